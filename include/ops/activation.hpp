@@ -1,0 +1,64 @@
+// Activations. A tag is both an option of a kernel type and, as `ops::relu{}`, a run-time value.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace opkiln {
+
+/// The function applied to each result, after the bias and the residual. NaN stays NaN.
+struct activation {
+  enum class kind : std::uint8_t { identity = 0, clamp = 1, hard_swish = 2, sigmoid = 3, silu = 4 };
+
+  kind function = kind::identity;
+  float low = -std::numeric_limits<float>::infinity();  ///< The bounds of `clamp`.
+  float high = std::numeric_limits<float>::infinity();
+
+  friend constexpr bool operator==(const activation&, const activation&) = default;
+};
+
+/// Limits results to [low, high], in real units also when the output is quantized.
+constexpr activation clamp(float low, float high) { return {activation::kind::clamp, low, high}; }
+
+namespace detail {
+
+template <class Tag>
+struct activation_option {
+  using field = activation;
+
+  constexpr operator activation() const { return Tag::value; }
+  template <class Problem>
+    requires requires(Problem problem) { problem.activation; }
+  static constexpr void apply(Problem& problem) {
+    problem.activation = Tag::value;
+  }
+};
+
+}  // namespace detail
+
+/// v.
+struct identity : detail::activation_option<identity> {
+  static constexpr activation value{};
+};
+/// max(v, 0).
+struct relu : detail::activation_option<relu> {
+  static constexpr activation value = clamp(0, std::numeric_limits<float>::infinity());
+};
+/// min(max(v, 0), 6).
+struct relu6 : detail::activation_option<relu6> {
+  static constexpr activation value = clamp(0, 6);
+};
+/// v * min(max(v + 3, 0), 6) / 6.
+struct hard_swish : detail::activation_option<hard_swish> {
+  static constexpr activation value{activation::kind::hard_swish};
+};
+/// 1 / (1 + exp(-v)). Float outputs only.
+struct sigmoid : detail::activation_option<sigmoid> {
+  static constexpr activation value{activation::kind::sigmoid};
+};
+/// v / (1 + exp(-v)). Float outputs only.
+struct silu : detail::activation_option<silu> {
+  static constexpr activation value{activation::kind::silu};
+};
+
+}  // namespace opkiln

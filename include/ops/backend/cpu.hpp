@@ -1,0 +1,4 @@
+// The CPU backend of every operator.
+#pragma once
+
+#include <ops/backend/cpu/simd.hpp>

@@ -1,0 +1,168 @@
+// The SIMD primitives on AVX2 with FMA and F16C. portable.hpp says what each one means.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include <ops/backend.hpp>
+#include <ops/backend/cpu/isa/region.hpp>
+#include <ops/backend/cpu/isa/x86.hpp>
+#include <ops/half.hpp>
+#include <ops/shape.hpp>
+
+#define OPKILN_BEGIN_AVX2 OPKILN_BEGIN_TARGET("avx2,fma,f16c")
+
+namespace opkiln::detail::avx2 {
+
+struct target {
+  using isa = opkiln::isa::avx2;
+  static bool available() { return host_x86_features().avx2; }
+};
+
+OPKILN_BEGIN_AVX2
+
+inline constexpr int lanes = 8;
+inline constexpr int registers = 16;
+inline constexpr bool has_dot_quads = false;  // vpmaddubsw saturates at 16 bits.
+
+using floats [[gnu::vector_size(32)]] = float;
+using ints [[gnu::vector_size(32)]] = std::int32_t;
+using words [[gnu::vector_size(32)]] = std::uint32_t;
+
+inline floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
+inline floats min(floats a, floats b) { return _mm256_min_ps(a, b); }
+inline floats max(floats a, floats b) { return _mm256_max_ps(a, b); }
+
+template <class Vector>
+inline Vector pinned(Vector v) {
+  asm("" : "+x"(v));
+  return v;
+}
+
+inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm256_cvtps_epi32(v)); }
+
+using mask = words;  // The top bit of each lane.
+inline mask mask_of(std::uint32_t bits) {
+  return (words{} + bits) << words{31, 30, 29, 28, 27, 26, 25, 24};
+}
+
+inline floats load_masked(const float* from, mask chosen) {
+  return _mm256_maskload_ps(from, reinterpret_cast<__m256i>(chosen));
+}
+
+inline words load_bytes(const void* from, index_t count) {
+  const auto whole = static_cast<std::int32_t>(count / 4);
+  const ints lane{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto v = reinterpret_cast<words>(_mm256_maskload_epi32(
+      static_cast<const int*>(from), reinterpret_cast<__m256i>(lane < whole)));
+  if (count % 4 == 0) return v;
+  std::uint32_t rest = 0;
+  for (index_t i = count; i % 4 != 0; --i)
+    rest = (rest << 8) | static_cast<const std::uint8_t*>(from)[i - 1];
+  return lane == whole ? words{} + rest : v;
+}
+
+// A ladder of plain stores: a masked store takes tens of cycles on Zen 2 and 3.
+inline void store_bytes(void* to, words v, index_t count) {
+  auto* next = static_cast<std::byte*>(to);
+  const auto all = reinterpret_cast<__m256i>(v);
+  if (count == 32) {
+    std::memcpy(next, &all, 32);
+    return;
+  }
+  __m128i part = _mm256_castsi256_si128(all);
+  if ((count & 16) != 0) {
+    std::memcpy(next, &part, 16);
+    part = _mm256_extracti128_si256(all, 1);
+    next += 16;
+  }
+  auto rest = static_cast<std::uint64_t>(_mm_cvtsi128_si64(part));
+  if ((count & 8) != 0) {
+    std::memcpy(next, &rest, 8);
+    rest = static_cast<std::uint64_t>(_mm_extract_epi64(part, 1));
+    next += 8;
+  }
+  if ((count & 4) != 0) {
+    std::memcpy(next, &rest, 4);
+    rest >>= 32;
+    next += 4;
+  }
+  if ((count & 2) != 0) {
+    std::memcpy(next, &rest, 2);
+    rest >>= 16;
+    next += 2;
+  }
+  if ((count & 1) != 0) std::memcpy(next, &rest, 1);
+}
+
+template <int Block>
+inline floats load_repeated(const float* from) {
+  if constexpr (Block == 1) {
+    return _mm256_set1_ps(*from);
+  } else {
+    return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+  }
+}
+
+inline floats permute(floats v, ints from) {
+  return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(from));
+}
+
+template <int Block>
+inline floats even_blocks(floats low, floats high) {
+  if constexpr (Block == 1) {
+    const __m256d within_halves = _mm256_castps_pd(_mm256_shuffle_ps(low, high, 0x88));
+    return _mm256_castpd_ps(_mm256_permute4x64_pd(within_halves, 0xD8));
+  } else {
+    return _mm256_insertf128_ps(low, _mm256_castps256_ps128(high), 1);
+  }
+}
+
+template <class Integer>
+inline ints load_widened(const Integer* from) {
+  constexpr bool is_signed = std::is_signed_v<Integer>;
+  if constexpr (sizeof(Integer) == 1) {
+    const __m128i narrow = _mm_loadu_si64(from);
+    return reinterpret_cast<ints>(is_signed ? _mm256_cvtepi8_epi32(narrow)
+                                            : _mm256_cvtepu8_epi32(narrow));
+  } else {
+    const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from));
+    return reinterpret_cast<ints>(is_signed ? _mm256_cvtepi16_epi32(narrow)
+                                            : _mm256_cvtepu16_epi32(narrow));
+  }
+}
+
+template <class Integer>
+inline void store_narrowed(Integer* to, ints v) {
+  // Each half gathers its low parts at its start; then the halves are joined.
+  const __m256i low_parts =
+      sizeof(Integer) == 1 ? _mm256_set1_epi32(0x0C080400) : _mm256_set1_epi64x(0x0D0C090805040100);
+  const __m256i gathered = _mm256_shuffle_epi8(reinterpret_cast<__m256i>(v), low_parts);
+  const __m128i low = _mm256_castsi256_si128(gathered);
+  const __m128i high = _mm256_extracti128_si256(gathered, 1);
+  if constexpr (sizeof(Integer) == 1) {
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(low, high));
+  } else {
+    _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm_unpacklo_epi64(low, high));
+  }
+}
+
+inline floats load_float16(const float16* from) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from)));
+}
+inline void store_float16(float16* to, floats v) {
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+inline words dot_pairs(words sum, words a, words b) {
+  // Pinned, or GCC regroups a tile's additions and runs out of registers.
+  return pinned(sum + reinterpret_cast<words>(_mm256_madd_epi16(reinterpret_cast<__m256i>(a),
+                                                                reinterpret_cast<__m256i>(b))));
+}
+words dot_quads(words sum, words a, words b);
+
+OPKILN_END_TARGET
+
+}  // namespace opkiln::detail::avx2

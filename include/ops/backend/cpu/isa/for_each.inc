@@ -1,0 +1,22 @@
+// Compiles the file that OPKILN_KERNEL_FILE names once per instruction set, in that set's
+// namespace and target region. Such a file has no includes of its own but other `.inc` files.
+
+#ifdef __x86_64__
+namespace opkiln::detail::avx512 {
+OPKILN_BEGIN_AVX512
+#include OPKILN_KERNEL_FILE
+OPKILN_END_TARGET
+}  // namespace opkiln::detail::avx512
+
+namespace opkiln::detail::avx2 {
+OPKILN_BEGIN_AVX2
+#include OPKILN_KERNEL_FILE
+OPKILN_END_TARGET
+}  // namespace opkiln::detail::avx2
+#endif
+
+namespace opkiln::detail::portable {
+#include OPKILN_KERNEL_FILE
+}  // namespace opkiln::detail::portable
+
+#undef OPKILN_KERNEL_FILE

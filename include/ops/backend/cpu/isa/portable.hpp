@@ -1,0 +1,159 @@
+// The SIMD primitives on the compiler's own 128-bit vectors. This file says what each one means;
+// every other instruction set defines the same names.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <ops/backend.hpp>
+#include <ops/half.hpp>
+#include <ops/shape.hpp>
+
+namespace opkiln::detail::portable {
+
+// Passing this tag finds the functions of this namespace.
+struct target {
+  using isa = opkiln::isa::portable;
+  static bool available() { return true; }
+};
+
+inline constexpr int lanes = 4;  // Of 32 bits.
+inline constexpr int registers = 16;
+inline constexpr bool has_dot_quads = false;
+
+using floats [[gnu::vector_size(16)]] = float;
+using ints [[gnu::vector_size(16)]] = std::int32_t;
+using words [[gnu::vector_size(16)]] = std::uint32_t;  // For bits, and for sums that wrap.
+
+// a * b + c, fused or not.
+inline floats multiply_add(floats a, floats b, floats c) { return (a * b) + c; }
+// Both give `b` if either is NaN.
+inline floats min(floats a, floats b) { return a < b ? a : b; }
+inline floats max(floats a, floats b) { return a > b ? a : b; }
+
+// Hides a value from the optimiser: it is computed here, rounded, and held in a register.
+template <class Vector>
+inline Vector pinned(Vector v) {
+#if defined(__x86_64__)
+  asm("" : "+x"(v));
+#elif defined(__aarch64__)
+  asm("" : "+w"(v));
+#else
+  asm("" : "+m"(v));
+#endif
+  return v;
+}
+
+// To the nearest integer, ties to even. The result must fit.
+inline ints round_to_ints(floats v) {
+  // From 2^23 on floats are whole, so adding that much rounds.
+  const floats big =
+      reinterpret_cast<floats>((reinterpret_cast<words>(v) & 0x80000000U) | 0x4B000000U);
+  const floats rounded = pinned(v + big) - big;
+  const ints has_fraction = (v < 0x1p23F) & (v > -0x1p23F);
+  return __builtin_convertvector(has_fraction ? rounded : v, ints);
+}
+
+// Chooses lanes: bit i of `bits` stands for lane i.
+using mask = std::uint32_t;
+inline mask mask_of(std::uint32_t bits) { return bits; }
+
+// The other lanes are zero, and their memory is not touched.
+inline floats load_masked(const float* from, mask chosen) {
+  floats v{};
+  if (chosen == 0xF) {
+    std::memcpy(&v, from, sizeof v);
+    return v;
+  }
+  return floats{(chosen & 1U) != 0 ? from[0] : 0, (chosen & 2U) != 0 ? from[1] : 0,
+                (chosen & 4U) != 0 ? from[2] : 0, (chosen & 8U) != 0 ? from[3] : 0};
+}
+
+// Fewer bytes than a vector has, or as many. The rest is loaded as zero.
+inline words load_bytes(const void* from, index_t count) {
+  words v{};
+  std::memcpy(&v, from, static_cast<std::size_t>(count));
+  return v;
+}
+inline void store_bytes(void* to, words v, index_t count) {
+  std::memcpy(to, &v, static_cast<std::size_t>(count));
+}
+
+// `Block` floats, repeated to fill the vector. Block is 1, or a power of two from 4 below `lanes`.
+template <int Block>
+inline floats load_repeated(const float* from) {
+  return floats{*from, *from, *from, *from};
+}
+
+// Lane i of the result is lane `from[i]` of `v`.
+inline floats permute(floats v, ints from) {
+  return floats{v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
+}
+
+// Blocks 0, 2, 4... of `low` followed by `high`.
+template <int Block>
+inline floats even_blocks(floats low, floats high) {
+  return __builtin_shufflevector(low, high, 0, 2, 4, 6);
+}
+
+// One 8- or 16-bit integer per lane, extended as its type says.
+template <class Integer>
+inline ints load_widened(const Integer* from) {
+  Integer narrow[lanes];
+  std::memcpy(narrow, from, sizeof narrow);
+  return ints{narrow[0], narrow[1], narrow[2], narrow[3]};
+}
+
+// The low 8 or 16 bits of each lane.
+template <class Integer>
+inline void store_narrowed(Integer* to, ints v) {
+  const Integer narrow[lanes] = {static_cast<Integer>(v[0]), static_cast<Integer>(v[1]),
+                                 static_cast<Integer>(v[2]), static_cast<Integer>(v[3])};
+  std::memcpy(to, narrow, sizeof narrow);
+}
+
+inline floats load_float16(const float16* from) {
+  const auto half =
+      reinterpret_cast<words>(load_widened(reinterpret_cast<const std::uint16_t*>(from)));
+  const words magnitude = half & 0x7FFFU;
+  const floats subnormal =
+      __builtin_convertvector(reinterpret_cast<ints>(magnitude), floats) * 0x1p-24F;
+  const words normal = (magnitude << 13) + (magnitude >= 0x7C00U ? 0x70000000U : 0x38000000U);
+  return reinterpret_cast<floats>(
+      (magnitude < 0x400U ? reinterpret_cast<words>(subnormal) : normal) |
+      ((half & 0x8000U) << 16));
+}
+
+// Rounds to nearest, ties to even, with the steps of `float16`'s constructor.
+inline void store_float16(float16* to, floats v) {
+  const auto all = reinterpret_cast<words>(v);
+  const words magnitude = all & 0x7FFFFFFFU;
+  const words subnormal =
+      reinterpret_cast<words>(reinterpret_cast<floats>(magnitude) + 0.5F) & 0x7FFU;
+  const words normal = (magnitude - 0x38000000U + 0xFFFU + ((magnitude >> 13) & 1U)) >> 13;
+  words half = magnitude < 0x38800000U ? subnormal : normal;
+  half = magnitude >= 0x47800000U ? words{} + 0x7C00U : half;
+  half = magnitude > 0x7F800000U ? 0x7E00U | ((magnitude >> 13) & 0x1FFU) : half;
+  store_narrowed(reinterpret_cast<std::uint16_t*>(to),
+                 reinterpret_cast<ints>(half | ((all >> 16) & 0x8000U)));
+}
+
+// Adds to each lane the dot product of the two int16 in that lane of `a` and of `b`.
+inline words dot_pairs(words sum, words a, words b) {
+#ifdef __SSE2__
+  using shorts [[gnu::vector_size(16)]] = short;
+  return sum + reinterpret_cast<words>(__builtin_ia32_pmaddwd128(reinterpret_cast<shorts>(a),
+                                                                 reinterpret_cast<shorts>(b)));
+#else
+  const auto upper = [](words v) {
+    return reinterpret_cast<words>(reinterpret_cast<ints>(v) >> 16);
+  };
+  return sum + (upper(a << 16) * upper(b << 16)) + (upper(a) * upper(b));
+#endif
+}
+
+// The same for four uint8 in `a` and four int8 in `b`. Defined only if `has_dot_quads`.
+words dot_quads(words sum, words a, words b);
+
+}  // namespace opkiln::detail::portable

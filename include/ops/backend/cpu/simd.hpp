@@ -1,0 +1,18 @@
+// The SIMD vocabulary in which every CPU kernel is written: the primitives of isa/, and what
+// simd.inc builds from them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include <ops/backend/cpu/target.hpp>
+#include <ops/detail/integer.hpp>
+#include <ops/half.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/simd.inc>
+#include <ops/backend/cpu/isa/for_each.inc>

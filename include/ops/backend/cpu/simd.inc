@@ -1,0 +1,165 @@
+// Vector operations that are the same on every instruction set. Arithmetic, comparisons and `?:`
+// are the compiler's own operators on `floats`, `ints` and `words`.
+
+inline constexpr index_t vector_bytes = sizeof(words);
+
+template <class To, class From>
+inline To as(From v) {
+  return reinterpret_cast<To>(v);
+}
+
+inline floats splat(float value) { return load_repeated<1>(&value); }
+inline floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
+inline ints truncate_to_ints(floats v) { return __builtin_convertvector(v, ints); }
+
+// NaN stays NaN.
+inline floats clamp(floats v, floats low, floats high) { return min(high, max(low, v)); }
+
+// A product that is rounded on its own, whatever the includer's -ffp-contract.
+inline floats rounded_product(floats a, floats b) { return pinned(a * b); }
+
+template <int... Lane>
+inline ints lane_numbers(std::integer_sequence<int, Lane...> /*lanes*/) {
+  return ints{Lane...};
+}
+// 0, 1, 2...
+inline ints lane_numbers() { return lane_numbers(std::make_integer_sequence<int, lanes>{}); }
+
+// The bits of lanes [first, last), for any two numbers.
+inline std::uint32_t lane_bits(index_t first, index_t last) {
+  return ((1U << bounded(last, 0, lanes)) - 1) & ~((1U << bounded(first, 0, lanes)) - 1);
+}
+
+template <class Vector>
+inline Vector load_as(const void* from) {
+  Vector v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+template <class Vector>
+inline void store_whole(void* to, Vector v) {
+  std::memcpy(to, &v, sizeof v);
+}
+
+// In a register every element has a 32-bit lane: as a float if it is one, else as an integer.
+template <class Element>
+struct vector_for {
+  using type = floats;
+};
+template <class Element>
+  requires std::is_integral_v<Element>
+struct vector_for<Element> {
+  using type = ints;
+};
+template <class Element>
+using vector_of = typename vector_for<Element>::type;
+
+// `lanes` elements at any alignment.
+template <class Element>
+inline vector_of<Element> load(const Element* from) {
+  if constexpr (sizeof(Element) == 4) {
+    return load_as<vector_of<Element>>(from);
+  } else if constexpr (std::is_same_v<Element, float16>) {
+    return load_float16(from);
+  } else if constexpr (std::is_same_v<Element, bfloat16>) {
+    return as<floats>(as<words>(load_widened(reinterpret_cast<const std::uint16_t*>(from))) << 16);
+  } else {
+    return load_widened(from);
+  }
+}
+
+// Floats round to nearest, ties to even; integers keep their low bits.
+template <class Element>
+inline void store(Element* to, vector_of<Element> v) {
+  if constexpr (sizeof(Element) == 4) {
+    store_whole(to, v);
+  } else if constexpr (std::is_same_v<Element, float16>) {
+    store_float16(to, v);
+  } else if constexpr (std::is_same_v<Element, bfloat16>) {
+    const auto bits = as<words>(v);
+    const words nearest = bits + 0x7FFFU + ((bits >> 16) & 1U);
+    const words rounded = (bits & 0x7FFFFFFFU) > 0x7F800000U ? bits | 0x400000U : nearest;
+    store_narrowed(reinterpret_cast<std::uint16_t*>(to), as<ints>(rounded >> 16));
+  } else {
+    store_narrowed(to, v);
+  }
+}
+
+// The first `count` lanes, 0 to all; no other memory is touched. The rest is loaded as zero.
+template <class Element>
+inline vector_of<Element> load_first(const Element* from, index_t count) {
+  const words raw = load_bytes(from, count * index_t{sizeof(Element)});
+  return load(reinterpret_cast<const Element*>(&raw));
+}
+template <class Element>
+inline void store_first(Element* to, vector_of<Element> v, index_t count) {
+  if constexpr (sizeof(Element) == 4) {
+    store_bytes(to, as<words>(v), count * 4);
+  } else {
+    words raw{};
+    store(reinterpret_cast<Element*>(&raw), v);
+    store_bytes(to, raw, count * index_t{sizeof(Element)});
+  }
+}
+
+// Where lane `lane` of the first result of `exchange` comes from, counting on into `b`.
+constexpr int exchanged_lane(int lane, int run) {
+  return (lane & run) == 0 ? lane : lanes + lane - run;
+}
+
+// Swaps the odd runs of `Run` lanes in `a` with the even ones in `b`: one step of a transpose.
+template <int Run, int... Lane>
+[[gnu::always_inline]] inline void exchange(words& a, words& b,
+                                            std::integer_sequence<int, Lane...> /*lanes*/) {
+  const words even = __builtin_shufflevector(a, b, exchanged_lane(Lane, Run)...);
+  b = __builtin_shufflevector(a, b, (exchanged_lane(Lane, Run) + Run)...);
+  a = even;
+}
+
+// Transposes a square matrix of blocks of `Block` lanes, one row to a vector.
+template <int Block, int Run = Block>
+[[gnu::always_inline]] inline void transpose(words (&rows)[lanes / Block]) {
+  if constexpr (Run < lanes) {
+    constexpr int apart = Run / Block;
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes / Block; ++i) {
+      if ((i & apart) == 0)
+        exchange<Run>(rows[i], rows[i | apart], std::make_integer_sequence<int, lanes>{});
+    }
+    transpose<Block, 2 * Run>(rows);
+  }
+}
+
+// Lane i of the result is the sum of all lanes of `rows[i]`.
+[[gnu::always_inline]] inline floats sum_each(const floats (&rows)[lanes]) {
+  words columns[lanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < lanes; ++i) columns[i] = as<words>(rows[i]);
+  transpose<1>(columns);
+  floats sum = as<floats>(columns[0]);
+#pragma GCC unroll 16
+  for (int i = 1; i < lanes; ++i) sum += as<floats>(columns[i]);
+  return sum;
+}
+
+// To the nearest integer, ties away from zero. The result must fit.
+inline ints round_half_away(floats v) {
+  // The float just below one half: adding a full half would carry 0.49999997 up to 1.
+  const auto nudge = as<floats>((as<words>(v) & 0x80000000U) | 0x3EFFFFFFU);
+  return truncate_to_ints(v + nudge);
+}
+
+// e^v to about 2 ulp. It is 0 below -87 and infinite above 88.3; NaN stays NaN.
+inline floats exponential(floats v) {
+  const floats x = clamp(v, splat(-88), splat(89));
+  // x = k ln 2 + r. Adding 1.5 * 2^23 rounds k and leaves it in the low bits.
+  const floats shifted = pinned(multiply_add(x, splat(1.44269504F), splat(0x1.8p23F)));
+  const floats k = shifted - 0x1.8p23F;
+  const floats r = multiply_add(k, splat(2.12194440e-4F), multiply_add(k, splat(-0.693359375F), x));
+  floats series = splat(1.0F / 5040);
+#pragma GCC unroll 8
+  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = multiply_add(series, r, splat(term));
+  }
+  return series * as<floats>((as<words>(shifted) + 127U) << 23);
+}

@@ -1,0 +1,4 @@
+// The reference backend of every operator.
+#pragma once
+
+#include <ops/backend/reference/convolution.hpp>

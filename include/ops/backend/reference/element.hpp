@@ -1,0 +1,44 @@
+// Scalar arithmetic as the definitions state it: one rounding per operation.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include <ops/dtype.hpp>
+#include <ops/quantization.hpp>
+
+namespace opkiln::detail::oracle {
+
+// The trip through memory keeps the compiler from fusing this product with the next addition.
+inline float rounded_product(float a, float b) {
+  const volatile float product = a * b;
+  return product;
+}
+
+inline float dequantize(std::int32_t code, const quantizer& codes) {
+  return rounded_product(static_cast<float>(code - codes.zero_point), codes.scale);
+}
+
+inline float round_half_away(float value) { return std::round(value); }
+
+// Independent of the floating-point environment, unlike std::nearbyint.
+inline float round_half_even(float value) {
+  const float away = std::round(value);
+  return std::fabs(away - value) == 0.5F ? 2 * std::round(value / 2) : away;
+}
+
+// Adds the zero point to a whole number and clamps to the type's codes. NaN gives the lowest.
+inline std::int32_t saturate(float whole, std::int32_t zero_point, dtype type) {
+  // The largest float below 2^31 bounds 32-bit codes.
+  const double highest = type.bits() == 32 ? 2147483520.0 : type.highest();
+  const double code = static_cast<double>(whole) + zero_point;
+  if (!(code > type.lowest())) return type.lowest();
+  return static_cast<std::int32_t>(code < highest ? code : highest);
+}
+
+// Q of the definitions: divide, round half away from zero, add the zero point, clamp.
+inline std::int32_t quantize(float value, const quantizer& codes, dtype type) {
+  return saturate(round_half_away(value / codes.scale), codes.zero_point, type);
+}
+
+}  // namespace opkiln::detail::oracle

@@ -1,0 +1,62 @@
+// From a convolution's sum to its output: bias, residual, activation and conversion.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include <ops/backend/reference/element.hpp>
+#include <ops/detail/conv/spec.hpp>
+
+namespace opkiln::detail::oracle {
+
+// Comparisons are written so that NaN passes through.
+inline float clamped(float v, float low, float high) { return v < low ? low : v > high ? high : v; }
+
+// `real` is v in real units. It differs from v only where v counts output codes.
+inline float hard_swish(float v, float real) {
+  return rounded_product(rounded_product(v, clamped(real + 3, 0, 6)), 1.0F / 6);
+}
+
+inline float activate(const activation& f, float v) {
+  switch (f.function) {
+    case activation::kind::clamp:
+      return clamped(v, f.low, f.high);
+    case activation::kind::hard_swish:
+      return hard_swish(v, v);
+    case activation::kind::sigmoid:
+      return 1 / (1 + std::exp(-v));
+    case activation::kind::silu:
+      return v / (1 + std::exp(-v));
+    case activation::kind::identity:
+      break;
+  }
+  return v;
+}
+
+// `total` has the bias in it. `residual` is a code, or null.
+inline std::int32_t requantize(const conv_spec& spec, std::int32_t total, float sum_scale,
+                               const std::int32_t* residual) {
+  const quantization& codes = spec.quantization;
+  const activation& f = spec.activation;
+  const dtype type = spec.key.types.dst;
+  const bool wide = type == qs32{};
+  if (wide && residual == nullptr && f.function == activation::kind::identity) return total;
+  const quantizer dst = wide ? quantizer{sum_scale, 0} : codes.dst;
+
+  if (codes.rounding == rounding::megdnn) {
+    float v = rounded_product(static_cast<float>(total), sum_scale);
+    if (residual != nullptr) v += dequantize(*residual, codes.residual);
+    return quantize(activate(f, v), dst, type);
+  }
+
+  // Everything is in units of the output's scale from the first product on.
+  float v = rounded_product(static_cast<float>(total), sum_scale / dst.scale);
+  if (residual != nullptr) {
+    v += dequantize(*residual, {codes.residual.scale / dst.scale, codes.residual.zero_point});
+  }
+  if (f.function == activation::kind::clamp) v = clamped(v, f.low / dst.scale, f.high / dst.scale);
+  if (f.function == activation::kind::hard_swish) v = hard_swish(v, rounded_product(v, dst.scale));
+  return saturate(round_half_even(v), dst.zero_point, type);
+}
+
+}  // namespace opkiln::detail::oracle

@@ -1,0 +1,128 @@
+// The plans of depthwise, conv1x1 and local, and of their gradients. A plan is a small value that
+// never changes, so one can serve many threads at once. An error leaves every output untouched.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include <ops/context.hpp>
+#include <ops/detail/conv/arguments.hpp>
+#include <ops/detail/conv/run.hpp>
+#include <ops/detail/conv/weights.hpp>
+#include <ops/weights.hpp>
+
+namespace opkiln {
+
+namespace detail {
+
+// What a convolution's plan knows, whichever way it runs.
+class conv_plan_base {
+ public:
+  conv_plan_base() = default;
+  explicit conv_plan_base(const conv_spec& spec) : spec_(spec) {}
+
+  /// The shapes of the forward operator, also in the plan of a gradient.
+  [[nodiscard]] const shape& input_shape() const { return spec_.geometry.input; }
+  [[nodiscard]] const shape& output_shape() const { return spec_.geometry.output; }
+  [[nodiscard]] const opkiln::filter_shape& filter_shape() const { return spec_.filter; }
+
+  /// The kernel, with its signature in full.
+  [[nodiscard]] const kernel_key& key() const { return spec_.key; }
+  /// "avx512", "avx2", "portable", or "none" for the reference backend.
+  [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
+
+  /// The workspace that `run` needs on an executor with this many workers.
+  [[nodiscard]] std::size_t workspace_bytes(int workers = 1) const {
+    return spec_.workspace.bytes(workers);
+  }
+
+ protected:
+  [[nodiscard]] const conv_spec& spec() const { return spec_; }
+
+ private:
+  conv_spec spec_;
+};
+
+}  // namespace detail
+
+/// Runs a forward operator or a data gradient. For a data gradient, `src` is the gradient of the
+/// forward output and `dst` that of the forward input, and there is no bias and no addend.
+template <class Arguments>
+class conv_plan : public detail::conv_plan_base {
+  using parameters = detail::conv_parameters<Arguments>;
+  using src_view = typename Arguments::src;
+  using dst_view = typename Arguments::dst;
+  using plain_filter = typename parameters::filter;
+  using channel_bias = typename parameters::bias;
+
+ public:
+  /// Tensors of the output's shape that are added before the activation. Either may be left out.
+  struct addends {
+    typename parameters::full_bias bias{};     ///< Of the bias's dtype.
+    typename parameters::residual residual{};  ///< Of the output's dtype.
+  };
+
+  conv_plan() = default;
+  explicit conv_plan(const detail::conv_spec& spec) : conv_plan_base(spec), header_(spec) {}
+
+  /// The storage that `pack` needs, at any alignment.
+  [[nodiscard]] std::size_t packed_bytes() const {
+    return static_cast<std::size_t>(detail::packed_size(spec()) + detail::cache_line - 1);
+  }
+
+  /// Copies a filter and a per-channel bias into `storage`, in the form that the kernel reads.
+  result<packed_weights> pack(const plain_filter& filter, const channel_bias& bias,
+                              std::span<std::byte> storage) const {
+    return detail::pack_weights(spec(), header_, filter, bias, storage);
+  }
+  result<packed_weights> pack(const plain_filter& filter, std::span<std::byte> storage) const {
+    return pack(filter, {}, storage);
+  }
+
+  /// Runs with packed weights.
+  status run(const src_view& src, const packed_weights& weights, const dst_view& dst,
+             const context& lent = {}) const {
+    return detail::run_packed(spec(), header_, {src, dst}, weights, lent);
+  }
+  status run(const src_view& src, const packed_weights& weights, const addends& added,
+             const dst_view& dst, const context& lent = {}) const {
+    return detail::run_packed(spec(), header_, {src, dst, &added.bias, &added.residual}, weights,
+                              lent);
+  }
+
+  /// The workspace that `run` needs with a plain filter, which it packs there on each call.
+  [[nodiscard]] std::size_t plain_workspace_bytes(int workers = 1) const {
+    return detail::plain_workspace(spec()).bytes(workers);
+  }
+
+  /// Runs with a plain filter, as training needs. The bias may be `{}`.
+  status run(const src_view& src, const plain_filter& filter, const channel_bias& bias,
+             const dst_view& dst, const context& lent) const {
+    return detail::run_plain(spec(), {src, dst}, filter, bias, lent);
+  }
+  status run(const src_view& src, const plain_filter& filter, const channel_bias& bias,
+             const addends& added, const dst_view& dst, const context& lent) const {
+    return detail::run_plain(spec(), {src, dst, &added.bias, &added.residual}, filter, bias, lent);
+  }
+
+ private:
+  detail::packed_header header_;
+};
+
+/// Runs a filter gradient.
+template <class Arguments>
+class filter_gradient_plan : public detail::conv_plan_base {
+  using parameters = detail::conv_parameters<Arguments>;
+
+ public:
+  using conv_plan_base::conv_plan_base;
+
+  /// Overwrites `filter`, in any format, with the gradient summed over the batch.
+  status run(const typename Arguments::src& src,
+             const typename parameters::dst_gradient& dst_gradient,
+             const typename parameters::filter_gradient& filter, const context& lent = {}) const {
+    return detail::run_filter_gradient(spec(), src, dst_gradient, filter, lent);
+  }
+};
+
+}  // namespace opkiln

@@ -1,0 +1,139 @@
+// Depthwise (channel-wise) convolution: output channel `c * multiplier + m` sees only input
+// channel c.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+#include <ops/activation.hpp>
+#include <ops/detail/conv/operator.hpp>
+
+namespace opkiln {
+
+/// A field that is left out takes the value fixed in the kernel's type, or else its default.
+/// The gradients take the problem of their forward operator.
+struct depthwise_problem {
+  shape input{};
+  size2 window{};  ///< Has no default.
+  size2 stride{};  ///< 1 if left out.
+  opkiln::padding padding{};
+  size2 dilation{};  ///< 1 if left out.
+  index_t multiplier = 1;
+  bool flip = false;  ///< True convolution, with the window reversed, in place of correlation.
+  std::optional<opkiln::activation> activation{};  ///< Identity if left out.
+  opkiln::quantization quantization{};
+};
+
+namespace detail {
+
+template <class Operator, conv_role Role, class Signatures>
+struct depthwise_operator : conv_operator<Operator, depthwise_problem, Role, Signatures> {
+  static conv_request request_of(const depthwise_problem& given) {
+    return {.input = given.input,
+            .outputs = given.multiplier,
+            .window = given.window,
+            .stride = given.stride,
+            .dilation = given.dilation,
+            .pad = given.padding,
+            .flip = given.flip,
+            .channelwise = true,
+            .activation = given.activation,
+            .quantization = given.quantization};
+  }
+};
+
+struct depthwise_op : depthwise_operator<depthwise_op, conv_role::forward, forward_signatures> {
+  static constexpr const char* name = "depthwise";
+};
+struct depthwise_backward_data_op
+    : depthwise_operator<depthwise_backward_data_op, conv_role::backward_data,
+                         data_gradient_signatures> {
+  static constexpr const char* name = "depthwise_backward_data";
+};
+struct depthwise_backward_filter_op
+    : depthwise_operator<depthwise_backward_filter_op, conv_role::backward_filter,
+                         filter_gradient_signatures> {
+  static constexpr const char* name = "depthwise_backward_filter";
+};
+
+// Fills in what a one-call form can tell from its views.
+inline depthwise_problem deduce(depthwise_problem given, const shape& input,
+                                const filter_shape& filter) {
+  if (given.input == shape{}) given.input = input;
+  if (!given.window) given.window = {filter.h, filter.w};
+  if (given.multiplier == 1 && input.c > 0) given.multiplier = greater(filter.outputs / input.c, 1);
+  return given;
+}
+
+}  // namespace detail
+
+/// The forward kernel. Its `plan` gives a `conv_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct depthwise : detail::kernel<detail::depthwise_op, Types, Layout, Backend, Options...> {};
+
+/// The gradient of the input, from that of the output and the filter. Its `plan` gives a
+/// `conv_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct depthwise_backward_data
+    : detail::kernel<detail::depthwise_backward_data_op, Types, Layout, Backend, Options...> {};
+
+/// The gradient of the filter, from the input and the gradient of the output. Its `plan` gives a
+/// `filter_gradient_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct depthwise_backward_filter
+    : detail::kernel<detail::depthwise_backward_filter_op, Types, Layout, Backend, Options...> {};
+
+template <>
+struct detail::operator_of<depthwise> {
+  using type = depthwise_op;
+};
+template <>
+struct detail::operator_of<depthwise_backward_data> {
+  using type = depthwise_backward_data_op;
+};
+template <>
+struct detail::operator_of<depthwise_backward_filter> {
+  using type = depthwise_backward_filter_op;
+};
+
+/// Plans, packs and runs in one call, with scratch from the heap. The problem needs only what the
+/// views do not say. `bias` is a range with one value per output channel, or `{}`.
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
+status run_depthwise(const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
+                     const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>>& bias,
+                     const view<Dst, DstLayout, Space>& dst, const depthwise_problem& problem = {},
+                     executor_ref threads = {}) {
+  return detail::run_once<depthwise<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, threads);
+}
+
+/// The one-call form of `depthwise_backward_data`.
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
+status run_depthwise_backward_data(const view<Src, Layout, Space>& dst_gradient,
+                                   const filter_view<Weights, Space>& filter,
+                                   const view<Dst, DstLayout, Space>& src_gradient,
+                                   const depthwise_problem& problem = {},
+                                   executor_ref threads = {}) {
+  return detail::run_once<
+      depthwise_backward_data<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src_gradient.shape(), filter.shape()), dst_gradient, filter, {},
+      src_gradient, threads);
+}
+
+/// The one-call form of `depthwise_backward_filter`.
+template <class Backend = cpu, class Src, class Gradient, class Dst, class Layout,
+          class GradientLayout, memory Space>
+status run_depthwise_backward_filter(const view<Src, Layout, Space>& src,
+                                     const view<Gradient, GradientLayout, Space>& dst_gradient,
+                                     const filter_view<Dst, Space>& filter_gradient,
+                                     const depthwise_problem& problem = {},
+                                     executor_ref threads = {}) {
+  return detail::run_filter_gradient_once<
+      depthwise_backward_filter<detail::types_of<Src, Gradient, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src.shape(), filter_gradient.shape()), src, dst_gradient,
+      filter_gradient, threads);
+}
+
+}  // namespace opkiln

@@ -1,0 +1,160 @@
+// What the convolutions share as operators: their support lists, their messages, their one-call
+// form.
+#pragma once
+
+#include <boost/mp11/algorithm.hpp>
+#include <type_traits>
+
+#include <ops/conv_plan.hpp>
+#include <ops/detail/conv/resolve.hpp>
+#include <ops/detail/kernel.hpp>
+#include <ops/detail/scratch.hpp>
+#include <ops/options.hpp>
+
+namespace opkiln::detail {
+
+using conv_layouts =
+    mp::mp_transform<same_layout, mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c>>;
+
+constexpr void explain_conv_layouts(auto has_layout) {
+  static_assert(has_layout,
+                "opkiln: this operator takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and "
+                "nchw16c");
+}
+
+// The first signature that reads a dtype is the one that the bare dtype abbreviates.
+struct float_signatures {
+  using signatures = mp_list<types<f32, f32, f32>, types<f16, f16, f16>, types<bf16, bf16, bf16>>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature, "opkiln: this operator takes the dtypes f32, f16 and bf16");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+};
+
+struct forward_signatures {
+  using signatures =
+      mp::mp_push_back<float_signatures::signatures, types<i8, i8, i32>, types<i8, i8, i16>,
+                       types<qs8, qs8, qs8>, types<qs8, qs8, qs32>, types<qs8, qs8, f32>,
+                       types<qa8, qa8, qa8>, types<qa8, qa8, qs32>, types<qa8, qs8, qa8>,
+                       types<qa8, qs8, qs32>>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature,
+                  "opkiln: this operator takes the dtypes f32, f16, bf16, i8, qs8 and qa8, or "
+                  "types<i8, i8, i16>, <qs8, qs8, qs32 or f32>, <qa8, qa8, qs32> or <qa8, qs8, qa8 "
+                  "or qs32>");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+};
+
+struct data_gradient_signatures {
+  using signatures =
+      mp::mp_push_back<float_signatures::signatures, types<i8, i8, i32>, types<qs8, qs8, qs8>,
+                       types<qs8, qs8, qs32>, types<qa8, qa8, qs32>>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature,
+                  "opkiln: this operator takes the dtypes f32, f16, bf16, i8, qs8 and qa8, or "
+                  "types<qs8, qs8, qs32>");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+};
+
+struct filter_gradient_signatures {
+  using signatures =
+      mp::mp_push_back<float_signatures::signatures, types<f16, f16, f32>, types<bf16, bf16, f32>>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature,
+                  "opkiln: this operator takes the dtypes f32, f16 and bf16, or types<f16, f16, "
+                  "f32> or <bf16, bf16, f32>");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+};
+
+// `Operator` adds a name, and a `request_of` that widens its problem to a `conv_request`.
+template <class Operator, class Problem, conv_role Role, class Signatures>
+struct conv_operator : Signatures {
+  using problem = Problem;
+  using spec = conv_spec;
+  using layouts = conv_layouts;
+  static constexpr conv_role role = Role;
+  template <class Arguments>
+  using plan = std::conditional_t<Role == conv_role::backward_filter,
+                                  filter_gradient_plan<Arguments>, conv_plan<Arguments>>;
+
+  static problem defaulted(problem given) {
+    if (!given.stride) given.stride = 1;
+    if (!given.activation) given.activation = identity{};
+    if constexpr (requires { given.dilation; }) {
+      if (!given.dilation) given.dilation = 1;
+    }
+    if constexpr (requires { given.quantization; }) {
+      if (!given.quantization.rounding) given.quantization.rounding = rounding::nearest_even;
+    }
+    return given;
+  }
+
+  static status resolve(const problem& given, const problem& fixed, const kernel_key& key,
+                        spec& resolved) {
+    resolved.name = Operator::name;
+    resolved.role = Role;
+    resolved.key = key;
+    return resolve_conv(Operator::request_of(given), Operator::request_of(fixed), resolved);
+  }
+
+  template <class Config>
+  static status resolve_types(spec& resolved) {
+    const quantization given = resolved.quantization;
+    resolved.quantization = {};
+    if constexpr (Config::key.types.src.is_quantized()) {
+      resolved.check_scales = &check_filter_scales;
+      return resolve_quantization(given, resolved);
+    } else {
+      return {};
+    }
+  }
+
+  static status check_prepared(const spec& prepared) {
+    const workspace_needs& workspace = prepared.workspace;
+    if (!(prepared.table_bytes + prepared.filter_bytes + workspace.shared + workspace.per_worker)
+             .overflowed()) {
+      return {};
+    }
+    return {errc::overflow, "the packed weights or the workspace would overflow their size"};
+  }
+};
+
+template <class Src, class Weights, class Dst>
+using types_of =
+    types<std::remove_const_t<Src>, std::remove_const_t<Weights>, std::remove_const_t<Dst>>;
+
+// The one-call form of a forward operator or a data gradient.
+template <class Kernel, class Src, class Filter, class Dst>
+status run_once(const typename Kernel::problem& problem, const Src& src, const Filter& filter,
+                const bias_argument<const bias_dtype<typename Kernel::config::dst>>& bias,
+                const Dst& dst, executor_ref threads) {
+  const auto plan = Kernel::plan(problem);
+  if (!plan) return plan.error();
+  return with_scratch(plan->plain_workspace_bytes(threads.workers()), threads,
+                      [&](const context& lent) { return plan->run(src, filter, bias, dst, lent); });
+}
+
+// The one-call form of a filter gradient.
+template <class Kernel, class Src, class Gradient, class Filter>
+status run_filter_gradient_once(const typename Kernel::problem& problem, const Src& src,
+                                const Gradient& dst_gradient, const Filter& filter,
+                                executor_ref threads) {
+  const auto plan = Kernel::plan(problem);
+  if (!plan) return plan.error();
+  return with_scratch(plan->workspace_bytes(threads.workers()), threads, [&](const context& lent) {
+    return plan->run(src, dst_gradient, filter, lent);
+  });
+}
+
+}  // namespace opkiln::detail

@@ -1,0 +1,111 @@
+// Expanding type lists into tables of kernels, and choosing from such a table at run time.
+#pragma once
+
+#include <array>
+#include <boost/mp11/algorithm.hpp>
+#include <boost/mp11/list.hpp>
+#include <span>
+#include <type_traits>
+
+#include <ops/detail/kernel.hpp>
+
+namespace opkiln::detail {
+
+template <class Type>
+struct list_of_one {
+  using type = mp::mp_list<Type>;
+};
+template <class... Types>
+struct list_of_one<mp::mp_list<Types...>> {
+  using type = mp::mp_list<Types...>;
+};
+template <class Type>
+using as_list = typename list_of_one<Type>::type;
+
+template <template <class, class, class, class...> class Kernel>
+struct kernel_maker {
+  template <class... Arguments>
+  using fn = typename mp::mp_defer<Kernel, Arguments...>::type;
+};
+
+template <class Member>
+struct flatten {
+  using type = mp::mp_list<Member>;
+};
+template <class... Members>
+struct flatten<mp::mp_list<Members...>> {
+  using type = mp::mp_append<mp::mp_list<>, typename flatten<Members>::type...>;
+};
+
+template <class Operator>
+struct implements {
+  template <class Kernel>
+  using fn = std::is_same<typename Kernel::config::operation, Operator>;
+};
+
+template <class Operator, class... Kernels>
+constexpr auto make_entries(mp::mp_list<Kernels...> /*kernels*/) {
+  return std::array<kernel_entry<Operator>, sizeof...(Kernels)>{
+      kernel_entry<Operator>::template of<typename Kernels::config>()...};
+}
+
+template <class Operator, class Kernels>
+inline constexpr auto entries_of =
+    make_entries<Operator>(mp::mp_copy_if_q<Kernels, implements<Operator>>{});
+
+// The run-time twin of `signature_of`.
+template <class... Signatures>
+signature expand(signature given, mp::mp_list<Signatures...> /*supported*/) {
+  if (given.dst != dtype{}) return given;
+  static constexpr std::array<signature, sizeof...(Signatures)> supported{
+      signature_value<Signatures>()...};
+  for (const signature& each : supported) {
+    if (each.src == given.src) return each;
+  }
+  return {given.src, given.src, given.src};
+}
+
+inline status missing_kernel(const char* name, const kernel_key& key) {
+  const auto [src, weights, dst] = key.types;
+  const char* const order = key.layout.src.name();
+  const char* const where = key.backend.name();
+  if (weights != dtype{}) {
+    return {
+        errc::missing_kernel,
+        "no such kernel in the set: add ops::{}<ops::types<ops::{}, ops::{}, ops::{}>, ops::{}, "
+        "ops::{}>",
+        {name, src.name(), weights.name(), dst.name(), order, where}};
+  }
+  if (src == dst && key.layout.src == key.layout.dst) {
+    return {errc::missing_kernel,
+            "no such kernel in the set: add ops::{}<ops::{}, ops::{}, ops::{}>",
+            {name, src.name(), order, where}};
+  }
+  return {errc::missing_kernel,
+          "no such kernel in the set: add ops::{}<ops::from_to<ops::{}, ops::{}>, "
+          "ops::from_to<ops::{}, ops::{}>, ops::{}>",
+          {name, src.name(), dst.name(), order, key.layout.dst.name(), where}};
+}
+
+template <class Operator, class Plan = typename Operator::template plan<erased_arguments>>
+result<Plan> dispatch(std::span<const kernel_entry<Operator>> entries, kernel_key key,
+                      const typename Operator::problem& problem) {
+  key.types = expand(key.types, typename Operator::signatures{});
+  // Otherwise a stride that is left out would mean whatever some member happens to fix.
+  const typename Operator::problem complete = Operator::defaulted(problem);
+  result<Plan> best = missing_kernel(Operator::name, key);
+  int best_options = -1;
+  for (const kernel_entry<Operator>& entry : entries) {
+    if (*entry.key != key || entry.option_count <= best_options) continue;
+    const result<Plan> planned = entry.template plan<Plan>(complete);
+    if (planned) {
+      best = planned;
+      best_options = entry.option_count;
+    } else if (!best && planned.error().code() != errc::option_mismatch) {
+      best = planned;
+    }
+  }
+  return best;
+}
+
+}  // namespace opkiln::detail

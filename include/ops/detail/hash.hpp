@@ -1,0 +1,28 @@
+// FNV-1a: identities for names, and fingerprints for packed weights.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+namespace opkiln::detail {
+
+inline constexpr std::uint32_t hash_basis = 2166136261U;
+inline constexpr std::uint32_t hash_prime = 16777619U;
+
+constexpr std::uint32_t hash_name(std::string_view name) {
+  std::uint32_t hash = hash_basis;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * hash_prime;
+  return hash;
+}
+
+constexpr std::uint32_t hash_numbers(std::initializer_list<std::int64_t> numbers) {
+  std::uint32_t hash = hash_basis;
+  for (const std::int64_t number : numbers) {
+    hash = (hash ^ static_cast<std::uint32_t>(number ^ (number >> 32))) * hash_prime;
+    hash ^= hash >> 15;  // Whole words go in at once, so their high bits must be brought down.
+  }
+  return hash;
+}
+
+}  // namespace opkiln::detail

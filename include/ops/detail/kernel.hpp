@@ -1,0 +1,229 @@
+// What every kernel type shares: reading its template arguments, and finding its implementation.
+//
+// An operator describes itself in a struct with
+//   name                   its public name
+//   problem, spec          what the user asks for, and its validated form, which a backend
+//   completes signatures, layouts    the lists of `types<>` and `from_to<>` that exist: the support
+//   trait explain<HasSignature, HasLayouts>()   static_asserts that say what would work instead
+//   defaulted(problem)                    the problem with a default in each field left out
+//   resolve(problem, fixed, key, spec)    validation
+//   resolve_types<Config>(spec)           optional: validation that only some signatures need
+//   check_prepared(spec)                  optional: validation of the sizes that the backend gave
+//   plan<Arguments>                       the class that runs a spec
+// and names that struct in a specialisation of `operator_of`.
+#pragma once
+
+#include <boost/mp11/algorithm.hpp>
+#include <boost/mp11/list.hpp>
+#include <boost/mp11/set.hpp>
+#include <type_traits>
+
+#include <ops/detail/arguments.hpp>
+#include <ops/kernel_key.hpp>
+#include <ops/status.hpp>
+
+namespace opkiln::detail {
+
+namespace mp = boost::mp11;
+
+template <template <class, class, class, class...> class Kernel>
+struct operator_of;
+
+// A backend specialises this with `template <class Config> static status prepare(spec&)`, which
+// fills in the spec's sizes and entry points. That one function is all that a kernel exports.
+template <class Operator, class Backend>
+struct implementation {
+  using missing = void;
+};
+
+template <class Layout>
+using same_layout = from_to<Layout, Layout>;
+
+template <class Layouts>
+using layouts_of = mp::mp_if_c<layout_tag<Layouts>, same_layout<Layouts>, Layouts>;
+
+// A bare dtype abbreviates the operator's first signature that reads it.
+template <class Operator, class Types>
+struct expand_signature {
+  template <class Signature>
+  using reads_it = std::is_same<typename Signature::src, Types>;
+  using type =
+      mp::mp_front<mp::mp_push_back<mp::mp_copy_if<typename Operator::signatures, reads_it>,
+                                    types<Types, Types, Types>>>;
+};
+template <class Operator, class Src, class Weights, class Dst>
+struct expand_signature<Operator, types<Src, Weights, Dst>> {
+  using type = types<Src, Weights, Dst>;
+};
+template <class Operator, class From, class To>
+struct expand_signature<Operator, from_to<From, To>> {
+  using type = types<From, none, To>;
+};
+
+template <class Operator, class Types>
+using signature_of = typename expand_signature<Operator, Types>::type;
+
+template <class Operator, class Types>
+inline constexpr bool has_signature =
+    mp::mp_contains<typename Operator::signatures, signature_of<Operator, Types>>::value;
+
+template <class Operator, class Layouts>
+inline constexpr bool has_layouts =
+    mp::mp_contains<typename Operator::layouts, layouts_of<Layouts>>::value;
+
+template <class Operator, class Types, class Layouts, class Backend>
+inline constexpr bool is_supported =
+    has_signature<Operator, Types> && has_layouts<Operator, Layouts> && backend_tag<Backend>;
+
+template <class Option, class Operator>
+concept option_of = requires(typename Operator::problem problem) {
+  typename Option::field;
+  Option::apply(problem);
+};
+
+template <class Signature>
+constexpr signature signature_value() {
+  return {typename Signature::src{}, typename Signature::weights{}, typename Signature::dst{}};
+}
+
+// A kernel's template arguments in their full form. Backends are instantiated on this.
+template <class Operator, class Signature, class Layouts, class Backend, class... Options>
+struct kernel_config {
+  using operation = Operator;
+  using src = typename Signature::src;
+  using weights = typename Signature::weights;
+  using dst = typename Signature::dst;
+  using src_layout = typename Layouts::src;
+  using dst_layout = typename Layouts::dst;
+  using backend = Backend;
+
+  static constexpr int option_count = sizeof...(Options);
+  static constexpr kernel_key key{
+      signature_value<Signature>(), {src_layout{}, dst_layout{}}, Backend{}};
+  // A problem in which only the fields that the options fix are filled in.
+  static constexpr typename Operator::problem fixed = [] {
+    typename Operator::problem problem{};
+    (Options::apply(problem), ...);
+    return problem;
+  }();
+};
+
+template <class Config>
+status prepare_kernel(typename Config::operation::spec& spec) {
+  using backend = implementation<typename Config::operation, typename Config::backend>;
+  constexpr bool missing = requires { typename backend::missing; };
+  static_assert(!missing,
+                "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
+                "operator's header under <ops/backend/>");
+  if constexpr (missing) {
+    return {};
+  } else {
+    using operation = typename Config::operation;
+    if constexpr (requires { operation::template resolve_types<Config>(spec); }) {
+      if (auto valid = operation::template resolve_types<Config>(spec); !valid) return valid;
+    }
+    return backend::template prepare<Config>(spec);
+  }
+}
+
+// One kernel as data, so that planning and dispatch are not compiled once per kernel.
+template <class Operator>
+struct kernel_entry {
+  const kernel_key* key;
+  const typename Operator::problem* fixed;
+  status (*prepare)(typename Operator::spec&);
+  int option_count;
+
+  template <class Config>
+  static constexpr kernel_entry of() {
+    return {&Config::key, &Config::fixed, &prepare_kernel<Config>, Config::option_count};
+  }
+
+  template <class Plan>
+  result<Plan> plan(const typename Operator::problem& problem) const {
+    typename Operator::spec spec{};
+    if (auto valid = Operator::resolve(problem, *fixed, *key, spec); !valid) return valid;
+    if (auto ready = prepare(spec); !ready) return ready;
+    if constexpr (requires { Operator::check_prepared(spec); }) {
+      if (auto valid = Operator::check_prepared(spec); !valid) return valid;
+    }
+    return Plan(spec);
+  }
+};
+
+template <class Config>
+struct usable_kernel {
+ private:
+  using operation = typename Config::operation;
+
+ public:
+  using config = Config;
+  /// What `plan` takes.
+  using problem = typename operation::problem;
+  /// What `plan` gives.
+  using plan_type = typename operation::template plan<typed_arguments<Config>>;
+
+  /// The operator's name.
+  static constexpr const char* name = operation::name;
+  static constexpr kernel_key key = Config::key;
+
+  /// Validates a problem and prepares to run it. Allocates nothing.
+  static result<plan_type> plan(const problem& wanted) {
+    return kernel_entry<operation>::template of<Config>().template plan<plan_type>(wanted);
+  }
+};
+
+// Stands in after a failed check, so that the check's message is the only error.
+template <class Operator>
+struct refused_kernel {
+  using problem = typename Operator::problem;
+  using plan_type = typename Operator::template plan<erased_arguments>;
+  static result<plan_type> plan(const problem&);
+};
+
+template <class Operator, class Types, class Layouts, class Backend, class... Options>
+constexpr auto check_kernel() {
+  if constexpr (!has_signature<Operator, Types> || !has_layouts<Operator, Layouts>) {
+    Operator::template explain<has_signature<Operator, Types>, has_layouts<Operator, Layouts>>();
+    return refused_kernel<Operator>{};
+  } else if constexpr (!backend_tag<Backend>) {
+    static_assert(backend_tag<Backend>,
+                  "opkiln: a kernel's third argument is its backend: ops::cpu, ops::cpu_with<...> "
+                  "or ops::reference");
+    return refused_kernel<Operator>{};
+  } else if constexpr (!(option_of<Options, Operator> && ...)) {
+    static_assert((option_of<Options, Operator> && ...),
+                  "opkiln: this operator has no such option; an option fixes a field of the "
+                  "operator's problem");
+    return refused_kernel<Operator>{};
+  } else {
+    static_assert(mp::mp_is_set<mp::mp_list<typename Options::field...>>::value,
+                  "opkiln: two options of this kernel fix the same thing");
+    return usable_kernel<kernel_config<Operator, signature_of<Operator, Types>, layouts_of<Layouts>,
+                                       Backend, Options...>>{};
+  }
+}
+
+template <class Operator, class Types, class Layouts, class Backend, class... Options>
+using kernel = decltype(check_kernel<Operator, Types, Layouts, Backend, Options...>());
+
+// Gives `value` the kernel's fixed value, if it has one, unless the problem asks for another.
+// Both are false when left out.
+template <class Field>
+bool settle(Field& value, const Field& fixed) {
+  if (!fixed) return true;
+  if (value && !(value == fixed)) return false;
+  value = fixed;
+  return true;
+}
+
+inline status settle_input(shape& input, const shape& fixed) {
+  if (fixed == shape{}) return {};
+  if (input == shape{}) input = fixed;
+  if (input == fixed) return {};
+  return {errc::option_mismatch,
+          "input: the kernel's type fixes its shape at {}x{}x{}x{}",
+          {fixed.n, fixed.c, fixed.h, fixed.w}};
+}
+
+}  // namespace opkiln::detail

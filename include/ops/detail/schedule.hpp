@@ -1,0 +1,107 @@
+// Sharing a kernel's tasks and workspace among the caller's threads.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+
+#include <ops/context.hpp>
+#include <ops/detail/integer.hpp>
+#include <ops/detail/tensor.hpp>
+#include <ops/status.hpp>
+
+namespace opkiln::detail {
+
+// A plan's scratch: one part for the call and one for each worker, both in whole cache lines.
+struct workspace_needs {
+  checked shared;
+  checked per_worker;
+
+  [[nodiscard]] std::size_t bytes(int workers) const {
+    const checked total = shared + per_worker * greater(workers, 1);
+    if (total.overflowed()) return std::numeric_limits<std::size_t>::max();
+    return static_cast<std::size_t>(total.value() == 0 ? 0 : total.value() + cache_line - 1);
+  }
+};
+
+inline status empty_plan() {
+  return {errc::invalid_problem, "the plan is empty: check the result of plan() before using it"};
+}
+
+// A validated context.
+struct workers {
+  executor_ref executor;
+  byte_range workspace;  // The part that will be written.
+  std::byte* shared = nullptr;
+  std::byte* first_scratch = nullptr;
+  index_t scratch_bytes = 0;
+};
+
+inline status check_context(const context& given, const workspace_needs& needs, workers& crew) {
+  const int count = given.executor.workers();
+  if (count < 1) {
+    return {errc::invalid_context, "executor: it has {} workers, but needs at least 1", {count}};
+  }
+  const std::size_t bytes = needs.bytes(count);
+  if (given.workspace.size() < bytes) {
+    return {errc::short_buffer,
+            "workspace: it has {} bytes, but {} are needed for {} worker(s)",
+            {given.workspace.size(), bytes, count}};
+  }
+  crew.executor = given.executor;
+  if (bytes == 0) return {};
+  crew.workspace = {given.workspace.data(), static_cast<index_t>(bytes)};
+  crew.shared = align_to_cache_line(given.workspace.data());
+  crew.first_scratch = crew.shared + needs.shared.value();
+  crew.scratch_bytes = needs.per_worker.value();
+  return {};
+}
+
+// Runs tasks [first, last) of a job, with the calling worker's scratch.
+using task_range = void (*)(const void* job, index_t first, index_t last, std::byte* scratch);
+
+// Waking a thread costs about this many nanoseconds of work.
+inline constexpr index_t least_work_to_share = 4000;
+
+// Kernels cut their work into tasks without regard to the thread count, and each output belongs to
+// one task; so the thread count cannot change a result. `nanoseconds` is a rough guess of the
+// whole.
+[[gnu::noinline]] inline void run_tasks(const workers& crew, index_t tasks, checked nanoseconds,
+                                        const void* job, task_range run) {
+  constexpr index_t shares_per_worker = 4;  // Slack for pools that balance their load.
+  const index_t worthwhile = lesser(nanoseconds.value() / least_work_to_share, tasks);
+  const index_t count = crew.executor.workers();
+  if (count == 1 || worthwhile < 2) {
+    run(job, 0, tasks, crew.first_scratch);
+    return;
+  }
+  const struct division {
+    const workers& crew;
+    const void* job;
+    task_range run;
+    index_t tasks;
+    index_t shares;
+
+    [[nodiscard]] index_t start(index_t share) const {
+      return (tasks / shares * share) + (tasks % shares * share / shares);
+    }
+  } divided{
+      crew, job, run, tasks,
+      worthwhile < count ? worthwhile : count * lesser(worthwhile / count, shares_per_worker)};
+  const auto run_share = [](const void* state, index_t share, int worker) {
+    const auto& all = *static_cast<const division*>(state);
+    all.run(all.job, all.start(share), all.start(share + 1),
+            all.crew.first_scratch + (worker * all.crew.scratch_bytes));
+  };
+  crew.executor.parallel_for(divided.shares, {run_share, &divided});
+}
+
+// For a job with a member `run(first, last, scratch)`.
+template <class Job>
+void run_tasks(const workers& crew, index_t tasks, checked nanoseconds, const Job& job) {
+  run_tasks(crew, tasks, nanoseconds, &job,
+            [](const void* erased, index_t first, index_t last, std::byte* scratch) {
+              static_cast<const Job*>(erased)->run(first, last, scratch);
+            });
+}
+
+}  // namespace opkiln::detail

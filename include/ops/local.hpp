@@ -1,0 +1,136 @@
+// The locally connected layer: a convolution in which every output position has weights of its
+// own. Its filters have the format `filter_format::local`.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+#include <ops/activation.hpp>
+#include <ops/detail/conv/operator.hpp>
+
+namespace opkiln {
+
+/// A field that is left out takes the value fixed in the kernel's type, or else its default.
+/// The gradients take the problem of their forward operator.
+struct local_problem {
+  shape input{};
+  index_t outputs = 0;  ///< Output channels of all groups together.
+  index_t groups = 1;
+  size2 window{};  ///< Has no default.
+  size2 stride{};  ///< 1 if left out.
+  opkiln::padding padding{};
+  bool flip = false;  ///< True convolution, with the window reversed, in place of correlation.
+  std::optional<opkiln::activation> activation{};  ///< Identity if left out.
+};
+
+namespace detail {
+
+template <class Operator, conv_role Role, class Signatures>
+struct local_operator : conv_operator<Operator, local_problem, Role, Signatures> {
+  static conv_request request_of(const local_problem& given) {
+    return {.input = given.input,
+            .outputs = given.outputs,
+            .groups = given.groups,
+            .window = given.window,
+            .stride = given.stride,
+            .pad = given.padding,
+            .flip = given.flip,
+            .per_position = true,
+            .activation = given.activation};
+  }
+};
+
+struct local_op : local_operator<local_op, conv_role::forward, float_signatures> {
+  static constexpr const char* name = "local";
+};
+struct local_backward_data_op
+    : local_operator<local_backward_data_op, conv_role::backward_data, float_signatures> {
+  static constexpr const char* name = "local_backward_data";
+};
+struct local_backward_filter_op
+    : local_operator<local_backward_filter_op, conv_role::backward_filter,
+                     filter_gradient_signatures> {
+  static constexpr const char* name = "local_backward_filter";
+};
+
+// Fills in what a one-call form can tell from its views.
+inline local_problem deduce(local_problem given, const shape& input, const filter_shape& filter) {
+  if (given.input == shape{}) given.input = input;
+  if (!given.window) given.window = {filter.h, filter.w};
+  if (given.outputs == 0) given.outputs = filter.outputs;
+  if (given.groups == 1 && filter.inputs > 0 && input.c % filter.inputs == 0) {
+    given.groups = input.c / filter.inputs;
+  }
+  return given;
+}
+
+}  // namespace detail
+
+/// The forward kernel. Its `plan` gives a `conv_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct local : detail::kernel<detail::local_op, Types, Layout, Backend, Options...> {};
+
+/// The gradient of the input, from that of the output and the filter. Its `plan` gives a
+/// `conv_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct local_backward_data
+    : detail::kernel<detail::local_backward_data_op, Types, Layout, Backend, Options...> {};
+
+/// The gradient of the filter, from the input and the gradient of the output. Its `plan` gives a
+/// `filter_gradient_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct local_backward_filter
+    : detail::kernel<detail::local_backward_filter_op, Types, Layout, Backend, Options...> {};
+
+template <>
+struct detail::operator_of<local> {
+  using type = local_op;
+};
+template <>
+struct detail::operator_of<local_backward_data> {
+  using type = local_backward_data_op;
+};
+template <>
+struct detail::operator_of<local_backward_filter> {
+  using type = local_backward_filter_op;
+};
+
+/// Plans, packs and runs in one call, with scratch from the heap. The problem needs only what the
+/// views do not say. `bias` is a range with one value per output channel, or `{}`.
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
+status run_local(const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
+                 const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>>& bias,
+                 const view<Dst, DstLayout, Space>& dst, const local_problem& problem = {},
+                 executor_ref threads = {}) {
+  return detail::run_once<local<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, threads);
+}
+
+/// The one-call form of `local_backward_data`.
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
+status run_local_backward_data(const view<Src, Layout, Space>& dst_gradient,
+                               const filter_view<Weights, Space>& filter,
+                               const view<Dst, DstLayout, Space>& src_gradient,
+                               const local_problem& problem = {}, executor_ref threads = {}) {
+  return detail::run_once<
+      local_backward_data<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src_gradient.shape(), filter.shape()), dst_gradient, filter, {},
+      src_gradient, threads);
+}
+
+/// The one-call form of `local_backward_filter`.
+template <class Backend = cpu, class Src, class Gradient, class Dst, class Layout,
+          class GradientLayout, memory Space>
+status run_local_backward_filter(const view<Src, Layout, Space>& src,
+                                 const view<Gradient, GradientLayout, Space>& dst_gradient,
+                                 const filter_view<Dst, Space>& filter_gradient,
+                                 const local_problem& problem = {}, executor_ref threads = {}) {
+  return detail::run_filter_gradient_once<
+      local_backward_filter<detail::types_of<Src, Gradient, Dst>, Layout, Backend>>(
+      detail::deduce(problem, src.shape(), filter_gradient.shape()), src, dst_gradient,
+      filter_gradient, threads);
+}
+
+}  // namespace opkiln

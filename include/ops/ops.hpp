@@ -1,0 +1,14 @@
+// All of opkiln. Only the kernels that a program names are compiled.
+#pragma once
+
+#include <ops/backend/cpu.hpp>
+#include <ops/backend/reference.hpp>
+#include <ops/conv1x1.hpp>
+#include <ops/depthwise.hpp>
+#include <ops/kernel_set.hpp>
+#include <ops/local.hpp>
+#include <ops/message.hpp>
+
+#ifdef _OPENMP
+#include <ops/openmp.hpp>
+#endif

@@ -1,0 +1,33 @@
+// What the codes of quantized tensors mean, and how sums become codes again.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace opkiln {
+
+/// A code q of one tensor stands for `(q - zero_point) * scale`.
+struct quantizer {
+  float scale = 0;  ///< Positive and finite. 0 means left out.
+  std::int32_t zero_point = 0;
+
+  friend constexpr bool operator==(const quantizer&, const quantizer&) = default;
+};
+
+/// How an integer sum becomes an output code. Both give the same bits on every backend.
+enum class rounding : std::uint8_t {
+  nearest_even = 0,  ///< One merged multiplier; ties to even. The default, and the faster.
+  megdnn = 1,        ///< Multiply, then divide by the output's scale; ties away from zero.
+};
+
+/// The quantization of a convolution. Fields for tensors that are not quantized are ignored.
+struct quantization {
+  quantizer src{};
+  quantizer filter{};    ///< Leave the scale out when the weights carry one per channel.
+  quantizer dst{};       ///< A qs32 output has the scale of the sum, so it may be left out.
+  quantizer residual{};  ///< Needed only to run with a residual.
+  float bias_scale = 0;  ///< A bias has the scale of the sum. If given, it is checked to be so.
+  std::optional<opkiln::rounding> rounding{};
+};
+
+}  // namespace opkiln

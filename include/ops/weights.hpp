@@ -1,0 +1,48 @@
+// A convolution's other constants: its bias, and its weights in packed form.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+#include <ops/dtype.hpp>
+
+namespace opkiln {
+
+/// The dtype of the bias that goes with an output of `Dst`: qs32 if that is quantized, else `Dst`.
+template <class Dst>
+using bias_dtype = std::conditional_t<dtype(Dst{}).is_quantized(), qs32, Dst>;
+
+/// One value per output channel, whose dtype is a run-time value. Use the two aliases below.
+template <class Void>
+struct basic_any_bias {
+  Void* data = nullptr;
+  opkiln::dtype dtype{};
+  std::size_t size = 0;
+
+  constexpr basic_any_bias() = default;
+  constexpr basic_any_bias(Void* first, opkiln::dtype type, std::size_t count)
+      : data(first), dtype(type), size(count) {}
+};
+
+using any_bias = basic_any_bias<void>;
+using any_const_bias = basic_any_bias<const void>;
+
+/// A filter and a bias in the form that one kernel reads fastest. It refers to the storage given
+/// to `pack`, whose bytes hold no pointers and are only read from then on.
+///
+/// They suit every plan with the same dtypes, layout, backend, instruction set, filter shape and
+/// quantization, whatever its batch, image size or threads. They are no file format.
+class packed_weights {
+ public:
+  constexpr packed_weights() = default;
+  /// Refers to a copy of another's `bytes()`. It must be aligned to 4 bytes; 64 is faster.
+  constexpr explicit packed_weights(std::span<const std::byte> copy) : bytes_(copy) {}
+
+  [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<const std::byte> bytes_{};
+};
+
+}  // namespace opkiln

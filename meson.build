@@ -1,0 +1,21 @@
+project(
+  'opkiln',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=3', 'werror=true'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', language: 'cpp')
+
+# Mp11 is all that the library needs of Boost.
+opkiln_dep = declare_dependency(
+  include_directories: 'include',
+  dependencies: dependency('boost', version: '>=1.74'),
+)
+meson.override_dependency('opkiln', opkiln_dep)
+
+if not meson.is_subproject()
+  subdir('tests')
+endif

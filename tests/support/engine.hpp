@@ -1,0 +1,58 @@
+// The backends under test, as run-time values, and the way to reach any kernel on any of them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <ops/kernel_set.hpp>
+
+namespace ops = opkiln;
+
+namespace testing {
+
+enum class engine : std::uint8_t { reference, avx512, avx2, portable };
+
+inline constexpr std::array all_engines{engine::reference, engine::avx512, engine::avx2,
+                                        engine::portable};
+
+constexpr const char* name_of(engine which) {
+  constexpr std::array names{"reference", "avx512", "avx2", "portable"};
+  return names.at(static_cast<std::size_t>(which));
+}
+
+// Asks the compiler's run-time library, so that a fault in the library's own detection shows as a
+// failed test and not as a skipped one.
+inline bool host_runs(engine which) {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  if (which == engine::avx512) {
+    return __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni");
+  }
+  return which != engine::avx2 || __builtin_cpu_supports("avx2");
+#else
+  return which == engine::reference || which == engine::portable;
+#endif
+}
+
+template <template <class, class, class, class...> class Operator>
+using problem_of = typename ops::detail::operator_of<Operator>::type::problem;
+
+// Defined in all_kernels.hpp, and instantiated once per operator under tests/kernels/.
+template <template <class, class, class, class...> class Operator>
+ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
+                                             ops::layout_pair layout,
+                                             const problem_of<Operator>& problem);
+
+// An operator's support trait as values.
+template <template <class, class, class, class...> class Operator>
+inline constexpr auto signatures_of = []<class... Types>(ops::mp_list<Types...>) {
+  return std::array{
+      ops::signature(typename Types::src{}, typename Types::weights{}, typename Types::dst{})...};
+}(ops::supported_types<Operator>{});
+
+template <template <class, class, class, class...> class Operator>
+inline constexpr auto layouts_of = []<class... Layouts>(ops::mp_list<Layouts...>) {
+  return std::array{ops::layout_pair(typename Layouts::src{}, typename Layouts::dst{})...};
+}(ops::supported_layouts<Operator>{});
+
+}  // namespace testing
