@@ -1,6 +1,7 @@
 #include "support/property.hpp"
 
 #include <rapidcheck.h>
+#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -18,6 +19,11 @@ std::string setting(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
+std::string& notes() {
+  static std::string of_this_case;
+  return of_this_case;
+}
+
 }  // namespace
 
 std::string falsify(int cases, const std::function<void()>& property) {
@@ -26,8 +32,13 @@ std::string falsify(int cases, const std::function<void()>& property) {
   parameters.maxSuccess =
       std::max(1, static_cast<int>(cases * std::stod(setting("OPKILN_EFFORT", "1"))));
   rc::detail::TestListenerAdapter silent;
-  const auto outcome = rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata{},
-                                                 parameters, silent);
+  const auto outcome = rc::detail::checkTestable(
+      [&] {
+        notes().clear();
+        property();
+      },
+      rc::detail::TestMetadata{}, parameters, silent);
+  notes().clear();
   if (outcome.is<rc::detail::SuccessResult>()) return {};
 
   std::ostringstream report;
@@ -52,8 +63,8 @@ std::uint32_t pick_seed() {
   return *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint32_t>()));
 }
 
-void note(const std::string& text) { RC_LOG(text); }
+void note(const std::string& text) { notes() += "\n  " + text; }
 
-void fail(const std::string& reason) { throw std::runtime_error(reason); }
+void fail(const std::string& reason) { throw std::runtime_error(reason + notes()); }
 
 }  // namespace testing
