@@ -6,33 +6,38 @@ endif
 test_deps = [opkiln_dep, dependency('threads')]
 test_include = include_directories('.')
 
-# Every kernel on every engine, compiled once and reached through the run-time dispatch.
-kernel_sources = []
-test_sources = []
-foreach part : ['conv', 'movement']
-  subdir(part)
-endforeach
-
+# Every kernel on every engine, compiled once and reached through the run-time dispatch. The
+# operators of one file share most of their code. The slowest file comes first.
 all_kernels = static_library(
   'all_kernels',
-  kernel_sources,
+  'kernels/depthwise.cpp',
+  'kernels/conv1x1.cpp',
+  'kernels/local.cpp',
   include_directories: test_include,
   dependencies: test_deps,
 )
+# Test code is not optimised: it compiles faster, and the time goes into the reference anyway.
 test_support = static_library(
   'test_support',
+  'support/conv_problem.cpp',
+  'support/conv_run.cpp',
   'support/guarded_buffer.cpp',
   'support/property.cpp',
+  'support/subject.cpp',
   'support/test_tensor.cpp',
   include_directories: test_include,
   dependencies: [test_deps, rapidcheck],
+  override_options: 'optimization=1',
 )
 unit_tests = executable(
   'opkiln-tests',
   'support/main.cpp',
-  test_sources,
+  'conv/agreement.cpp',
+  'conv/agreement_test.cpp',
+  'conv/generate.cpp',
   include_directories: test_include,
-  link_with: [all_kernels, test_support],
+  link_with: [test_support, all_kernels],
   dependencies: test_deps,
+  override_options: 'optimization=1',
 )
 test('unit', unit_tests, timeout: 600)

@@ -14,7 +14,11 @@ enum class memory : std::uint8_t { host, device };
 /// Instruction sets of the CPU backend.
 namespace isa {
 
-/// x86-64 with AVX-512 F, BW, DQ, VL, VNNI and VBMI: Ice Lake, Zen 4 and later.
+/// `avx512` with VNNI, which only 8-bit convolutions use: Cascade Lake, Zen 4 and later.
+struct avx512_vnni {
+  static constexpr const char* name = "avx512_vnni";
+};
+/// x86-64 with AVX-512 F, BW, DQ and VL: Skylake-SP, Zen 4 and later.
 struct avx512 {
   static constexpr const char* name = "avx512";
 };

@@ -28,7 +28,7 @@ class conv_plan_base {
 
   /// The kernel, with its signature in full.
   [[nodiscard]] const kernel_key& key() const { return spec_.key; }
-  /// "avx512", "avx2", "portable", or "none" for the reference backend.
+  /// The name of a tag in `ops::isa`, or "none" for the reference backend.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
 
   /// The workspace that `run` needs on an executor with this many workers.

@@ -17,6 +17,8 @@ ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
                                              ops::layout_pair layout,
                                              const problem_of<Operator>& problem) {
   switch (which) {
+    case engine::avx512_vnni:
+      return plan_with<Operator, ops::cpu_with<ops::isa::avx512_vnni>>(types, layout, problem);
     case engine::avx512:
       return plan_with<Operator, ops::cpu_with<ops::isa::avx512>>(types, layout, problem);
     case engine::avx2:

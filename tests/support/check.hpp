@@ -19,6 +19,7 @@
     (function)(testing::engine::which);                                                       \
   }
 #define TEST_ON_EACH_ISA(name, function) \
+  TEST_ON_ENGINE(name, function, avx512_vnni) \
   TEST_ON_ENGINE(name, function, avx512) \
   TEST_ON_ENGINE(name, function, avx2)   \
   TEST_ON_ENGINE(name, function, portable)
@@ -28,8 +29,9 @@
 
 namespace testing {
 
-inline void check_property(int cases, const std::function<void()>& property) {
-  const std::string counterexample = falsify(cases, property);
+inline void check_property(int cases, const std::function<void()>& property,
+                           const std::string& salt = {}) {
+  const std::string counterexample = falsify(cases, property, salt);
   CHECK_MESSAGE(counterexample.empty(), counterexample);
 }
 

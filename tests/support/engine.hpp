@@ -10,13 +10,13 @@ namespace ops = opkiln;
 
 namespace testing {
 
-enum class engine : std::uint8_t { reference, avx512, avx2, portable };
+enum class engine : std::uint8_t { reference, avx512_vnni, avx512, avx2, portable };
 
-inline constexpr std::array all_engines{engine::reference, engine::avx512, engine::avx2,
+inline constexpr std::array all_engines{engine::reference, engine::avx512_vnni, engine::avx512, engine::avx2,
                                         engine::portable};
 
 constexpr const char* name_of(engine which) {
-  constexpr std::array names{"reference", "avx512", "avx2", "portable"};
+  constexpr std::array names{"reference", "avx512_vnni", "avx512", "avx2", "portable"};
   return names.at(static_cast<std::size_t>(which));
 }
 
@@ -25,9 +25,8 @@ constexpr const char* name_of(engine which) {
 inline bool host_runs(engine which) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (which == engine::avx512) {
-    return __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni");
-  }
+  if (which == engine::avx512_vnni) return __builtin_cpu_supports("avx512vnni");
+  if (which == engine::avx512) return __builtin_cpu_supports("avx512bw");
   return which != engine::avx2 || __builtin_cpu_supports("avx2");
 #else
   return which == engine::reference || which == engine::portable;

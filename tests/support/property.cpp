@@ -14,11 +14,6 @@
 namespace testing {
 namespace {
 
-std::string setting(const char* name, const char* otherwise) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  return value != nullptr ? value : otherwise;
-}
-
 std::string& notes() {
   static std::string of_this_case;
   return of_this_case;
@@ -26,9 +21,15 @@ std::string& notes() {
 
 }  // namespace
 
-std::string falsify(int cases, const std::function<void()>& property) {
+std::string setting(const char* name, const char* otherwise) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return value != nullptr ? value : otherwise;
+}
+
+std::string falsify(int cases, const std::function<void()>& property, const std::string& salt) {
   rc::detail::TestParams parameters;
-  parameters.seed = std::stoull(setting("OPKILN_SEED", "1"));
+  const std::string seed = setting("OPKILN_SEED", "1");
+  parameters.seed = std::hash<std::string>{}(seed + salt);
   parameters.maxSuccess =
       std::max(1, static_cast<int>(cases * std::stod(setting("OPKILN_EFFORT", "1"))));
   rc::detail::TestListenerAdapter silent;
@@ -42,7 +43,7 @@ std::string falsify(int cases, const std::function<void()>& property) {
   if (outcome.is<rc::detail::SuccessResult>()) return {};
 
   std::ostringstream report;
-  report << "with OPKILN_SEED=" << parameters.seed << ": ";
+  report << "with OPKILN_SEED=" << seed << ": ";
   if (outcome.is<rc::detail::FailureResult>()) {
     // The numbers picked mean little without their names; the notes have those.
     report << outcome.get<rc::detail::FailureResult>().description;

@@ -17,8 +17,11 @@ namespace testing {
 using opkiln::index_t;
 
 // Runs `property` on `cases` generated inputs. Gives "" if it holds, else the seed and the smallest
-// failing case. A property fails by throwing, as `require` does.
-std::string falsify(int cases, const std::function<void()>& property);
+// failing case. A property fails by throwing, as `require` does. Another `salt` gives other cases.
+std::string falsify(int cases, const std::function<void()>& property, const std::string& salt);
+
+// An environment variable's value.
+std::string setting(const char* name, const char* otherwise);
 
 // These work inside a property.
 index_t pick(index_t lowest, index_t highest);  // Inclusive. Shrinks towards `lowest`.

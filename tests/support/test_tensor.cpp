@@ -187,14 +187,19 @@ std::string test_tensor::describe() const {
          " strides " + to_string({step.batch, step.plane, step.row, step.pixel});
 }
 
-void require_same(const test_tensor& got, const test_tensor& expected) {
+void require_close(const test_tensor& got, const test_tensor& expected, const tolerance& allowed) {
   require(got.padded_shape() == expected.padded_shape(), "the shapes are equal");
   for_each_index(got.padded_shape(), [&](const ops::shape& at) {
     const double have = got.get(at);
     const double want = expected.get(at);
     if (have == want || (std::isnan(have) && std::isnan(want))) return;
-    fail("at " + to_string(at) + ": got " + std::to_string(have) + ", expected " +
-         std::to_string(want));
+    const bool is_padding = at.c >= got.shape().c;
+    const double bound = allowed.absolute + (allowed.relative * std::abs(want));
+    if (!is_padding && std::isfinite(want) && std::abs(have - want) <= bound) return;
+    std::ostringstream text;
+    text.precision(10);
+    text << "at " << to_string(at) << ": got " << have << ", expected " << want;
+    fail(text.str());
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 
 #include <ops/view.hpp>
@@ -40,6 +41,7 @@ class test_tensor {
               const opkiln::strides& steps, const placement& where);
 
   [[nodiscard]] const opkiln::any_view& view() const { return view_; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return memory_.bytes(); }
   [[nodiscard]] const opkiln::shape& shape() const { return view_.shape; }
   // The shape with the padding lanes of the last block.
   [[nodiscard]] opkiln::shape padded_shape() const;
@@ -62,7 +64,15 @@ class test_tensor {
   guarded_buffer memory_;
 };
 
+struct tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
 // Fails unless both hold the same values, padding lanes included. NaN equals NaN.
-void require_same(const test_tensor& got, const test_tensor& expected);
+void require_close(const test_tensor& got, const test_tensor& expected, const tolerance& allowed);
+inline void require_same(const test_tensor& got, const test_tensor& expected) {
+  require_close(got, expected, {});
+}
 
 }  // namespace testing

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include <ops/shape.hpp>
 
@@ -19,6 +20,36 @@ constexpr index_t greater(index_t a, index_t b) { return a > b ? a : b; }
 constexpr index_t bounded(index_t value, index_t low, index_t high) {
   return lesser(greater(value, low), high);
 }
+
+// For any a, and b > 0.
+constexpr index_t floor_divide(index_t a, index_t b) { return (a < 0 ? a - b + 1 : a) / b; }
+constexpr index_t ceil_divide(index_t a, index_t b) { return -floor_divide(-a, b); }
+
+// The integers [first, last).
+struct interval {
+  index_t first = 0;
+  index_t last = 0;
+
+  [[nodiscard]] constexpr index_t size() const { return last - first; }
+  friend constexpr bool operator==(const interval&, const interval&) = default;
+};
+
+// Those i in [0, count) for which `origin + i * step` lies in [0, extent).
+constexpr interval steps_inside(index_t origin, index_t step, index_t count, index_t extent) {
+  const index_t first = origin < 0 ? lesser(divide_up(-origin, step), count) : 0;
+  if (origin + ((count - 1) * step) < extent) return {first, count};
+  return {first, bounded(ceil_divide(extent - origin, step), first, count)};
+}
+
+// The length of the fewest equal parts, of at most about `most`, that cover `whole`.
+constexpr index_t even_share(index_t whole, index_t most) {
+  return divide_up(whole, divide_up(whole, greater(most, 1)));
+}
+
+template <int Bytes>
+using unsigned_of = std::conditional_t<
+    Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+    std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
 
 inline constexpr index_t cache_line = 64;
 

@@ -1,6 +1,7 @@
 // Sharing a kernel's tasks and workspace among the caller's threads.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <limits>
 
@@ -55,6 +56,28 @@ inline status check_context(const context& given, const workspace_needs& needs, 
   crew.scratch_bytes = needs.per_worker.value();
   return {};
 }
+
+// Tasks that are the cells of a grid, numbered with its last axis fastest.
+template <std::size_t Axes>
+struct task_grid {
+  using cell = std::array<index_t, Axes>;
+  cell extents;
+
+  [[nodiscard]] index_t count() const {
+    index_t cells = 1;
+    for (const index_t extent : extents) cells *= extent;
+    return cells;
+  }
+  [[nodiscard]] cell position(index_t task) const {
+    cell at{};
+    for (std::size_t i = Axes; i-- > 0 && task > 0; task /= extents[i]) at[i] = task % extents[i];
+    return at;
+  }
+  // To the next task, without dividing.
+  void advance(cell& at) const {
+    for (std::size_t i = Axes; i-- > 0 && ++at[i] == extents[i];) at[i] = 0;
+  }
+};
 
 // Runs tasks [first, last) of a job, with the calling worker's scratch.
 using task_range = void (*)(const void* job, index_t first, index_t last, std::byte* scratch);

@@ -1,7 +1,8 @@
 // The SIMD vocabulary in which every CPU kernel is written: the primitives of isa/, and what
-// simd.inc builds from them.
+// simd.inc and shuffle.inc build from them.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -15,4 +16,6 @@
 #include <ops/half.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/simd.inc>
+#include <ops/backend/cpu/isa/for_each.inc>
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/shuffle.inc>
 #include <ops/backend/cpu/isa/for_each.inc>

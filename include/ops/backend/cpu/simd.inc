@@ -12,6 +12,14 @@ inline floats splat(float value) { return load_repeated<1>(&value); }
 inline floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
 inline ints truncate_to_ints(floats v) { return __builtin_convertvector(v, ints); }
 
+// Hides how an address came about. Else the compiler keeps every multiple of a stride in a
+// register of its own, and runs out of them.
+template <class Pointer>
+inline Pointer opaque(Pointer address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // NaN stays NaN.
 inline floats clamp(floats v, floats low, floats high) { return min(high, max(low, v)); }
 

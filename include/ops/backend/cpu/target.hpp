@@ -10,13 +10,14 @@
 #ifdef __x86_64__
 #include <ops/backend/cpu/isa/avx2.hpp>
 #include <ops/backend/cpu/isa/avx512.hpp>
+#include <ops/backend/cpu/isa/avx512_vnni.hpp>
 #endif
 
 namespace opkiln::detail {
 
 // Best first.
 #ifdef __x86_64__
-using all_targets = mp_list<avx512::target, avx2::target, portable::target>;
+using all_targets = mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
 #else
 using all_targets = mp_list<portable::target>;
 #endif
@@ -66,8 +67,8 @@ status prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
           "this processor runs none of the kernel's instruction sets; add ops::isa::portable"};
 }
 
-// An operator's kernel file defines `prepare(target, operator, Config, spec&)`. It sets the spec's
-// sizes and entry points, and is called only on a processor that runs its instruction set.
+// An operator's kernel file defines `prepare(target, operator, Config, spec&)`, which also serves
+// targets that derive from its own. It sets the spec's sizes and entry points, and is called only on a processor that runs its instruction set.
 struct cpu_implementation {
   template <class Config, class Spec>
   static status prepare(Spec& spec) {

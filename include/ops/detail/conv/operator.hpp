@@ -110,12 +110,11 @@ struct conv_operator : Signatures {
 
   template <class Config>
   static status resolve_types(spec& resolved) {
-    const quantization given = resolved.quantization;
-    resolved.quantization = {};
     if constexpr (Config::key.types.src.is_quantized()) {
       resolved.check_scales = &check_filter_scales;
-      return resolve_quantization(given, resolved);
+      return resolve_quantization(resolved);
     } else {
+      resolved.quantization = {};
       return {};
     }
   }

@@ -128,7 +128,8 @@ inline status check_activation(const activation& wanted, conv_role role, dtype d
 }
 
 // Apart from `resolve_conv`, so that a program with float kernels alone does not carry it.
-inline status resolve_quantization(const quantization& given, conv_spec& spec) {
+[[gnu::noinline]] inline status resolve_quantization(conv_spec& spec) {
+  const quantization given = spec.quantization;
   const auto [src, weights, dst] = spec.key.types;
   if (given.rounding > rounding::megdnn) return {errc::invalid_problem, "rounding: it is unknown"};
   if (auto valid = check_quantizer("quantization.src", given.src, src); !valid) return valid;
@@ -147,7 +148,6 @@ inline status resolve_quantization(const quantization& given, conv_spec& spec) {
   if (auto valid = check_optional("quantization.bias_scale", {given.bias_scale}, qs32{}); !valid) {
     return valid;
   }
-  spec.quantization = given;
   spec.quantization.rounding = given.rounding.value_or(rounding::nearest_even);
   if (!dst.is_quantized()) {
     spec.quantization.dst = spec.quantization.residual = {};

@@ -93,6 +93,11 @@ inline status check_filter_scales(const conv_spec& spec, std::span<const float> 
               "filter: the scale of channel {}, times the input's, is {}",
               {c, fault}};
     }
+    if (spec.key.types.dst.bits() == 8 && sum_scale / codes.dst.scale > 0x1.fffffep127F) {
+      return {errc::invalid_problem,
+              "quantization.dst: the scale is so small that channel {}'s multiplier is infinite",
+              {c}};
+    }
     const bool dst_differs =
         spec.key.types.dst == qs32{} && !is_sum_scale(codes.dst.scale, sum_scale);
     if (dst_differs || !is_sum_scale(codes.bias_scale, sum_scale)) {

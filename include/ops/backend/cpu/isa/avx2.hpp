@@ -25,7 +25,6 @@ OPKILN_BEGIN_AVX2
 
 inline constexpr int lanes = 8;
 inline constexpr int registers = 16;
-inline constexpr bool has_dot_quads = false;  // vpmaddubsw saturates at 16 bits.
 
 using floats [[gnu::vector_size(32)]] = float;
 using ints [[gnu::vector_size(32)]] = std::int32_t;
@@ -156,12 +155,30 @@ inline void store_float16(float16* to, floats v) {
   _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+inline words load_pieces(const std::byte* from, index_t step) {
+  return reinterpret_cast<words>(_mm256_loadu2_m128i(
+      reinterpret_cast<const __m128i_u*>(from + step), reinterpret_cast<const __m128i_u*>(from)));
+}
+inline void store_pieces(std::byte* to, index_t step, words v) {
+  _mm256_storeu2_m128i(reinterpret_cast<__m128i_u*>(to + step), reinterpret_cast<__m128i_u*>(to),
+                       reinterpret_cast<__m256i>(v));
+}
+
+template <class Byte>
+inline words pack_saturated(const ints (&v)[4], words offsets) {
+  const auto* const wide = reinterpret_cast<const __m256i*>(v);
+  const auto added = reinterpret_cast<__m256i>(offsets);
+  const __m256i low = _mm256_adds_epi16(_mm256_packs_epi32(wide[0], wide[1]), added);
+  const __m256i high = _mm256_adds_epi16(_mm256_packs_epi32(wide[2], wide[3]), added);
+  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm256_packs_epi16(low, high)
+                                                        : _mm256_packus_epi16(low, high));
+}
+
 inline words dot_pairs(words sum, words a, words b) {
   // Pinned, or GCC regroups a tile's additions and runs out of registers.
   return pinned(sum + reinterpret_cast<words>(_mm256_madd_epi16(reinterpret_cast<__m256i>(a),
                                                                 reinterpret_cast<__m256i>(b))));
 }
-words dot_quads(words sum, words a, words b);
 
 OPKILN_END_TARGET
 

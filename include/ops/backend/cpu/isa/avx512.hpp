@@ -1,6 +1,7 @@
-// The SIMD primitives on AVX-512 with VNNI and VBMI. portable.hpp says what each one means.
+// The SIMD primitives on AVX-512. portable.hpp says what each one means.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -10,8 +11,7 @@
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
-#define OPKILN_BEGIN_AVX512 \
-  OPKILN_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi")
+#define OPKILN_BEGIN_AVX512 OPKILN_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
 
 namespace opkiln::detail::avx512 {
 
@@ -24,7 +24,6 @@ OPKILN_BEGIN_AVX512
 
 inline constexpr int lanes = 16;
 inline constexpr int registers = 32;
-inline constexpr bool has_dot_quads = true;
 
 using floats [[gnu::vector_size(64)]] = float;
 using ints [[gnu::vector_size(64)]] = std::int32_t;
@@ -115,13 +114,37 @@ inline void store_float16(float16* to, floats v) {
                       _mm512_maskz_cvtps_ph(0xFFFF, v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-inline words dot_pairs(words sum, words a, words b) {
-  return reinterpret_cast<words>(_mm512_dpwssd_epi32(
-      reinterpret_cast<__m512i>(sum), reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
+inline words load_pieces(const std::byte* from, index_t step) {
+  const auto* const first = reinterpret_cast<const __m128i_u*>(from);
+  __m512i v = _mm512_castsi128_si512(_mm_loadu_si128(first));
+  v = _mm512_inserti32x4(v, _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from + step)), 1);
+  from += 2 * step;
+  v = _mm512_inserti32x4(v, _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from)), 2);
+  v = _mm512_inserti32x4(v, _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from + step)), 3);
+  return reinterpret_cast<words>(v);
 }
-inline words dot_quads(words sum, words a, words b) {
-  return reinterpret_cast<words>(_mm512_dpbusd_epi32(
-      reinterpret_cast<__m512i>(sum), reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
+inline void store_pieces(std::byte* to, index_t step, words v) {
+  const auto all = reinterpret_cast<__m512i>(v);
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_castsi512_si128(all));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_extracti32x4_epi32(all, 1));
+  to += 2 * step;
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_extracti32x4_epi32(all, 2));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_extracti32x4_epi32(all, 3));
+}
+
+template <class Byte>
+inline words pack_saturated(const ints (&v)[4], words offsets) {
+  const auto* const wide = reinterpret_cast<const __m512i*>(v);
+  const auto added = reinterpret_cast<__m512i>(offsets);
+  const __m512i low = _mm512_adds_epi16(_mm512_packs_epi32(wide[0], wide[1]), added);
+  const __m512i high = _mm512_adds_epi16(_mm512_packs_epi32(wide[2], wide[3]), added);
+  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_packs_epi16(low, high)
+                                                        : _mm512_packus_epi16(low, high));
+}
+
+inline words dot_pairs(words sum, words a, words b) {
+  return pinned(sum + reinterpret_cast<words>(_mm512_madd_epi16(reinterpret_cast<__m512i>(a),
+                                                                reinterpret_cast<__m512i>(b))));
 }
 
 OPKILN_END_TARGET

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 #include <ops/backend.hpp>
 #include <ops/half.hpp>
@@ -20,7 +21,6 @@ struct target {
 
 inline constexpr int lanes = 4;  // Of 32 bits.
 inline constexpr int registers = 16;
-inline constexpr bool has_dot_quads = false;
 
 using floats [[gnu::vector_size(16)]] = float;
 using ints [[gnu::vector_size(16)]] = std::int32_t;
@@ -45,29 +45,36 @@ inline Vector pinned(Vector v) {
   return v;
 }
 
-// To the nearest integer, ties to even. The result must fit.
+// To the nearest integer, ties to even. What is too low gives the lowest; nothing may be too high.
 inline ints round_to_ints(floats v) {
+#ifdef __SSE2__
+  return __builtin_ia32_cvtps2dq(v);
+#else
+  v = max(v, floats{} - 0x1p31F);
   // From 2^23 on floats are whole, so adding that much rounds.
   const floats big =
       reinterpret_cast<floats>((reinterpret_cast<words>(v) & 0x80000000U) | 0x4B000000U);
   const floats rounded = pinned(v + big) - big;
   const ints has_fraction = (v < 0x1p23F) & (v > -0x1p23F);
   return __builtin_convertvector(has_fraction ? rounded : v, ints);
+#endif
 }
 
 // Chooses lanes: bit i of `bits` stands for lane i.
 using mask = std::uint32_t;
 inline mask mask_of(std::uint32_t bits) { return bits; }
 
-// The other lanes are zero, and their memory is not touched.
-inline floats load_masked(const float* from, mask chosen) {
-  floats v{};
-  if (chosen == 0xF) {
-    std::memcpy(&v, from, sizeof v);
-    return v;
-  }
+[[gnu::noinline]] inline floats load_some_lanes(const float* from, mask chosen) {
   return floats{(chosen & 1U) != 0 ? from[0] : 0, (chosen & 2U) != 0 ? from[1] : 0,
                 (chosen & 4U) != 0 ? from[2] : 0, (chosen & 8U) != 0 ? from[3] : 0};
+}
+
+// The other lanes are zero, and their memory is not touched.
+inline floats load_masked(const float* from, mask chosen) {
+  if (__builtin_expect(chosen != 0xF, 0)) return load_some_lanes(from, chosen);
+  floats v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
 }
 
 // Fewer bytes than a vector has, or as many. The rest is loaded as zero.
@@ -139,6 +146,31 @@ inline void store_float16(float16* to, floats v) {
                  reinterpret_cast<ints>(half | ((all >> 16) & 0x8000U)));
 }
 
+// A vector is made of pieces of 16 bytes. These find them `step` bytes apart in memory.
+inline words load_pieces(const std::byte* from, index_t /*step*/) {
+  words v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+inline void store_pieces(std::byte* to, index_t /*step*/, words v) { std::memcpy(to, &v, sizeof v); }
+
+// Adds an offset of at most 255 in size, given in both halves of every lane, and saturates to
+// bytes. Lane j of each piece of the result holds the four lanes of that piece of `v[j]`.
+template <class Byte>
+inline words pack_saturated(const ints (&v)[4], words offsets) {
+  const ints offset = reinterpret_cast<ints>(offsets) >> 16;
+  const ints low = std::numeric_limits<Byte>::min() - offset;
+  const ints high = std::numeric_limits<Byte>::max() - offset;
+  words packed;
+#pragma GCC unroll 4
+  for (int j = 0; j < 4; ++j) {
+    const ints raised = v[j] < low ? low : v[j];
+    store_narrowed(reinterpret_cast<Byte*>(&packed) + (j * lanes),
+                   (raised > high ? high : raised) + offset);
+  }
+  return packed;
+}
+
 // Adds to each lane the dot product of the two int16 in that lane of `a` and of `b`.
 inline words dot_pairs(words sum, words a, words b) {
 #ifdef __SSE2__
@@ -152,8 +184,5 @@ inline words dot_pairs(words sum, words a, words b) {
   return sum + (upper(a << 16) * upper(b << 16)) + (upper(a) * upper(b));
 #endif
 }
-
-// The same for four uint8 in `a` and four int8 in `b`. Defined only if `has_dot_quads`.
-words dot_quads(words sum, words a, words b);
 
 }  // namespace opkiln::detail::portable

@@ -17,6 +17,7 @@ namespace opkiln::detail {
 struct x86_features {
   bool avx2 = false;
   bool avx512 = false;
+  bool avx512_vnni = false;
 };
 
 inline x86_features read_x86_features() {
@@ -37,9 +38,9 @@ inline x86_features read_x86_features() {
   asm volatile("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
 
   const bool avx2 = has(saved, ymm_state) && has(ebx, bit_AVX2);
-  return {avx2, avx2 && has(saved, zmm_and_mask_state) &&
-                    has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
-                    has(ecx, bit_AVX512VNNI | bit_AVX512VBMI)};
+  const bool avx512 = avx2 && has(saved, zmm_and_mask_state) &&
+                      has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  return {avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI)};
 }
 
 // Read once: CPUID takes microseconds in a virtual machine.

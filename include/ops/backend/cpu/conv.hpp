@@ -1,0 +1,14 @@
+// What the CPU convolutions share: products, staging and the epilogue.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <ops/backend/cpu/conv/table.hpp>
+#include <ops/backend/cpu/move.hpp>
+#include <ops/detail/conv/spec.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/conv/all.inc>
+#include <ops/backend/cpu/isa/for_each.inc>

@@ -1,0 +1,10 @@
+// The kernel files of this folder, each after those that it uses.
+// clang-format off
+#include <ops/backend/cpu/conv/products.inc>
+#include <ops/backend/cpu/conv/panels.inc>
+#include <ops/backend/cpu/conv/column_tile.inc>
+#include <ops/backend/cpu/conv/stage.inc>
+#include <ops/backend/cpu/conv/finish_floats.inc>
+#include <ops/backend/cpu/conv/finish_integers.inc>
+#include <ops/backend/cpu/conv/io.inc>
+// clang-format on

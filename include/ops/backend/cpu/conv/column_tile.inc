@@ -1,0 +1,123 @@
+// A matrix tile whose rows are adjacent in memory: sums[i] += column[i] * vector, for each step of
+// up to three nested loops. It serves the local layer and the dense filter gradients.
+
+inline constexpr int widest_column_tile = registers >= 32 ? 4 : 2;
+inline constexpr int usual_column_tile = 6;
+// With a single vector, more rows are needed to keep the multipliers busy.
+inline constexpr int tall_column_tile = registers >= 32 ? 16 : 8;
+
+struct column_loop {
+  index_t count = 1;
+  index_t column_step = 0;  // In elements.
+  index_t vector_step = 0;
+};
+
+struct column_product {
+  const float* column;
+  const void* vectors;
+  index_t last_vector;  // Its offset, so that it can overlap the one before.
+  column_loop outer;
+  column_loop middle;
+  column_loop inner;
+  const float* start;  // What row i's sums start from lies `i * start_step` further.
+  index_t start_step;
+  float* out;
+  index_t out_step;
+  const std::byte* prefetch;  // Goes on by `prefetch_step` with each product.
+  index_t prefetch_step;
+};
+
+template <class Element, int Width, int Height>
+void multiply_columns(column_product& job) {
+  // One row alone would wait for each product to finish, so it keeps two sums in turn.
+  constexpr bool alternates = Height == 1;
+  const column_loop inner = job.inner;
+  const index_t last_vector = job.last_vector;
+  const auto offset = [last_vector](int j) { return j + 1 < Width ? index_t{j} * lanes : last_vector; };
+  floats sums[Height][Width];
+  floats others[Width]{};
+#pragma GCC unroll 64
+  for (int t = 0; t < Height * Width; ++t) {
+    sums[t / Width][t % Width] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
+  }
+  const std::byte* prefetch = job.prefetch;
+  const index_t prefetch_step = job.prefetch_step;
+  for (index_t a = 0; a < job.outer.count; ++a) {
+    const float* column_row = job.column + (a * job.outer.column_step);
+    const Element* vector_row = static_cast<const Element*>(job.vectors) + (a * job.outer.vector_step);
+    for (index_t b = job.middle.count; b > 0; --b) {
+      const float* column = column_row;
+      const Element* vectors = vector_row;
+      for (index_t c = inner.count; c > 0; --c) {
+        floats factors[Width];
+#pragma GCC unroll 4
+        for (int j = 0; j < Width; ++j) factors[j] = pinned(load(vectors + offset(j)));
+#pragma GCC unroll 16
+        for (int i = 0; i < Height; ++i) {
+          const floats scalar = load_repeated<1>(column + i);
+#pragma GCC unroll 4
+          for (int j = 0; j < Width; ++j) {
+            sums[i][j] = multiply_add(scalar, factors[j], sums[i][j]);
+            if constexpr (alternates) std::swap(sums[i][j], others[j]);
+          }
+        }
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += prefetch_step;
+        column += inner.column_step;
+        vectors += inner.vector_step;
+      }
+      column_row += job.middle.column_step;
+      vector_row += job.middle.vector_step;
+    }
+  }
+  job.prefetch = prefetch;
+  float* const out = job.out;
+  const index_t out_step = job.out_step;
+#pragma GCC unroll 64
+  for (int t = 0; t < Height * Width; ++t) {
+    const floats sum = sums[t / Width][t % Width];
+    store(out + (t / Width * out_step) + offset(t % Width),
+          alternates ? sum + others[t % Width] : sum);
+  }
+}
+
+// The height of the next tile when `rows` are left. It may be more: a tile's spare rows read and
+// write scratch that nothing uses.
+inline int column_tile_height(index_t rows, index_t vectors) {
+  if (rows == 1) return 1;
+  if (vectors == 1 && rows > usual_column_tile) return tall_column_tile;
+  const bool shorter_will_do = rows <= divide_up(rows, usual_column_tile) * (usual_column_tile - 1);
+  return shorter_will_do ? usual_column_tile - 1 : usual_column_tile;
+}
+
+template <class Element, int Width = widest_column_tile>
+inline void multiply_columns(column_product& job, index_t width, int height) {
+  if constexpr (Width > 1) {
+    if (width < Width) return multiply_columns<Element, Width - 1>(job, width, height);
+  } else {
+    if (height == tall_column_tile) return multiply_columns<Element, 1, tall_column_tile>(job);
+  }
+  if (height == 1) return multiply_columns<Element, Width, 1>(job);
+  if (height == usual_column_tile) return multiply_columns<Element, Width, usual_column_tile>(job);
+  multiply_columns<Element, Width, usual_column_tile - 1>(job);
+}
+
+// totals[i][j] += left[k][i] * right[k][j] for each k in [0, depth): a filter gradient. `pitch` is
+// that of `right` and `totals`, in whole vectors. `left` and `totals` end with a tile of spare rows.
+[[gnu::noinline]] inline void add_outer_products(float* totals, const float* left, index_t rows,
+                                                 index_t left_pitch, const float* right,
+                                                 index_t pitch, index_t depth) {
+  const panel_split panels(pitch, widest_column_tile);
+  for (index_t p = 0; p < panels.count; ++p) {
+    const interval panel = panels[p];
+    for (index_t row = 0; row < rows;) {
+      const int height = column_tile_height(rows - row, panels.vectors);
+      float* const sums = totals + (row * pitch) + (panel.first * lanes);
+      column_product job{left + row, right + (panel.first * lanes), (panel.size() - 1) * lanes, {}, {},
+                         {depth, left_pitch, pitch}, sums, pitch, sums, pitch,
+                         reinterpret_cast<const std::byte*>(right), 0};
+      multiply_columns<float>(job, panel.size(), height);
+      row += height;
+    }
+  }
+}

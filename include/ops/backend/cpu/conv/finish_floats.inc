@@ -1,0 +1,117 @@
+// The epilogue of float outputs, as passes over finished sums. Inlined into every tile, it would
+// be most of a kernel's size.
+
+// `real` is v in real units. It differs from v only where v counts output codes.
+inline floats hard_swish_of(floats v, floats real) {
+  return rounded_product(rounded_product(v, clamp(real + 3, floats{}, splat(6))), splat(1.0F / 6));
+}
+
+// Without `Curves`, only for identity and clamp.
+template <bool Curves>
+[[gnu::always_inline]] inline floats activate(const activation& f, floats v) {
+  if (!Curves || f.function <= activation::kind::clamp) return clamp(v, splat(f.low), splat(f.high));
+  if (f.function == activation::kind::hard_swish) return hard_swish_of(v, v);
+  return (f.function == activation::kind::silu ? v : splat(1)) / (1 + exponential(-v));
+}
+
+// Either addend may be null.
+template <bool Curves>
+[[gnu::noinline]] void finish_run(float* sums, const float* bias, const float* residual,
+                                  index_t count, const activation& wanted) {
+  const activation f = wanted;
+  index_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    floats v = load(sums + i);
+    if (bias != nullptr) v += load(bias + i);
+    if (residual != nullptr) v += load(residual + i);
+    store(sums + i, activate<Curves>(f, v));
+  }
+  if (i == count) return;
+  floats v = load_first(sums + i, count - i);
+  if (bias != nullptr) v += load_first(bias + i, count - i);
+  if (residual != nullptr) v += load_first(residual + i, count - i);
+  store_first(sums + i, activate<Curves>(f, v), count - i);
+}
+
+// For a kernel that has put f32 sums where the results go. The patch has whole channel runs.
+template <bool Curves>
+[[gnu::noinline]] void finish_in_place(const conv_call& call, const patch& part) {
+  const index_t run = call.dst.channel_run();
+  bool dense = true;
+  for (const tensor* each : {&call.dst, &call.full_bias, &call.residual}) {
+    dense = dense && (each->data == nullptr || each->step.pixel == run);
+  }
+  const index_t together = dense ? part.columns : 1;
+  for (index_t c = part.c; c < part.c + part.channels; c += run) {
+    for (index_t y = part.y; y < part.y + part.rows; ++y) {
+      for (index_t x = part.x; x < part.x + part.columns; x += together) {
+        const auto place = [&](const tensor& whole) {
+          return whole.data == nullptr ? nullptr : whole.at<float>(part.n, c, y, x);
+        };
+        finish_run<Curves>(place(call.dst), place(call.full_bias), place(call.residual),
+                           together * run, call.spec->activation);
+      }
+    }
+  }
+}
+
+template <bool Curves>
+[[gnu::noinline]] void add_and_activate(const conv_call& call, const conv_io& io, const patch& part,
+                                        float* sums, index_t pitch) {
+  alignas(cache_line) float addend[finish_capacity];
+  const index_t count = part.pixels() * pitch;
+  if (call.full_bias.data != nullptr) {
+    io.read_bias(call.full_bias, part, {addend, pitch, part});
+    finish_run<Curves>(sums, addend, nullptr, count, {});
+  }
+  const bool has_residual = call.residual.data != nullptr;
+  if (has_residual) io.read_dst(call.residual, part, {addend, pitch, part});
+  finish_run<Curves>(sums, nullptr, has_residual ? addend : nullptr, count, call.spec->activation);
+}
+
+// Stores each vector where it belongs: whole, or as `Split` into pieces that are planes.
+template <class Element, bool Split>
+inline void store_in_place(const tensor& dst, patch part, const float* sums, index_t pitch,
+                           const tile_clamp bounds) {
+  part.join_rows_if_adjoining(dst);
+  const index_t pixel_step = dst.step.pixel;
+  const index_t plane_step = dst.step.plane * 4;
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    const float* from = sums + c;
+    for (index_t y = 0; y < part.rows; ++y) {
+      Element* to = dst.at<Element>(part.n, part.c + c, part.y + y, part.x);
+      for (index_t x = part.columns; x > 0; --x, from += pitch, to += pixel_step) {
+        floats v[]{load(from)};
+        bounds(v);
+        if constexpr (Split) {
+          store_pieces(reinterpret_cast<std::byte*>(to), plane_step, as<words>(v[0]));
+        } else {
+          store(to, v[0]);
+        }
+      }
+    }
+  }
+}
+
+template <class Element, bool Curves>
+void finish_floats(const conv_call& call, const conv_io& io, const patch& part, void* given,
+                   index_t pitch) {
+  auto* const sums = static_cast<float*>(given);
+  tile_clamp bounds(call.spec->activation);
+  if (!ends_with_clamp(call)) {
+    add_and_activate<Curves>(call, io, part, sums, pitch);
+    bounds = {};
+  }
+  if (in_whole_vectors(call.dst, part)) {
+    store_in_place<Element, false>(call.dst, part, sums, pitch, bounds);
+  } else if (sizeof(Element) == 4 && call.dst.block() == 4 && part.c % 4 == 0 &&
+             part.channels % lanes == 0) {
+    store_in_place<Element, sizeof(Element) == 4>(call.dst, part, sums, pitch, bounds);
+  } else {
+    if (bounds.applies) {
+      finish_run<Curves>(sums, nullptr, nullptr, part.pixels() * pitch, call.spec->activation);
+    }
+    write_results<Element>(call, io, part, sums, pitch);
+  }
+  clear_padding_lanes(call.dst, part, 0);
+}

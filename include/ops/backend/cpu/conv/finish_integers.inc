@@ -1,0 +1,191 @@
+// The epilogue of integer sums. It gives the bits of the reference backend's.
+
+// Adds a tensor to the sums, modulo 2^32.
+template <class Element>
+[[gnu::noinline]] void add_integers(const tensor& whole, patch_mover read, const patch& part,
+                                    std::uint32_t* sums, index_t pitch) {
+  if (whole.data == nullptr) return;
+  alignas(cache_line) Element addend[finish_capacity];
+  read(whole, part, {addend, pitch, part});
+  for (index_t i = 0; i < part.pixels() * pitch; i += lanes) {
+    store_whole(sums + i, load_as<words>(sums + i) + as<words>(load(addend + i)));
+  }
+}
+
+template <class Element>
+void finish_wrapping(const conv_call& call, const conv_io& io, const patch& part, void* given,
+                     index_t pitch) {
+  auto* const sums = static_cast<std::uint32_t*>(given);
+  add_integers<Element>(call.full_bias, io.read_bias, part, sums, pitch);
+  add_integers<Element>(call.residual, io.read_dst, part, sums, pitch);
+  if (call.spec->activation.function == activation::kind::clamp) {
+    constexpr std::uint32_t sign_bit = 1U << ((8 * sizeof(Element)) - 1);
+    for (index_t i = 0; i < part.pixels() * pitch; i += lanes) {
+      const auto v = load_as<words>(sums + i);
+      store_whole(sums + i, (v & sign_bit) == 0 ? v : words{});
+    }
+  }
+  write_results<Element>(call, io, part, sums, pitch);
+  clear_padding_lanes(call.dst, part, 0);
+}
+
+template <bool Curves>
+void finish_dequantizing(const conv_call& call, const conv_io& io, const patch& part, void* sums,
+                         index_t pitch) {
+  const channel_table table(call);
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    const floats scale = load(table.sum_scales() + part.c + c);
+    const floats bias = load(table.float_biases() + part.c + c);
+    for (index_t i = 0; i < part.pixels(); ++i) {
+      float* const place = static_cast<float*>(sums) + (i * pitch) + c;
+      store(place, multiply_add(to_floats(load_as<ints>(place)), scale, bias));
+    }
+  }
+  finish_floats<float, Curves>(call, io, part, sums, pitch);
+}
+
+// The codes of a quantized output, less its zero point. Clamping to them in float keeps the
+// conversion to integers in range.
+struct code_range {
+  floats lowest;
+  floats highest;
+
+  code_range(dtype type, std::int32_t zero_point)
+      : lowest(splat(static_cast<float>(type.lowest() - zero_point))),
+        highest(splat(type.bits() == 32 ? 2147483520.0F
+                                        : static_cast<float>(type.highest() - zero_point))) {}
+
+  // NaN gives the lowest.
+  [[nodiscard]] floats saturate(floats v) const { return min(max(v, lowest), highest); }
+};
+
+// Any rounding, residual and activation. Leaves a 32-bit code in place of each sum.
+template <class Element>
+[[gnu::noinline]] void requantize_in_place(const conv_call& call, const conv_io& io,
+                                           const patch& part, std::int32_t* sums, index_t pitch) {
+  const quantization codes = call.spec->quantization;
+  const activation f = call.spec->activation;
+  const bool has_residual = call.residual.data != nullptr;
+  alignas(cache_line) Element residual[finish_capacity];
+  if (has_residual) io.read_dst(call.residual, part, {residual, pitch, part});
+
+  const bool divides_last = codes.rounding == rounding::megdnn;
+  const code_range range(call.spec->key.types.dst, codes.dst.zero_point);
+  const index_t count = part.pixels() * pitch;
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    const floats sum_scale = load(channel_table(call).sum_scales() + part.c + c);
+    const floats dst_scale = sizeof(Element) == 4 ? sum_scale : splat(codes.dst.scale);
+    const floats unit = divides_last ? splat(1) : dst_scale;  // What v counts.
+    const floats multiplier = sum_scale / unit;
+    const floats residual_multiplier = codes.residual.scale / unit;
+    const floats low = f.low / unit;
+    const floats high = f.high / unit;
+    for (index_t i = c; i < count; i += pitch) {
+      floats v = rounded_product(to_floats(load(sums + i)), multiplier);
+      if (has_residual) {
+        v += rounded_product(to_floats(load(residual + i) - codes.residual.zero_point),
+                             residual_multiplier);
+      }
+      v = f.function == activation::kind::hard_swish ? hard_swish_of(v, rounded_product(v, unit))
+                                                     : clamp(v, low, high);
+      const ints code = divides_last ? round_half_away(pinned(range.saturate(v / dst_scale)))
+                                     : round_to_ints(range.saturate(v));
+      store(sums + i, code + codes.dst.zero_point);
+    }
+  }
+}
+
+// The usual case, nearest_even with at most a clamp, four pixels at a time.
+template <class Byte>
+class byte_requantizer {
+  using bytes = elements_of<Byte>;
+
+ public:
+  explicit byte_requantizer(const conv_spec& spec) {
+    const quantizer& dst = spec.quantization.dst;
+    const code_range range(spec.key.types.dst, dst.zero_point);
+    high_ = range.saturate(splat(spec.activation.high / dst.scale));
+    const ints low = round_to_ints(range.saturate(splat(spec.activation.low / dst.scale)));
+    low_code_ = bytes{} + static_cast<Byte>(low[0] + dst.zero_point);
+    offsets_ = as<words>(elements_of<std::int16_t>{} + static_cast<std::int16_t>(dst.zero_point));
+  }
+
+  // One vector of channels of at least four pixels, whose codes go `to.step` bytes apart.
+  void operator()(const std::int32_t* sums, index_t pitch, floats multiplier, strided to,
+                  index_t pixels) const {
+    const byte_requantizer self = *this;  // In registers, which no store can alias.
+    for (index_t next = 0; next < pixels; next += 4) {
+      const index_t x = lesser(next, pixels - 4);
+      const words four = self.codes_of(sums + (x * pitch), pitch, multiplier);
+      if (to.step == lanes) {
+        store_whole(to.data + (x * lanes), four);
+      } else {
+        store_quarters(to.data + (x * to.step), to.step, four);
+      }
+    }
+  }
+
+ private:
+  [[gnu::always_inline]] words codes_of(const std::int32_t* sums, index_t pitch,
+                                        floats multiplier) const {
+    ints rounded[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      // Only the upper bound is needed in float: what is too low converts to the lowest integer.
+      rounded[i] = round_to_ints(min(to_floats(load(sums + (i * pitch))) * multiplier, high_));
+    }
+    const auto packed = as<bytes>(pack_saturated<Byte>(rounded, offsets_));
+    return pieces_to_pixels(as<words>(packed < low_code_ ? low_code_ : packed));
+  }
+
+  floats high_{};
+  bytes low_code_{};
+  words offsets_{};
+};
+
+template <class Byte>
+[[gnu::noinline]] void requantize_to_bytes(const conv_call& call, const conv_io& io, patch part,
+                                           const std::int32_t* sums, index_t pitch) {
+  const byte_requantizer<Byte> requantize(*call.spec);
+  const float* const multipliers = channel_table(call).multipliers() + part.c;
+  patch joined = part;
+  joined.join_rows_if_adjoining(call.dst);
+  if (joined.columns >= 4 && in_whole_vectors(call.dst, part)) {
+    for (index_t c = 0; c < part.channels; c += lanes) {
+      for (index_t y = 0; y < joined.rows; ++y) {
+        requantize(sums + (y * joined.columns * pitch) + c, pitch, load(multipliers + c),
+                   {call.dst.at<std::byte>(part.n, part.c + c, part.y + y, part.x),
+                    call.dst.step.pixel},
+                   joined.columns);
+      }
+    }
+    return;
+  }
+  alignas(cache_line) std::byte codes[finish_capacity];
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    requantize(sums + c, pitch, load(multipliers + c), {codes + c, pitch}, part.pixels());
+  }
+  io.write_dst(call.dst, part, {codes, pitch, part});
+}
+
+template <class Element>
+void finish_quantizing(const conv_call& call, const conv_io& io, const patch& part, void* given,
+                       index_t pitch) {
+  const conv_spec& spec = *call.spec;
+  auto* const sums = static_cast<std::int32_t*>(given);
+  if (call.full_bias.data != nullptr) {
+    add_integers<std::int32_t>(call.full_bias, io.read_bias, part,
+                               static_cast<std::uint32_t*>(given), pitch);
+  }
+  const bool plain = call.residual.data == nullptr;
+  if (sizeof(Element) == 1 && plain && spec.activation.function <= activation::kind::clamp &&
+      spec.quantization.rounding == rounding::nearest_even && part.pixels() >= 4) {
+    if constexpr (sizeof(Element) == 1) requantize_to_bytes<Element>(call, io, part, sums, pitch);
+  } else {
+    const bool keeps_sums =
+        sizeof(Element) == 4 && plain && spec.activation.function == activation::kind::identity;
+    if (!keeps_sums) requantize_in_place<Element>(call, io, part, sums, pitch);
+    write_results<Element>(call, io, part, sums, pitch);
+  }
+  clear_padding_lanes(call.dst, part, static_cast<std::uint8_t>(spec.quantization.dst.zero_point));
+}

@@ -1,0 +1,54 @@
+// Choosing a kernel's `conv_io` from its dtypes and layout.
+
+// False when the kernel's type rules out hard_swish, sigmoid and silu.
+template <class Config>
+inline constexpr bool may_curve =
+    Config::operation::role == conv_role::forward &&
+    (!Config::fixed.activation || Config::fixed.activation->function > activation::kind::clamp);
+
+template <class Src, class Dst, bool Curves>
+constexpr auto finisher_of() {
+  constexpr dtype dst = Dst{};
+  if constexpr (dtype(Src{}).is_float()) {
+    return &finish_floats<storage_t<Dst>, Curves>;
+  } else if constexpr (dst.is_float()) {
+    return &finish_dequantizing<Curves>;
+  } else if constexpr (dst.is_quantized()) {
+    return &finish_quantizing<storage_t<Dst>>;
+  } else {
+    return &finish_wrapping<storage_t<Dst>>;
+  }
+}
+
+template <class Config, int Block = block_of<typename Config::src_layout>,
+          class Dst = typename Config::dst>
+inline constexpr conv_io io_of{reader_of<storage_t<typename Config::src>, Block>(),
+                               reader_of<storage_t<bias_dtype<Dst>>, Block>(),
+                               reader_of<storage_t<Dst>, Block>(),
+                               &move_patch<sizeof(storage_t<Dst>), Block, toward::planes>,
+                               finisher_of<typename Config::src, Dst, may_curve<Config>>()};
+
+// The entry point of a job that is made from a call and its `conv_io`.
+template <class Job, class Config>
+status run_with_io(const conv_call& call) {
+  Job::launch(call, io_of<Config>);
+  return {};
+}
+
+// A rough guess, for deciding whether threads are worth waking.
+inline checked nanoseconds_of(const conv_spec& spec, index_t depth = 1) {
+  const shape& in = spec.geometry.input;
+  const shape& out = spec.geometry.output;
+  const checked elements =
+      checked(in.n) * in.c * in.h * in.w + checked(out.n) * out.c * out.h * out.w;
+  return checked(spec.geometry.multiplications().value() / (4 * depth * lanes)) +
+         elements.value() / (2 * lanes);
+}
+
+// The entry point of a filter gradient, both of whose inputs are read alike.
+template <class Job, class Config>
+status run_with_reader(const filter_gradient_call& call) {
+  Job::launch(call,
+              reader_of<storage_t<typename Config::src>, block_of<typename Config::src_layout>>());
+  return {};
+}

@@ -1,0 +1,89 @@
+// What the CPU convolutions pack for each output channel, and how they pack a weight.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <ops/detail/conv/spec.hpp>
+#include <ops/weights.hpp>
+
+namespace opkiln::detail {
+
+// Arrays of 32-bit values. Each is long enough that a vector can be read from any channel on.
+class channel_table {
+ public:
+  channel_table(const conv_spec& spec, const std::byte* table)
+      : first_(const_cast<std::byte*>(table)), bytes_each_(bytes_each(spec).value()) {}
+  explicit channel_table(const conv_call& call) : channel_table(*call.spec, call.table) {}
+
+  static checked bytes(const conv_spec& spec) {
+    return bytes_each(spec) * (spec.key.types.src.is_quantized() ? 3 : 1);
+  }
+
+  // Where a sum starts: at the bias, less what the inputs' offset from real zero will add.
+  [[nodiscard]] std::uint32_t* starts() const { return reinterpret_cast<std::uint32_t*>(first_); }
+  [[nodiscard]] float* sum_scales() const { return reinterpret_cast<float*>(first_ + bytes_each_); }
+  // With 8-bit outputs: a sum's scale over the output's.
+  [[nodiscard]] float* multipliers() const {
+    return reinterpret_cast<float*>(first_ + (2 * bytes_each_));
+  }
+  // With float outputs of integer sums.
+  [[nodiscard]] float* float_biases() const { return multipliers(); }
+
+ private:
+  static checked bytes_each(const conv_spec& spec) {
+    return (checked(spec.dst_shape().c) * 4 + cache_line).in_whole_cache_lines();
+  }
+
+  std::byte* first_;
+  index_t bytes_each_;
+};
+
+template <class Src, class Dst>
+void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* memory,
+                std::byte* /*filter*/ = nullptr) {
+  using bias_element = storage_t<bias_dtype<Dst>>;
+  const channel_table table(spec, memory);
+  for (index_t c = 0; c < spec.dst_shape().c; ++c) {
+    const bias_element bias =
+        given.bias != nullptr ? static_cast<const bias_element*>(given.bias)[c] : bias_element{};
+    if constexpr (dtype(Src{}).is_float()) {
+      table.starts()[c] = std::bit_cast<std::uint32_t>(static_cast<float>(bias));
+    } else if constexpr (dtype(Dst{}).is_float()) {
+      table.float_biases()[c] = bias;
+    } else {
+      table.starts()[c] = static_cast<std::uint32_t>(bias);
+    }
+    if constexpr (dtype(Src{}).is_quantized()) {
+      const float scale = table.sum_scales()[c] = spec.sum_scale(given.scales, c);
+      if (Dst::info.bits == 8) table.multipliers()[c] = scale / spec.quantization.dst.scale;
+    }
+  }
+}
+
+// Integer kernels first flip the top bit of signed inputs, which makes every code unsigned.
+inline std::uint8_t sign_flip(const conv_spec& spec) {
+  return spec.key.types.src.lowest() < 0 ? 0x80 : 0;
+}
+inline std::uint8_t unsigned_zero_point(const conv_spec& spec) {
+  return static_cast<std::uint8_t>(spec.quantization.src.zero_point ^ sign_flip(spec));
+}
+
+// Puts a weight into slot `slot` of a word that has `Depth` of them. Gives what it adds to a sum of
+// real zeros: inputs have their zero point subtracted, except in quads, which have no room for that.
+template <int Depth, class Weight>
+std::uint32_t pack_weight(const conv_spec& spec, Weight weight, std::uint32_t& word, index_t slot) {
+  if constexpr (Depth == 1) {
+    word = std::bit_cast<std::uint32_t>(static_cast<float>(weight));
+    return 0;
+  } else {
+    constexpr int bits = 32 / Depth;
+    const auto value = static_cast<std::uint32_t>(weight - spec.quantization.filter.zero_point);
+    word |= (value & ((1U << bits) - 1)) << (slot * bits);
+    return Depth == 4 ? value * unsigned_zero_point(spec) : 0;
+  }
+}
+
+}  // namespace opkiln::detail

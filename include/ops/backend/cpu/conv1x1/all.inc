@@ -1,0 +1,8 @@
+// The kernel files of this folder, each after those that it uses.
+// clang-format off
+#include <ops/backend/cpu/conv1x1/tile.inc>
+#include <ops/backend/cpu/conv1x1/weights.inc>
+#include <ops/backend/cpu/conv1x1/product.inc>
+#include <ops/backend/cpu/conv1x1/filter_gradient.inc>
+#include <ops/backend/cpu/conv1x1/prepare.inc>
+// clang-format on

@@ -1,0 +1,27 @@
+// Choosing the conv1x1 kernel for a kernel type.
+
+template <std::derived_from<target> Target, class Config>
+void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+  using products = products_for<Target, typename Config::weights>;
+  conv1x1_product<products>::describe(spec);
+  spec.pack =
+      &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst, products>;
+  spec.run = &run_with_io<conv1x1_product<products>, Config>;
+}
+
+template <class Config>
+void prepare(target /*isa*/, conv1x1_backward_data_op /*operator*/, Config /*kernel*/,
+             conv_spec& spec) {
+  conv1x1_product<float_products>::describe(spec);
+  spec.pack = &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst,
+                            float_products>;
+  spec.run = &run_with_io<conv1x1_data_gradient, Config>;
+}
+
+template <class Config>
+void prepare(target /*isa*/, conv1x1_backward_filter_op /*operator*/, Config /*kernel*/,
+             conv_spec& spec) {
+  using job = conv1x1_filter_gradient<storage_t<typename Config::dst>>;
+  spec.workspace.per_worker = job::scratch_bytes(spec);
+  spec.run_filter_gradient = &run_with_reader<job, Config>;
+}

@@ -1,0 +1,214 @@
+// conv1x1 and its data gradient: blocks of pixels by panels of output channels.
+
+// Makes a block of 8-bit codes into what integer products read. For pairs it grows to twice the
+// size, into the space before it.
+template <int Depth>
+inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::byte* to,
+                           index_t count) {
+  const std::uint32_t flip = sign_flip(spec) * 0x01010101U;
+  const std::uint8_t zero = unsigned_zero_point(spec);
+  if (Depth == 4 && flip == 0) return;
+  for (index_t i = 0; i < count; i += vector_bytes) {
+    const words v = load_as<words>(codes + i) ^ flip;
+    if constexpr (Depth == 4) {
+      store_whole(to + i, v);
+    } else {
+      const words halves = shuffle<8, transposed_lanes<2>>(v, v);
+      store_whole(to + (2 * i), centred_pairs<0>(halves, zero));
+      store_whole(to + (2 * i) + vector_bytes, centred_pairs<1>(halves, zero));
+    }
+  }
+}
+
+template <class Products>
+class conv1x1_product {
+  static constexpr int depth = Products::depth;
+  static constexpr int widest = widest_panel<Products>;
+  static constexpr index_t sums_bytes = finish_capacity * 4;
+  static constexpr index_t read_bytes = depth == 1 ? 4 : 1;
+
+  // A block's inputs stay in the second cache while every panel passes over them.
+  static index_t block_pixels(const product_shape<Products>& size) {
+    constexpr index_t block_bytes = 128 * 1024;
+    constexpr index_t whole_tiles = 24;
+    return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 8) * whole_tiles;
+  }
+  // Of staged pixels, in elements.
+  static index_t staged_pitch(const product_shape<Products>& size) {
+    return round_up(size.inputs, depth == 1 ? lanes : 4);
+  }
+
+ public:
+  static void describe(conv_spec& spec) {
+    const product_shape<Products> size(spec);
+    const dtype src = spec.key.types.src;
+    const layout order = spec.key.layout.src;
+    const bool runs_suit = order.is_channels_last() ||
+                           (order.block() >= 4 && (spec.geometry.groups == 1 || size.inputs % 4 == 0));
+    const bool reads_in_place = src.bits() == 32 && runs_suit && !pads(spec);
+    const shape& out = spec.geometry.output;
+    const index_t pixels = lesser(block_pixels(size), out.n * out.h * out.w);
+    const checked staged = checked(staged_pitch(size)) * pixels * (4 / depth) + (4 * vector_bytes);
+    spec.table_bytes = channel_table::bytes(spec);
+    spec.filter_bytes = size.offset(spec.geometry.groups, 0);
+    spec.workspace.per_worker = (reads_in_place ? 0 : staged.in_whole_cache_lines()) + sums_bytes;
+  }
+
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
+    const conv1x1_product job(call, io);
+    if (job.call_.dst.size.h == 0 || job.call_.dst.size.w == 0) return;
+    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
+  }
+
+  void run(index_t first, index_t last, std::byte* scratch) const {
+    const shape& size = call_.dst.size;
+    auto at = tasks_.position(first);
+    input_words inputs{};
+    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
+      const auto [n, row, column, group, panel] = at;
+      const index_t y = row * block_.h;
+      const index_t x = column * block_.w;
+      const patch block{n, group * size_.inputs, y, x, size_.inputs, lesser(block_.h, size.h - y),
+                        lesser(block_.w, size.w - x)};
+      if (task == first || panel == 0) {
+        inputs = stages_ ? stage(block, scratch + sums_bytes) : in_place(block);
+      }
+      multiply(block, inputs, group, size_.panels[panel], scratch);
+    }
+  }
+
+ private:
+  static bool pads(const conv_spec& spec) {
+    return spec.role == conv_role::forward && spec.geometry.pad != padding{};
+  }
+
+  conv1x1_product(const conv_call& call, const conv_io& io)
+      : call_(call),
+        io_(io),
+        size_(*call.spec),
+        area_(call.spec->geometry),
+        stages_(call.spec->workspace.per_worker.value() > sums_bytes) {
+    const conv_geometry& g = call.spec->geometry;
+    if (call.spec->role == conv_role::forward) {
+      call_.src = area_.of_input(call.src, g);
+    } else {
+      call_.src = area_.of_output(call.src);
+      call_.dst = area_.of_input(call.dst, g);
+    }
+    if (!pads(*call.spec)) {
+      flatten_images({&call_.src, &call_.dst, &call_.full_bias, &call_.residual});
+    }
+    const shape& size = call_.dst.size;
+    if (size.h == 0 || size.w == 0) return;
+    const index_t pixels = block_pixels(size_);
+    block_.w = lesser(lesser(round_up(even_share(size.w, pixels), 8), pixels), size.w);
+    block_.h = even_share(size.h, pixels / block_.w);
+    tasks_ = {{size.n, divide_up(size.h, block_.h), divide_up(size.w, block_.w), g.groups,
+               size_.panels.count}};
+  }
+
+  [[nodiscard]] input_words in_place(const patch& block) const {
+    const tensor& src = call_.src;
+    input_words inputs{reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
+                       4 * src.step.pixel, 4 * src.step.row, size_.depth};
+    if (!src.channels_last) {
+      inputs.jump = 4 * (src.step.plane - src.block() + 4);
+      inputs.fours_mask = (src.block() / 4) - 1;
+      inputs.fours_before = block.c / 4;
+    }
+    return inputs;
+  }
+
+  input_words stage(const patch& block, std::byte* scratch) const {
+    const index_t pitch = staged_pitch(size_);
+    const index_t count = block.pixels() * pitch;
+    std::byte* const read = scratch + (depth == 2 ? round_up(count, vector_bytes) : 0);
+    packed_pixels target(read, pitch, block);
+    patch inside = block;
+    if (pads(*call_.spec)) {
+      std::memset(read, call_.spec->quantization.src.zero_point,
+                  static_cast<std::size_t>(count * read_bytes));
+      const interval rows = steps_inside(block.y - area_.rows.first, 1, block.rows, area_.rows.size());
+      const interval columns =
+          steps_inside(block.x - area_.columns.first, 1, block.columns, area_.columns.size());
+      inside.y += rows.first - area_.rows.first;
+      inside.x += columns.first - area_.columns.first;
+      inside.rows = rows.size();
+      inside.columns = columns.size();
+      target.data += ((rows.first * target.row) + (columns.first * pitch)) * read_bytes;
+    }
+    if (inside.pixels() > 0) io_.read_src(call_.src, inside, target);
+    if constexpr (depth > 1) codes_to_words<depth>(*call_.spec, read, scratch, count);
+    const index_t pixel_step = pitch * (4 / depth);
+    return {scratch, pixel_step, block.columns * pixel_step, size_.depth};
+  }
+
+  void multiply(const patch& block, const input_words& inputs, index_t group, interval panel,
+                std::byte* sums) const {
+    patch whole = block;
+    whole.c = (group * size_.outputs) + (panel.first * lanes);
+    whole.channels = lesser(panel.last * lanes, size_.outputs) - (panel.first * lanes);
+    const tensor& dst = call_.dst;
+    const bool stores_in_place = depth == 1 && dst.bits == 32 && ends_with_clamp(call_) &&
+                                 in_whole_vectors(dst, whole) &&
+                                 (block.rows == 1 || dst.step.row == block.columns * dst.step.pixel);
+    const index_t pitch = panel.size() * lanes;
+    whole.for_each_part(stores_in_place ? whole.pixels() : finish_capacity / pitch,
+                        [&](const patch& part, index_t /*before*/) {
+      row_product<widest> job{inputs, part.columns, part.pixels(),
+                              call_.filter + size_.offset(group, panel.first).value(),
+                              channel_table(call_).starts() + part.c, {}, 4 * pitch, {}, nullptr, 0};
+      job.inputs.first +=
+          ((part.y - block.y) * inputs.row_step) + ((part.x - block.x) * inputs.pixel_step);
+      if (inputs.row_step == part.columns * inputs.pixel_step) job.columns = job.pixels;
+      for (index_t j = 0; j < panel.size(); ++j) {
+        job.out[j] = stores_in_place ? reinterpret_cast<std::byte*>(dst.at<float>(
+                                           part.n, part.c + (j * lanes), part.y, part.x))
+                                     : sums + (j * vector_bytes);
+      }
+      if (stores_in_place) {
+        job.out_step = 4 * dst.step.pixel;
+        job.bounds = tile_clamp(call_.spec->activation);
+      }
+      multiply_panel<Products>(job, panel.size());
+      if (stores_in_place) {
+        clear_padding_lanes(dst, part, 0);
+      } else {
+        io_.finish(call_, io_, part, sums, pitch);
+      }
+    });
+  }
+
+  conv_call call_;  // With the tensors cut to the pixels that take part.
+  const conv_io& io_;
+  product_shape<Products> size_;
+  sampled_area area_;
+  bool stages_;
+  size2 block_ = 1;
+  task_grid<5> tasks_{};
+};
+
+// A stride skips input pixels, and their gradient is zero.
+struct conv1x1_data_gradient {
+  const tensor& dst;
+
+  static void launch(const conv_call& call, const conv_io& io) {
+    const shape& size = call.dst.size;
+    if (call.spec->geometry.stride != 1) {
+      run_tasks(call.crew, size.n * size.h, checked(size.n) * size.h * size.w * (size.c / lanes),
+                conv1x1_data_gradient{call.dst});
+    }
+    conv1x1_product<float_products>::launch(call, io);
+  }
+
+  void run(index_t first, index_t last, std::byte* /*scratch*/) const {
+    const index_t bytes = dst.bits / 8;
+    for (index_t row = first; row < last; ++row) {
+      for (index_t c = 0; c < dst.size.c; c += dst.channel_run()) {
+        fill_runs({dst.data + (dst.offset(row / dst.size.h, c, row % dst.size.h, 0) * bytes),
+                   dst.step.pixel * bytes},
+                  0, dst.channel_run() * bytes, dst.size.w);
+      }
+    }
+  }
+};

@@ -1,0 +1,20 @@
+// The CPU backend of depthwise and its gradients.
+#pragma once
+
+#include <ops/backend/cpu/conv.hpp>
+#include <ops/backend/cpu/depthwise/axis.hpp>
+#include <ops/depthwise.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/depthwise/all.inc>
+#include <ops/backend/cpu/isa/for_each.inc>
+
+namespace opkiln::detail {
+
+template <cpu_backend Backend>
+struct implementation<depthwise_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<depthwise_backward_data_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<depthwise_backward_filter_op, Backend> : cpu_implementation {};
+
+}  // namespace opkiln::detail

@@ -1,0 +1,12 @@
+// The kernel files of this folder, each after those that it uses.
+// clang-format off
+#include <ops/backend/cpu/depthwise/tile.inc>
+#include <ops/backend/cpu/depthwise/lanes.inc>
+#include <ops/backend/cpu/depthwise/sweep.inc>
+#include <ops/backend/cpu/depthwise/weights.inc>
+#include <ops/backend/cpu/depthwise/direct.inc>
+#include <ops/backend/cpu/depthwise/stage.inc>
+#include <ops/backend/cpu/depthwise/staged.inc>
+#include <ops/backend/cpu/depthwise/filter_gradient.inc>
+#include <ops/backend/cpu/depthwise/prepare.inc>
+// clang-format on

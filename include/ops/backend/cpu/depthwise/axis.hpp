@@ -1,0 +1,74 @@
+// One axis of a sliding window, in a form that also describes a data gradient or a part of an image.
+#pragma once
+
+#include <numeric>
+
+#include <ops/detail/conv/spec.hpp>
+
+namespace opkiln::detail {
+
+// Output t reads inputs `origin + t * stride + tap * dilation`. Those outside [0, inputs) are zero.
+struct window_axis {
+  index_t outputs;
+  index_t inputs;
+  index_t origin;
+  index_t stride;
+  index_t taps;
+  index_t dilation;
+
+  // How many inputs this many outputs span.
+  [[nodiscard]] index_t reach(index_t count) const {
+    return ((count - 1) * stride) + ((taps - 1) * dilation) + 1;
+  }
+
+  [[nodiscard]] window_axis part(index_t first, index_t count) const {
+    return {count, inputs, origin + (first * stride), stride, taps, dilation};
+  }
+
+  // Outputs this far apart read inputs that are equal modulo the dilation.
+  [[nodiscard]] index_t period() const {
+    return dilation == 1 ? 1 : dilation / std::gcd(stride, dilation);
+  }
+
+  struct sampled;
+  [[nodiscard]] sampled undilated(index_t first) const;
+};
+
+// Every `period()`-th output from `first` on, as a window without dilation over every
+// `dilation`-th input from `first_input` on.
+struct window_axis::sampled {
+  window_axis axis;
+  index_t first_input;
+};
+
+inline window_axis::sampled window_axis::undilated(index_t first) const {
+  if (dilation == 1) return {*this, 0};
+  const index_t start = origin + (first * stride);
+  const index_t new_origin = floor_divide(start, dilation);
+  const index_t first_input = start - (new_origin * dilation);
+  return {{divide_up(outputs - first, period()), divide_up(inputs - first_input, dilation),
+           new_origin, stride * period() / dilation, taps, 1},
+          first_input};
+}
+
+// A data gradient is a forward pass of stride 1, with the window reversed, over the output's
+// gradient with zeros stuffed between its pixels. `spread` is how far apart they then lie.
+struct window_axes {
+  window_axis down;
+  window_axis across;
+  size2 spread = 1;
+
+  explicit window_axes(const conv_spec& spec) {
+    const conv_geometry& g = spec.geometry;
+    down = {g.output.h, g.input.h, -g.pad.top, g.stride.h, g.window.h, g.dilation.h};
+    across = {g.output.w, g.input.w, -g.pad.left, g.stride.w, g.window.w, g.dilation.w};
+    if (spec.role != conv_role::backward_data) return;
+    spread = g.stride;
+    for (window_axis* axis : {&down, &across}) {
+      *axis = {axis->inputs, ((axis->outputs - 1) * axis->stride) + 1,
+               1 - axis->reach(1) - axis->origin, 1, axis->taps, axis->dilation};
+    }
+  }
+};
+
+}  // namespace opkiln::detail

@@ -1,0 +1,57 @@
+// Packing depthwise filters: for each group of channels, line by line, one weight per lane.
+
+struct depthwise_packing {
+  index_t group = lanes;
+  bool lines_are_columns = false;
+  bool last_group_overlaps = false;
+};
+
+// The bytes of one group. Integer weights are packed twice, for windows that start on an even and
+// an odd row.
+inline checked group_weight_bytes(const conv_geometry& g, index_t group, int depth) {
+  const index_t lines = depth == 1 ? g.window.h : 2 * divide_up(g.window.h + 1, depth);
+  return checked(lines) * g.window.w * group * 4;
+}
+
+// A data gradient sums over the multiplier, in one pass with its own weights for each.
+inline index_t passes_of(const conv_spec& spec) {
+  return spec.role == conv_role::backward_data ? spec.geometry.group_outputs() : 1;
+}
+
+template <class Weight, int Depth>
+void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
+                           const depthwise_packing& order, std::byte* table, std::byte* filter) {
+  const conv_geometry& g = spec.geometry;
+  const index_t channels = spec.dst_shape().c;
+  const index_t passes = passes_of(spec);
+  const index_t group_words = group_weight_bytes(g, order.group, Depth).value() / 4;
+  const bool reversed = g.flip != (spec.role == conv_role::backward_data);
+  std::uint32_t* const starts = channel_table(spec, table).starts();
+  auto* packed = reinterpret_cast<std::uint32_t*>(filter);
+
+  const auto pack_lane = [&](index_t c, index_t pass, std::uint32_t* lane) {
+    for (index_t y = 0; y < g.window.h; ++y) {
+      for (index_t x = 0; x < g.window.w; ++x) {
+        const Weight weight = static_cast<const Weight*>(given.filter)[given.position(
+            (c * passes) + pass, 0, reversed ? g.window.h - 1 - y : y,
+            reversed ? g.window.w - 1 - x : x)];
+        const auto word = [&](index_t row) {
+          return order.group * (order.lines_are_columns ? (x * g.window.h) + row
+                                                        : (row / Depth * g.window.w) + x);
+        };
+        starts[c] -= pack_weight<Depth>(spec, weight, lane[word(y)], y % Depth);
+        if constexpr (Depth > 1) {
+          pack_weight<Depth>(spec, weight, lane[(group_words / 2) + word(y + 1)], (y + 1) % Depth);
+        }
+      }
+    }
+  };
+  for (index_t next = 0; next < channels; next += order.group) {
+    const index_t first = order.last_group_overlaps ? lesser(next, channels - order.group) : next;
+    for (index_t pass = 0; pass < passes; ++pass, packed += group_words) {
+      for (index_t l = 0; l < lesser(order.group, channels - first); ++l) {
+        pack_lane(first + l, pass, packed + l);
+      }
+    }
+  }
+}

@@ -1,0 +1,45 @@
+// AVX-512 with VNNI. It adds two kinds of integer product and shares every kernel's source, and
+// all code that has no such product, with plain AVX-512.
+#pragma once
+
+#include <ops/backend/cpu/isa/avx512.hpp>
+
+namespace opkiln::detail::avx512_vnni {
+
+using avx512::words;
+
+// In assembly, so that they inline into kernels of the plain AVX-512 region. GCC 12 also copies the
+// sum to another register and back around each intrinsic.
+OPKILN_BEGIN_AVX512
+
+struct pair_products {
+  using vector = words;
+  static constexpr int depth = 2;
+  static constexpr int temporaries = 0;
+  static words add(words sum, words inputs, words weights) {
+    asm("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
+    return sum;
+  }
+};
+
+// Four uint8 inputs by four int8 weights.
+struct quad_products {
+  using vector = words;
+  static constexpr int depth = 4;
+  static constexpr int temporaries = 0;
+  static words add(words sum, words inputs, words weights) {
+    asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
+    return sum;
+  }
+};
+
+OPKILN_END_TARGET
+
+struct target : avx512::target {
+  using isa = opkiln::isa::avx512_vnni;
+  using pairs = pair_products;
+  using quads = quad_products;
+  static bool available() { return host_x86_features().avx512_vnni; }
+};
+
+}  // namespace opkiln::detail::avx512_vnni

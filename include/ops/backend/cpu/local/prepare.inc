@@ -1,0 +1,36 @@
+// Choosing the local kernel for a kernel type and a problem.
+
+template <class Job, class Config>
+void prepare_local(conv_spec& spec) {
+  using element = storage_t<typename Config::weights>;
+  spec.table_bytes = channel_table::bytes(spec);
+  spec.filter_bytes = checked(static_cast<index_t>(filter_elements(spec.filter))) * sizeof(element);
+  spec.reads_plain_filter = true;
+  spec.workspace.per_worker = Job::scratch_bytes(spec);
+  spec.pack = &pack_table<typename Config::src, typename Config::dst>;
+  spec.run = &run_with_io<Job, Config>;
+}
+
+template <class Config>
+void prepare(target /*isa*/, local_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+  using element = storage_t<typename Config::weights>;
+  if (spec.geometry.group_outputs() >= lanes) {
+    prepare_local<wide_local<element>, Config>(spec);
+  } else {
+    prepare_local<narrow_local<element>, Config>(spec);
+  }
+}
+
+template <class Config>
+void prepare(target /*isa*/, local_backward_data_op /*operator*/, Config /*kernel*/,
+             conv_spec& spec) {
+  prepare_local<local_data_gradient<storage_t<typename Config::weights>>, Config>(spec);
+}
+
+template <class Config>
+void prepare(target /*isa*/, local_backward_filter_op /*operator*/, Config /*kernel*/,
+             conv_spec& spec) {
+  using job = local_filter_gradient<storage_t<typename Config::dst>>;
+  spec.workspace.per_worker = job::scratch_bytes(spec);
+  spec.run_filter_gradient = &run_with_reader<job, Config>;
+}

@@ -1,0 +1,64 @@
+// Moving a patch of a tensor in any layout to and from packed pixels: scratch in which a pixel's
+// channels are adjacent. Kernels work on those where they cannot work in place.
+
+// One row of a patch, or several that adjoin.
+template <int Bytes, int Block, toward Goal, int... DenseWidths>
+inline void move_line(const tensor& whole, std::byte* line, interval channels, strided packed,
+                      index_t width, index_t pixels, std::uint8_t fill = 0) {
+  const index_t pixel_step = whole.step.pixel * Bytes;
+  const auto move_run = [&](index_t first, index_t last) {
+    if (first == last) return;
+    const strided run{line + (whole.channel_offset(first) * Bytes), pixel_step};
+    const strided slot{packed.data + ((first - channels.first) * Bytes), packed.step};
+    copy_runs(Goal == toward::pixels ? run : slot, Goal == toward::pixels ? slot : run,
+              (last - first) * Bytes, pixels);
+  };
+  if constexpr (Block == all_channels) {
+    move_run(channels.first, channels.last);
+  } else {
+    const index_t first = lesser(round_up(channels.first, Block), channels.last);
+    const index_t last = greater(channels.last / Block * Block, first);
+    if constexpr (Block > 1) move_run(channels.first, first);
+    if (first < last) {
+      weave<Bytes * Block, Goal, DenseWidths...>(
+          {{line + (whole.channel_offset(first) * Bytes), whole.step.plane * Bytes},
+           {packed.data + ((first - channels.first) * Bytes), packed.step},
+           (last - first) / Block,
+           (width - (first - channels.first)) / Block,
+           pixels,
+           fill},
+          pixel_step);
+    }
+    if constexpr (Block > 1) move_run(last, channels.last);
+  }
+}
+
+// Scratch has room for `channels` rounded up to whole vectors. Reading may leave anything there.
+template <int Bytes, int Block, toward Goal>
+[[gnu::noinline]] void move_patch(const tensor& whole, patch part, const packed_pixels& scratch) {
+  const index_t width = lesser(round_up(part.channels, lanes), scratch.pixel);
+  interval channels{part.c, part.c + part.channels};
+  if (Block > 1 && channels.last == whole.size.c) {
+    // Whole blocks move faster, and the padding lanes are cleared after writing.
+    channels.last = lesser(whole.padded_channels(), part.c + width);
+  }
+  if (scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
+  for (index_t y = 0; y < part.rows; ++y) {
+    move_line<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1)>(
+        whole, whole.data + (whole.offset(part.n, 0, part.y + y, part.x) * Bytes), channels,
+        {scratch.data + (y * scratch.row * Bytes), scratch.pixel * Bytes}, width, part.columns);
+  }
+}
+
+// Gives the lanes past the last channel their real zero, if the patch ends at that channel.
+inline void clear_padding_lanes(const tensor& whole, patch part, std::uint8_t zero) {
+  const index_t spare = whole.padded_channels() - whole.size.c;
+  if (spare == 0 || part.c + part.channels < whole.size.c) return;
+  const index_t bytes = whole.bits / 8;
+  part.join_rows_if_adjoining(whole);
+  for (index_t y = part.y; y < part.y + part.rows; ++y) {
+    fill_runs({whole.data + (whole.offset(part.n, whole.size.c, y, part.x) * bytes),
+               whole.step.pixel * bytes},
+              zero, spare * bytes, part.columns);
+  }
+}

@@ -1,1 +1,0 @@
-kernel_sources += files()

@@ -1,0 +1,89 @@
+// A backend under test, as a value. Tests and the conformance runner reach kernels through this
+// alone, so another backend joins them by providing one.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "support/conv_problem.hpp"
+#include "support/engine.hpp"
+
+namespace testing {
+
+// Where the tensors of one call lie while it runs. On the host they stay where they are.
+class stage {
+ public:
+  stage() = default;
+  stage(const stage&) = delete;
+  stage(stage&&) = delete;
+  stage& operator=(const stage&) = delete;
+  stage& operator=(stage&&) = delete;
+  virtual ~stage() = default;
+
+  [[nodiscard]] virtual ops::memory space() const { return ops::memory::host; }
+  // The address at which kernels see these bytes.
+  virtual std::byte* place(std::span<std::byte> host) { return host.data(); }
+  // Adds what the backend needs besides workspace and threads, such as a stream.
+  virtual void complete(ops::context& /*lent*/) {}
+  // Waits for the work and brings everything that was placed back to the host.
+  virtual void finish() {}
+};
+
+// The forward operators and data gradients share one plan type, the filter gradients another.
+using any_conv_plan = ops::any_plan<ops::depthwise>;
+using any_filter_gradient_plan = ops::any_plan<ops::depthwise_backward_filter>;
+
+struct subject {
+  std::string name;
+  std::function<ops::result<any_conv_plan>(const conv_problem&)> plan_conv;
+  std::function<ops::result<any_filter_gradient_plan>(const conv_problem&)> plan_filter_gradient;
+  std::function<std::unique_ptr<stage>()> make_stage = [] { return std::make_unique<stage>(); };
+};
+
+// `planner.plan<Operator>(signature, layouts, problem)` gives a `result<any_plan<Operator>>`.
+template <class Planner>
+subject make_subject(std::string name, Planner planner) {
+  const auto plan_conv = [planner](const conv_problem& p) {
+    if (p.pass == role::forward) {
+      if (p.kind == family::depthwise) {
+        return planner.template plan<ops::depthwise>(p.types, p.layout, p.as_depthwise());
+      }
+      if (p.kind == family::conv1x1) {
+        return planner.template plan<ops::conv1x1>(p.types, p.layout, p.as_conv1x1());
+      }
+      return planner.template plan<ops::local>(p.types, p.layout, p.as_local());
+    }
+    if (p.kind == family::depthwise) {
+      return planner.template plan<ops::depthwise_backward_data>(p.types, p.layout,
+                                                                 p.as_depthwise());
+    }
+    if (p.kind == family::conv1x1) {
+      return planner.template plan<ops::conv1x1_backward_data>(p.types, p.layout, p.as_conv1x1());
+    }
+    return planner.template plan<ops::local_backward_data>(p.types, p.layout, p.as_local());
+  };
+  const auto plan_filter_gradient = [planner](const conv_problem& p) {
+    if (p.kind == family::depthwise) {
+      return planner.template plan<ops::depthwise_backward_filter>(p.types, p.layout,
+                                                                   p.as_depthwise());
+    }
+    if (p.kind == family::conv1x1) {
+      return planner.template plan<ops::conv1x1_backward_filter>(p.types, p.layout, p.as_conv1x1());
+    }
+    return planner.template plan<ops::local_backward_filter>(p.types, p.layout, p.as_local());
+  };
+  subject made;
+  made.name = std::move(name);
+  made.plan_conv = plan_conv;
+  made.plan_filter_gradient = plan_filter_gradient;
+  return made;
+}
+
+// The reference, or the CPU backend on one instruction set.
+subject subject_of(engine which);
+
+}  // namespace testing
