@@ -8,6 +8,8 @@
 #include <ops/kernel_set.hpp>
 #include <ops/local.hpp>
 #include <ops/message.hpp>
+#include <ops/relayout.hpp>
+#include <ops/rotate.hpp>
 
 #ifdef _OPENMP
 #include <ops/openmp.hpp>

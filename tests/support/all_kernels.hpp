@@ -5,11 +5,15 @@
 
 namespace testing {
 
+// Specialised where the whole cross product is too large.
+template <template <class, class, class, class...> class Operator, class Backend>
+struct kernels_under_test : ops::kernel_set<ops::every<Operator, Backend>> {};
+
 template <template <class, class, class, class...> class Operator, class Backend>
 ops::result<ops::any_plan<Operator>> plan_with(ops::signature types, ops::layout_pair layout,
                                                const problem_of<Operator>& problem) {
-  using kernels = ops::kernel_set<ops::every<Operator, Backend>>;
-  return kernels::template plan<Operator>({types, layout, Backend{}}, problem);
+  return kernels_under_test<Operator, Backend>::template plan<Operator>({types, layout, Backend{}},
+                                                                        problem);
 }
 
 template <template <class, class, class, class...> class Operator>

@@ -18,10 +18,10 @@
   TEST_CASE(name " on " #which* doctest::skip(!testing::host_runs(testing::engine::which))) { \
     (function)(testing::engine::which);                                                       \
   }
-#define TEST_ON_EACH_ISA(name, function) \
+#define TEST_ON_EACH_ISA(name, function)      \
   TEST_ON_ENGINE(name, function, avx512_vnni) \
-  TEST_ON_ENGINE(name, function, avx512) \
-  TEST_ON_ENGINE(name, function, avx2)   \
+  TEST_ON_ENGINE(name, function, avx512)      \
+  TEST_ON_ENGINE(name, function, avx2)        \
   TEST_ON_ENGINE(name, function, portable)
 #define TEST_ON_EACH_ENGINE(name, function) \
   TEST_ON_ENGINE(name, function, reference) \

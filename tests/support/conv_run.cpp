@@ -92,8 +92,9 @@ class staged_call {
 
   ops::any_filter filter() {
     const ops::any_view row = view(operands_.filter);
-    return {row.data,         row.dtype, operands_.problem.filter(), operands_.format,
-            operands_.filter_scales, row.space};
+    return {
+        row.data, row.dtype, operands_.problem.filter(), operands_.format, operands_.filter_scales,
+        row.space};
   }
 
   std::span<std::byte> allocate(std::optional<guarded_buffer>& buffer, std::size_t bytes) {

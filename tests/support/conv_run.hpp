@@ -24,9 +24,9 @@ struct tap {
 
 // Named as in the forward operator, whichever way the problem runs. All start out as poison.
 struct conv_operands {
-  explicit conv_operands(const conv_problem& wanted,
-                         ops::filter_format order = ops::filter_format::oihw,
-                         const std::function<placement()>& place = [] { return placement{}; });
+  explicit conv_operands(
+      const conv_problem& wanted, ops::filter_format order = ops::filter_format::oihw,
+      const std::function<placement()>& place = [] { return placement{}; });
 
   conv_problem problem;
   ops::filter_format format;

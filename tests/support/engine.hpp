@@ -12,8 +12,8 @@ namespace testing {
 
 enum class engine : std::uint8_t { reference, avx512_vnni, avx512, avx2, portable };
 
-inline constexpr std::array all_engines{engine::reference, engine::avx512_vnni, engine::avx512, engine::avx2,
-                                        engine::portable};
+inline constexpr std::array all_engines{engine::reference, engine::avx512_vnni, engine::avx512,
+                                        engine::avx2, engine::portable};
 
 constexpr const char* name_of(engine which) {
   constexpr std::array names{"reference", "avx512_vnni", "avx512", "avx2", "portable"};

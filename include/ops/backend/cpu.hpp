@@ -1,4 +1,8 @@
 // The CPU backend of every operator.
 #pragma once
 
-#include <ops/backend/cpu/simd.hpp>
+#include <ops/backend/cpu/conv1x1.hpp>
+#include <ops/backend/cpu/depthwise.hpp>
+#include <ops/backend/cpu/local.hpp>
+#include <ops/backend/cpu/relayout.hpp>
+#include <ops/backend/cpu/rotate.hpp>

@@ -2,3 +2,5 @@
 #pragma once
 
 #include <ops/backend/reference/convolution.hpp>
+#include <ops/backend/reference/relayout.hpp>
+#include <ops/backend/reference/rotate.hpp>

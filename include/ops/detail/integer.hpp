@@ -47,9 +47,9 @@ constexpr index_t even_share(index_t whole, index_t most) {
 }
 
 template <int Bytes>
-using unsigned_of = std::conditional_t<
-    Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
-    std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
+using unsigned_of =
+    std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
 
 inline constexpr index_t cache_line = 64;
 

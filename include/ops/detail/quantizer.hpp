@@ -20,6 +20,10 @@ constexpr const char* scale_fault(float scale) {
   return bits != magnitude ? "negative" : nullptr;
 }
 
+constexpr bool is_finite(float value) {
+  return (std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFFU) < 0x7F800000U;
+}
+
 constexpr bool is_left_out(float scale) { return std::bit_cast<std::uint32_t>(scale) == 0; }
 
 inline status check_scale(const char* name, float scale) {

@@ -17,14 +17,15 @@ template <int Unit, class Pattern, class Vector, int... Index>
 [[gnu::always_inline]] inline Vector shuffle_each(Vector a, Vector b,
                                                   std::integer_sequence<int, Index...> /*units*/) {
   using units = elements_of<unsigned_of<Unit>, Vector>;
-  return as<Vector>(__builtin_shufflevector(
-      as<units>(a), as<units>(b), Pattern::source(Index, int{sizeof...(Index)})...));
+  return as<Vector>(__builtin_shufflevector(as<units>(a), as<units>(b),
+                                            Pattern::source(Index, int{sizeof...(Index)})...));
 }
 
 // Unit i of the result is unit `Pattern::source(i, count)` of `a` followed by `b`.
 template <int Unit, class Pattern, class Vector>
 [[gnu::always_inline]] inline Vector shuffle(Vector a, Vector b) {
-  return shuffle_each<Unit, Pattern>(a, b, std::make_integer_sequence<int, sizeof(Vector) / Unit>{});
+  return shuffle_each<Unit, Pattern>(a, b,
+                                     std::make_integer_sequence<int, sizeof(Vector) / Unit>{});
 }
 
 template <int Unit, int Half>

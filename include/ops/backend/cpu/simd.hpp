@@ -13,6 +13,7 @@
 
 #include <ops/backend/cpu/target.hpp>
 #include <ops/detail/integer.hpp>
+#include <ops/dtype.hpp>
 #include <ops/half.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/simd.inc>

@@ -171,3 +171,18 @@ inline floats exponential(floats v) {
   }
   return series * as<floats>((as<words>(shifted) + 127U) << 23);
 }
+
+// The codes of an integer type, less its zero point. Clamping to them in float keeps the
+// conversion to integers in range.
+struct code_range {
+  floats lowest;
+  floats highest;
+
+  code_range(dtype type, std::int32_t zero_point)
+      : lowest(splat(static_cast<float>(type.lowest() - zero_point))),
+        highest(splat(type.bits() == 32 ? 2147483520.0F
+                                        : static_cast<float>(type.highest() - zero_point))) {}
+
+  // NaN gives the lowest.
+  [[nodiscard]] floats saturate(floats v) const { return min(max(v, lowest), highest); }
+};

@@ -68,7 +68,8 @@ status prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
 }
 
 // An operator's kernel file defines `prepare(target, operator, Config, spec&)`, which also serves
-// targets that derive from its own. It sets the spec's sizes and entry points, and is called only on a processor that runs its instruction set.
+// targets that derive from its own. It sets the spec's sizes and entry points, and is called only
+// on a processor that runs its instruction set.
 struct cpu_implementation {
   template <class Config, class Spec>
   static status prepare(Spec& spec) {

@@ -47,22 +47,6 @@ inline bool find_input(const conv_geometry& g, const tap& at, index_t n, shape& 
   return input.h >= 0 && input.h < g.input.h && input.w >= 0 && input.w < g.input.w;
 }
 
-template <class Visit>
-void for_each_element(const shape& size, const Visit& visit) {
-  for (index_t n = 0; n < size.n; ++n) {
-    for (index_t c = 0; c < size.c; ++c) {
-      for (index_t y = 0; y < size.h; ++y) {
-        for (index_t x = 0; x < size.w; ++x) visit(shape{n, c, y, x});
-      }
-    }
-  }
-}
-
-template <class Element>
-Element& element_of(const tensor& whole, const shape& at) {
-  return *whole.at<Element>(at.n, at.c, at.h, at.w);
-}
-
 // Floats are summed in double, which makes this the more exact side of every comparison.
 // Integers are summed modulo 2^32.
 template <class Src, class Weights, class Dst>

@@ -1,9 +1,10 @@
-// Scalar arithmetic as the definitions state it: one rounding per operation.
+// Visiting elements, and scalar arithmetic as the definitions state it: one rounding per operation.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 
+#include <ops/detail/tensor.hpp>
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 
@@ -39,6 +40,22 @@ inline std::int32_t saturate(float whole, std::int32_t zero_point, dtype type) {
 // Q of the definitions: divide, round half away from zero, add the zero point, clamp.
 inline std::int32_t quantize(float value, const quantizer& codes, dtype type) {
   return saturate(round_half_away(value / codes.scale), codes.zero_point, type);
+}
+
+template <class Visit>
+void for_each_element(const shape& size, const Visit& visit) {
+  for (index_t n = 0; n < size.n; ++n) {
+    for (index_t c = 0; c < size.c; ++c) {
+      for (index_t y = 0; y < size.h; ++y) {
+        for (index_t x = 0; x < size.w; ++x) visit(shape{n, c, y, x});
+      }
+    }
+  }
+}
+
+template <class Element>
+Element& element_of(const tensor& whole, const shape& at) {
+  return *whole.at<Element>(at.n, at.c, at.h, at.w);
 }
 
 }  // namespace opkiln::detail::oracle

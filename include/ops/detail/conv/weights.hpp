@@ -93,7 +93,7 @@ inline status check_filter_scales(const conv_spec& spec, std::span<const float> 
               "filter: the scale of channel {}, times the input's, is {}",
               {c, fault}};
     }
-    if (spec.key.types.dst.bits() == 8 && sum_scale / codes.dst.scale > 0x1.fffffep127F) {
+    if (spec.key.types.dst.bits() == 8 && !is_finite(sum_scale / codes.dst.scale)) {
       return {errc::invalid_problem,
               "quantization.dst: the scale is so small that channel {}'s multiplier is infinite",
               {c}};

@@ -2,6 +2,7 @@
 // up to three nested loops. It serves the local layer and the dense filter gradients.
 
 inline constexpr int widest_column_tile = registers >= 32 ? 4 : 2;
+inline constexpr int widest_single_row = 8;
 inline constexpr int usual_column_tile = 6;
 // With a single vector, more rows are needed to keep the multipliers busy.
 inline constexpr int tall_column_tile = registers >= 32 ? 16 : 8;
@@ -28,12 +29,14 @@ struct column_product {
 };
 
 template <class Element, int Width, int Height>
-void multiply_columns(column_product& job) {
+[[gnu::noinline]] void multiply_columns(column_product& job) {
   // One row alone would wait for each product to finish, so it keeps two sums in turn.
-  constexpr bool alternates = Height == 1;
+  constexpr bool alternates = Height == 1 && Width < 4;
   const column_loop inner = job.inner;
   const index_t last_vector = job.last_vector;
-  const auto offset = [last_vector](int j) { return j + 1 < Width ? index_t{j} * lanes : last_vector; };
+  const auto offset = [last_vector](int j) {
+    return j + 1 < Width ? index_t{j} * lanes : last_vector;
+  };
   floats sums[Height][Width];
   floats others[Width]{};
 #pragma GCC unroll 64
@@ -41,28 +44,33 @@ void multiply_columns(column_product& job) {
     sums[t / Width][t % Width] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
   }
   const std::byte* prefetch = job.prefetch;
-  const index_t prefetch_step = job.prefetch_step;
+  const index_t prefetch_step = job.prefetch_step * inner.count;
+  const index_t inner_span = inner.count * inner.vector_step;
   for (index_t a = 0; a < job.outer.count; ++a) {
     const float* column_row = job.column + (a * job.outer.column_step);
-    const Element* vector_row = static_cast<const Element*>(job.vectors) + (a * job.outer.vector_step);
+    const Element* vector_row =
+        static_cast<const Element*>(job.vectors) + (a * job.outer.vector_step);
     for (index_t b = job.middle.count; b > 0; --b) {
       const float* column = column_row;
       const Element* vectors = vector_row;
-      for (index_t c = inner.count; c > 0; --c) {
+      for (index_t i = 0; i < prefetch_step; i += cache_line)
+        __builtin_prefetch(prefetch + i, 0, 2);
+      prefetch += prefetch_step;
+      for (const Element* const end = vectors + inner_span; vectors != end;) {
         floats factors[Width];
-#pragma GCC unroll 4
-        for (int j = 0; j < Width; ++j) factors[j] = pinned(load(vectors + offset(j)));
+#pragma GCC unroll 8
+        for (int j = 0; j < Width; ++j) factors[j] = load(vectors + offset(j));
 #pragma GCC unroll 16
         for (int i = 0; i < Height; ++i) {
           const floats scalar = load_repeated<1>(column + i);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
           for (int j = 0; j < Width; ++j) {
-            sums[i][j] = multiply_add(scalar, factors[j], sums[i][j]);
+            // A factor that is used once folds into the product, which only the compiler can do.
+            sums[i][j] = Width == 1 || Height == 1 ? multiply_add(scalar, factors[j], sums[i][j])
+                                                   : accumulate(sums[i][j], scalar, factors[j]);
             if constexpr (alternates) std::swap(sums[i][j], others[j]);
           }
         }
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += prefetch_step;
         column += inner.column_step;
         vectors += inner.vector_step;
       }
@@ -90,20 +98,25 @@ inline int column_tile_height(index_t rows, index_t vectors) {
   return shorter_will_do ? usual_column_tile - 1 : usual_column_tile;
 }
 
-template <class Element, int Width = widest_column_tile>
+template <class Element, int Width = 1>
 inline void multiply_columns(column_product& job, index_t width, int height) {
-  if constexpr (Width > 1) {
-    if (width < Width) return multiply_columns<Element, Width - 1>(job, width, height);
-  } else {
+  if constexpr (Width < widest_single_row) {
+    if (width > Width) return multiply_columns<Element, Width + 1>(job, width, height);
+  }
+  if constexpr (Width == 1) {
     if (height == tall_column_tile) return multiply_columns<Element, 1, tall_column_tile>(job);
   }
-  if (height == 1) return multiply_columns<Element, Width, 1>(job);
-  if (height == usual_column_tile) return multiply_columns<Element, Width, usual_column_tile>(job);
-  multiply_columns<Element, Width, usual_column_tile - 1>(job);
+  if constexpr (Width <= widest_column_tile) {
+    if (height == usual_column_tile)
+      return multiply_columns<Element, Width, usual_column_tile>(job);
+    if (height > 1) return multiply_columns<Element, Width, usual_column_tile - 1>(job);
+  }
+  multiply_columns<Element, Width, 1>(job);
 }
 
 // totals[i][j] += left[k][i] * right[k][j] for each k in [0, depth): a filter gradient. `pitch` is
-// that of `right` and `totals`, in whole vectors. `left` and `totals` end with a tile of spare rows.
+// that of `right` and `totals`, in whole vectors. `left` and `totals` end with a tile of spare
+// rows.
 [[gnu::noinline]] inline void add_outer_products(float* totals, const float* left, index_t rows,
                                                  index_t left_pitch, const float* right,
                                                  index_t pitch, index_t depth) {
@@ -113,9 +126,18 @@ inline void multiply_columns(column_product& job, index_t width, int height) {
     for (index_t row = 0; row < rows;) {
       const int height = column_tile_height(rows - row, panels.vectors);
       float* const sums = totals + (row * pitch) + (panel.first * lanes);
-      column_product job{left + row, right + (panel.first * lanes), (panel.size() - 1) * lanes, {}, {},
-                         {depth, left_pitch, pitch}, sums, pitch, sums, pitch,
-                         reinterpret_cast<const std::byte*>(right), 0};
+      column_product job{left + row,
+                         right + (panel.first * lanes),
+                         (panel.size() - 1) * lanes,
+                         {},
+                         {},
+                         {depth, left_pitch, pitch},
+                         sums,
+                         pitch,
+                         sums,
+                         pitch,
+                         reinterpret_cast<const std::byte*>(right),
+                         0};
       multiply_columns<float>(job, panel.size(), height);
       row += height;
     }

@@ -9,7 +9,8 @@ inline floats hard_swish_of(floats v, floats real) {
 // Without `Curves`, only for identity and clamp.
 template <bool Curves>
 [[gnu::always_inline]] inline floats activate(const activation& f, floats v) {
-  if (!Curves || f.function <= activation::kind::clamp) return clamp(v, splat(f.low), splat(f.high));
+  if (!Curves || f.function <= activation::kind::clamp)
+    return clamp(v, splat(f.low), splat(f.high));
   if (f.function == activation::kind::hard_swish) return hard_swish_of(v, v);
   return (f.function == activation::kind::silu ? v : splat(1)) / (1 + exponential(-v));
 }

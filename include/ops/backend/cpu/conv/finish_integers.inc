@@ -44,21 +44,6 @@ void finish_dequantizing(const conv_call& call, const conv_io& io, const patch& 
   finish_floats<float, Curves>(call, io, part, sums, pitch);
 }
 
-// The codes of a quantized output, less its zero point. Clamping to them in float keeps the
-// conversion to integers in range.
-struct code_range {
-  floats lowest;
-  floats highest;
-
-  code_range(dtype type, std::int32_t zero_point)
-      : lowest(splat(static_cast<float>(type.lowest() - zero_point))),
-        highest(splat(type.bits() == 32 ? 2147483520.0F
-                                        : static_cast<float>(type.highest() - zero_point))) {}
-
-  // NaN gives the lowest.
-  [[nodiscard]] floats saturate(floats v) const { return min(max(v, lowest), highest); }
-};
-
 // Any rounding, residual and activation. Leaves a 32-bit code in place of each sum.
 template <class Element>
 [[gnu::noinline]] void requantize_in_place(const conv_call& call, const conv_io& io,
@@ -95,75 +80,27 @@ template <class Element>
   }
 }
 
-// The usual case, nearest_even with at most a clamp, four pixels at a time.
-template <class Byte>
-class byte_requantizer {
-  using bytes = elements_of<Byte>;
-
- public:
-  explicit byte_requantizer(const conv_spec& spec) {
-    const quantizer& dst = spec.quantization.dst;
-    const code_range range(spec.key.types.dst, dst.zero_point);
-    high_ = range.saturate(splat(spec.activation.high / dst.scale));
-    const ints low = round_to_ints(range.saturate(splat(spec.activation.low / dst.scale)));
-    low_code_ = bytes{} + static_cast<Byte>(low[0] + dst.zero_point);
-    offsets_ = as<words>(elements_of<std::int16_t>{} + static_cast<std::int16_t>(dst.zero_point));
-  }
-
-  // One vector of channels of at least four pixels, whose codes go `to.step` bytes apart.
-  void operator()(const std::int32_t* sums, index_t pitch, floats multiplier, strided to,
-                  index_t pixels) const {
-    const byte_requantizer self = *this;  // In registers, which no store can alias.
-    for (index_t next = 0; next < pixels; next += 4) {
-      const index_t x = lesser(next, pixels - 4);
-      const words four = self.codes_of(sums + (x * pitch), pitch, multiplier);
-      if (to.step == lanes) {
-        store_whole(to.data + (x * lanes), four);
-      } else {
-        store_quarters(to.data + (x * to.step), to.step, four);
-      }
-    }
-  }
-
- private:
-  [[gnu::always_inline]] words codes_of(const std::int32_t* sums, index_t pitch,
-                                        floats multiplier) const {
-    ints rounded[4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      // Only the upper bound is needed in float: what is too low converts to the lowest integer.
-      rounded[i] = round_to_ints(min(to_floats(load(sums + (i * pitch))) * multiplier, high_));
-    }
-    const auto packed = as<bytes>(pack_saturated<Byte>(rounded, offsets_));
-    return pieces_to_pixels(as<words>(packed < low_code_ ? low_code_ : packed));
-  }
-
-  floats high_{};
-  bytes low_code_{};
-  words offsets_{};
-};
-
-template <class Byte>
-[[gnu::noinline]] void requantize_to_bytes(const conv_call& call, const conv_io& io, patch part,
-                                           const std::int32_t* sums, index_t pitch) {
-  const byte_requantizer<Byte> requantize(*call.spec);
+[[gnu::noinline]] inline void requantize_to_bytes(const conv_call& call, const conv_io& io,
+                                                  const patch& part, const std::int32_t* sums,
+                                                  index_t pitch) {
+  const byte_requantizer requantize(*call.spec);
   const float* const multipliers = channel_table(call).multipliers() + part.c;
   patch joined = part;
   joined.join_rows_if_adjoining(call.dst);
   if (joined.columns >= 4 && in_whole_vectors(call.dst, part)) {
     for (index_t c = 0; c < part.channels; c += lanes) {
       for (index_t y = 0; y < joined.rows; ++y) {
-        requantize(sums + (y * joined.columns * pitch) + c, pitch, load(multipliers + c),
-                   {call.dst.at<std::byte>(part.n, part.c + c, part.y + y, part.x),
-                    call.dst.step.pixel},
-                   joined.columns);
+        requantize.line(
+            sums + (y * joined.columns * pitch) + c, pitch, load(multipliers + c),
+            {call.dst.at<std::byte>(part.n, part.c + c, part.y + y, part.x), call.dst.step.pixel},
+            joined.columns);
       }
     }
     return;
   }
   alignas(cache_line) std::byte codes[finish_capacity];
   for (index_t c = 0; c < part.channels; c += lanes) {
-    requantize(sums + c, pitch, load(multipliers + c), {codes + c, pitch}, part.pixels());
+    requantize.line(sums + c, pitch, load(multipliers + c), {codes + c, pitch}, part.pixels());
   }
   io.write_dst(call.dst, part, {codes, pitch, part});
 }
@@ -178,9 +115,8 @@ void finish_quantizing(const conv_call& call, const conv_io& io, const patch& pa
                                static_cast<std::uint32_t*>(given), pitch);
   }
   const bool plain = call.residual.data == nullptr;
-  if (sizeof(Element) == 1 && plain && spec.activation.function <= activation::kind::clamp &&
-      spec.quantization.rounding == rounding::nearest_even && part.pixels() >= 4) {
-    if constexpr (sizeof(Element) == 1) requantize_to_bytes<Element>(call, io, part, sums, pitch);
+  if (sizeof(Element) == 1 && plain && byte_requantizer::suits(spec) && part.pixels() >= 4) {
+    requantize_to_bytes(call, io, part, sums, pitch);
   } else {
     const bool keeps_sums =
         sizeof(Element) == 4 && plain && spec.activation.function == activation::kind::identity;

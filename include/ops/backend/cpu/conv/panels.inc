@@ -2,17 +2,17 @@
 
 // Integer products without VNNI need a spare register, which leaves no room for a third vector.
 template <class Products>
-inline constexpr int widest_panel = registers >= 32 ? 4 : Products::temporaries > 0 ? 2 : 3;
+inline constexpr int widest_panel = registers >= 32             ? 4
+                                    : Products::temporaries > 0 ? 2
+                                                                : 3;
 
 // Panels differ by one vector at most, and the last is among the widest.
 struct panel_split {
   index_t vectors;
   index_t count;
 
-  // With 16 registers two vectors are best; a third only saves a panel of one.
   panel_split(index_t channels, int widest)
-      : vectors(divide_up(channels, lanes)),
-        count(widest == 3 ? greater(vectors / 2, 1) : divide_up(vectors, widest)) {}
+      : vectors(divide_up(channels, lanes)), count(divide_up(vectors, widest)) {}
 
   [[nodiscard]] interval operator[](index_t panel) const {
     return {panel * vectors / count, (panel + 1) * vectors / count};

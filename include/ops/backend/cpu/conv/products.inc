@@ -5,7 +5,7 @@ struct float_products {
   static constexpr int depth = 1;
   static constexpr int temporaries = 0;  // Registers that a product takes besides its operands.
   static floats add(floats sum, floats inputs, floats weights) {
-    return multiply_add(inputs, weights, sum);
+    return accumulate(sum, inputs, weights);
   }
 };
 
@@ -43,8 +43,8 @@ inline words centred_pairs(words codes, std::uint8_t zero_point) {
 
 // The one activation that tiles apply themselves.
 struct tile_clamp {
-  float low = 0;
-  float high = 0;
+  float low = activation{}.low;
+  float high = activation{}.high;
   bool applies = false;
 
   tile_clamp() = default;

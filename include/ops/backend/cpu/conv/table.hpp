@@ -72,7 +72,8 @@ inline std::uint8_t unsigned_zero_point(const conv_spec& spec) {
 }
 
 // Puts a weight into slot `slot` of a word that has `Depth` of them. Gives what it adds to a sum of
-// real zeros: inputs have their zero point subtracted, except in quads, which have no room for that.
+// real zeros: inputs have their zero point subtracted, except in quads, which have no room for
+// that.
 template <int Depth, class Weight>
 std::uint32_t pack_weight(const conv_spec& spec, Weight weight, std::uint32_t& word, index_t slot) {
   if constexpr (Depth == 1) {

@@ -27,8 +27,9 @@ class conv1x1_filter_gradient {
     auto* const totals = reinterpret_cast<float*>(scratch);
     for (index_t task = first; task < last; ++task) {
       const auto [group, row, column] = tasks_.position(task);
-      const interval outputs{(group * g.group_outputs()) + (row * outputs_),
-                             (group * g.group_outputs()) + lesser((row + 1) * outputs_, g.group_outputs())};
+      const interval outputs{
+          (group * g.group_outputs()) + (row * outputs_),
+          (group * g.group_outputs()) + lesser((row + 1) * outputs_, g.group_outputs())};
       const interval inputs{column * inputs_, lesser((column + 1) * inputs_, g.group_inputs())};
       const index_t pitch = round_up(inputs.size(), lanes);
       std::memset(totals, 0, static_cast<std::size_t>(4 * (outputs_ + tall_column_tile) * pitch));
@@ -53,7 +54,8 @@ class conv1x1_filter_gradient {
     call_.src = area.of_input(call.src, g);
     call_.dst_gradient = area.of_output(call.dst_gradient);
     flatten_images({&call_.src, &call_.dst_gradient});
-    tasks_ = {{g.groups, divide_up(g.group_outputs(), outputs_), divide_up(g.group_inputs(), inputs_)}};
+    tasks_ = {
+        {g.groups, divide_up(g.group_outputs(), outputs_), divide_up(g.group_inputs(), inputs_)}};
   }
 
   void add_pixels(interval outputs, index_t first_input, index_t inputs, float* totals) const {
@@ -68,7 +70,8 @@ class conv1x1_filter_gradient {
         part.c = first_input;
         part.channels = inputs;
         read_(call_.src, part, {values, pitch, part});
-        add_outer_products(totals, gradients, outputs.size(), outputs_, values, pitch, part.pixels());
+        add_outer_products(totals, gradients, outputs.size(), outputs_, values, pitch,
+                           part.pixels());
       });
     }
   }

@@ -3,10 +3,13 @@
 template <std::derived_from<target> Target, class Config>
 void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
   using products = products_for<Target, typename Config::weights>;
-  conv1x1_product<products>::describe(spec);
+  constexpr bool splits = std::is_same_v<typename Config::src, f32> &&
+                          Config::src_layout::info.block == 4 && pieces > 1;
+  using job = conv1x1_product<products, splits>;
+  job::describe(spec);
   spec.pack =
       &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst, products>;
-  spec.run = &run_with_io<conv1x1_product<products>, Config>;
+  spec.run = &run_with_io<job, Config>;
 }
 
 template <class Config>

@@ -20,10 +20,12 @@ inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::b
   }
 }
 
-template <class Products>
+// With `Splits`, tiles can store straight into blocks of four floats.
+template <class Products, bool Splits = false>
 class conv1x1_product {
   static constexpr int depth = Products::depth;
-  static constexpr int widest = widest_panel<Products>;
+  // Tiles cover shorter rows badly, so those are joined in scratch.
+  static constexpr index_t long_row = 20;
   static constexpr index_t sums_bytes = finish_capacity * 4;
   static constexpr index_t read_bytes = depth == 1 ? 4 : 1;
 
@@ -41,17 +43,12 @@ class conv1x1_product {
  public:
   static void describe(conv_spec& spec) {
     const product_shape<Products> size(spec);
-    const dtype src = spec.key.types.src;
-    const layout order = spec.key.layout.src;
-    const bool runs_suit = order.is_channels_last() ||
-                           (order.block() >= 4 && (spec.geometry.groups == 1 || size.inputs % 4 == 0));
-    const bool reads_in_place = src.bits() == 32 && runs_suit && !pads(spec);
     const shape& out = spec.geometry.output;
     const index_t pixels = lesser(block_pixels(size), out.n * out.h * out.w);
     const checked staged = checked(staged_pitch(size)) * pixels * (4 / depth) + (4 * vector_bytes);
     spec.table_bytes = channel_table::bytes(spec);
     spec.filter_bytes = size.offset(spec.geometry.groups, 0);
-    spec.workspace.per_worker = (reads_in_place ? 0 : staged.in_whole_cache_lines()) + sums_bytes;
+    spec.workspace.per_worker = staged.in_whole_cache_lines() + sums_bytes;
   }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
@@ -68,7 +65,12 @@ class conv1x1_product {
       const auto [n, row, column, group, panel] = at;
       const index_t y = row * block_.h;
       const index_t x = column * block_.w;
-      const patch block{n, group * size_.inputs, y, x, size_.inputs, lesser(block_.h, size.h - y),
+      const patch block{n,
+                        group * size_.inputs,
+                        y,
+                        x,
+                        size_.inputs,
+                        lesser(block_.h, size.h - y),
                         lesser(block_.w, size.w - x)};
       if (task == first || panel == 0) {
         inputs = stages_ ? stage(block, scratch + sums_bytes) : in_place(block);
@@ -83,11 +85,7 @@ class conv1x1_product {
   }
 
   conv1x1_product(const conv_call& call, const conv_io& io)
-      : call_(call),
-        io_(io),
-        size_(*call.spec),
-        area_(call.spec->geometry),
-        stages_(call.spec->workspace.per_worker.value() > sums_bytes) {
+      : call_(call), io_(io), size_(*call.spec), area_(call.spec->geometry) {
     const conv_geometry& g = call.spec->geometry;
     if (call.spec->role == conv_role::forward) {
       call_.src = area_.of_input(call.src, g);
@@ -103,14 +101,23 @@ class conv1x1_product {
     const index_t pixels = block_pixels(size_);
     block_.w = lesser(lesser(round_up(even_share(size.w, pixels), 8), pixels), size.w);
     block_.h = even_share(size.h, pixels / block_.w);
+    const tensor& src = call_.src;
+    const bool has_fours =
+        src.channels_last || (src.block() >= 4 && (g.groups == 1 || size_.inputs % 4 == 0));
+    stages_ = src.bits != 32 || !has_fours || pads(*call.spec) || !has_long_lines(src);
     tasks_ = {{size.n, divide_up(size.h, block_.h), divide_up(size.w, block_.w), g.groups,
                size_.panels.count}};
   }
 
+  [[nodiscard]] bool has_long_lines(const tensor& whole) const {
+    return block_.h == 1 || block_.w >= long_row || whole.step.row == block_.w * whole.step.pixel;
+  }
+
   [[nodiscard]] input_words in_place(const patch& block) const {
     const tensor& src = call_.src;
-    input_words inputs{reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
-                       4 * src.step.pixel, 4 * src.step.row, size_.depth};
+    input_words inputs{
+        reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
+        4 * src.step.pixel, 4 * src.step.row, size_.depth};
     if (!src.channels_last) {
       inputs.jump = 4 * (src.step.plane - src.block() + 4);
       inputs.fours_mask = (src.block() / 4) - 1;
@@ -128,7 +135,8 @@ class conv1x1_product {
     if (pads(*call_.spec)) {
       std::memset(read, call_.spec->quantization.src.zero_point,
                   static_cast<std::size_t>(count * read_bytes));
-      const interval rows = steps_inside(block.y - area_.rows.first, 1, block.rows, area_.rows.size());
+      const interval rows =
+          steps_inside(block.y - area_.rows.first, 1, block.rows, area_.rows.size());
       const interval columns =
           steps_inside(block.x - area_.columns.first, 1, block.columns, area_.columns.size());
       inside.y += rows.first - area_.rows.first;
@@ -149,41 +157,55 @@ class conv1x1_product {
     whole.c = (group * size_.outputs) + (panel.first * lanes);
     whole.channels = lesser(panel.last * lanes, size_.outputs) - (panel.first * lanes);
     const tensor& dst = call_.dst;
-    const bool stores_in_place = depth == 1 && dst.bits == 32 && ends_with_clamp(call_) &&
-                                 in_whole_vectors(dst, whole) &&
-                                 (block.rows == 1 || dst.step.row == block.columns * dst.step.pixel);
     const index_t pitch = panel.size() * lanes;
-    whole.for_each_part(stores_in_place ? whole.pixels() : finish_capacity / pitch,
-                        [&](const patch& part, index_t /*before*/) {
-      row_product<widest> job{inputs, part.columns, part.pixels(),
-                              call_.filter + size_.offset(group, panel.first).value(),
-                              channel_table(call_).starts() + part.c, {}, 4 * pitch, {}, nullptr, 0};
-      job.inputs.first +=
-          ((part.y - block.y) * inputs.row_step) + ((part.x - block.x) * inputs.pixel_step);
-      if (inputs.row_step == part.columns * inputs.pixel_step) job.columns = job.pixels;
-      for (index_t j = 0; j < panel.size(); ++j) {
-        job.out[j] = stores_in_place ? reinterpret_cast<std::byte*>(dst.at<float>(
-                                           part.n, part.c + (j * lanes), part.y, part.x))
-                                     : sums + (j * vector_bytes);
+    row_product job{inputs,
+                    call_.filter + size_.offset(group, panel.first).value(),
+                    channel_table(call_).starts() + whole.c,
+                    sums,
+                    {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
+                    4 * pitch,
+                    0,
+                    {}};
+    const bool splits = Splits && whole.c % 4 == 0 && whole.channels == pitch;
+    if (depth == 1 && dst.bits == 32 && ends_with_clamp(call_) && has_long_lines(dst) &&
+        (splits || in_whole_vectors(dst, whole))) {
+      job.out = reinterpret_cast<std::byte*>(dst.at<float>(whole.n, whole.c, whole.y, whole.x));
+      for (index_t j = 1; j < panel.size(); ++j) {
+        job.out_vectors[j] =
+            4 * (dst.channel_offset(whole.c + (j * lanes)) - dst.channel_offset(whole.c));
       }
-      if (stores_in_place) {
-        job.out_step = 4 * dst.step.pixel;
-        job.bounds = tile_clamp(call_.spec->activation);
-      }
-      multiply_panel<Products>(job, panel.size());
-      if (stores_in_place) {
-        clear_padding_lanes(dst, part, 0);
-      } else {
-        io_.finish(call_, io_, part, sums, pitch);
-      }
+      job.out_step = 4 * dst.step.pixel;
+      job.piece_step = splits ? 4 * dst.step.plane : 0;
+      job.bounds = tile_clamp(call_.spec->activation);
+      multiply_lines(job, panel.size(), whole, 4 * dst.step.row);
+      clear_padding_lanes(dst, whole, 0);
+      return;
+    }
+    whole.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t /*before*/) {
+      job.inputs.first = inputs.first + ((part.y - block.y) * inputs.row_step) +
+                         ((part.x - block.x) * inputs.pixel_step);
+      multiply_lines(job, panel.size(), part, part.columns * job.out_step);
+      io_.finish(call_, io_, part, sums, pitch);
     });
+  }
+
+  [[gnu::noinline]] static void multiply_lines(const row_product& first, index_t width,
+                                               const patch& part, index_t out_row_step) {
+    const bool adjoin = first.inputs.row_step == part.columns * first.inputs.pixel_step &&
+                        out_row_step == part.columns * first.out_step;
+    for (index_t y = 0; y < (adjoin ? 1 : part.rows); ++y) {
+      row_product job = first;
+      job.inputs.first += y * job.inputs.row_step;
+      job.out += y * out_row_step;
+      multiply_panel<Products, Splits>(job, width, adjoin ? part.pixels() : part.columns);
+    }
   }
 
   conv_call call_;  // With the tensors cut to the pixels that take part.
   const conv_io& io_;
   product_shape<Products> size_;
   sampled_area area_;
-  bool stages_;
+  bool stages_ = true;
   size2 block_ = 1;
   task_grid<5> tasks_{};
 };

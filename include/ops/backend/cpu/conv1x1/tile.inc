@@ -19,45 +19,57 @@ struct input_words {
   index_t fours_before = 0;
 };
 
-template <int Widest>
+// One line of pixels by one panel.
 struct row_product {
   input_words inputs;
-  index_t columns;
-  index_t pixels;
   const std::byte* weights;
   const std::uint32_t* starts;
-  std::byte* out[Widest];  // The first pixel of each vector.
+  std::byte* out;
+  index_t out_vectors[4];  // Where each vector goes, from `out`.
   index_t out_step;
+  index_t piece_step;  // If not 0, the pieces of a vector go this far apart.
   tile_clamp bounds;
-  const std::byte* prefetch;
-  index_t prefetch_step;
-  // How far the tiles have come.
-  index_t done = 0;
-  index_t x = 0;
 
-  // For a tile that reaches the end of a row.
-  [[gnu::noinline]] void gather_pixels(const std::byte** found, index_t count) {
-    for (index_t i = 0; i < count; ++i) {
-      found[i] = inputs.first + (x * inputs.pixel_step);
-      if (done + i + 1 < pixels && ++x == columns) {
-        x = 0;
-        inputs.first += inputs.row_step;
-      }
-    }
+  void advance(index_t pixels) {
+    inputs.first += pixels * inputs.pixel_step;
+    out += pixels * out_step;
+  }
+};
+
+// An address can add a step once or twice for free, so one pointer serves three pixels.
+template <int Height>
+struct pixel_pointers {
+  static constexpr int count = (Height + 2) / 3;
+  const std::byte* first[count];
+  index_t step;
+
+  [[gnu::always_inline]] explicit pixel_pointers(const input_words& inputs)
+      : step(inputs.pixel_step) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) first[i] = opaque(inputs.first + (3 * i * step));
+  }
+  [[gnu::always_inline]] void advance(index_t bytes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) first[i] = opaque(first[i] + bytes);
+  }
+  [[nodiscard, gnu::always_inline]] floats word(int pixel, int k) const {
+    return splat(load_as<float>(first[pixel / 3] + (pixel % 3 * step) + (4 * k)));
   }
 };
 
 template <class Products, int Width, int Height>
 [[gnu::always_inline]] inline void add_word(typename Products::vector (&sums)[Height * Width],
-                                            const std::byte* const (&pixels)[Height],
-                                            index_t offset, const std::byte* weights) {
+                                            const pixel_pointers<Height>& pixels, int k,
+                                            const std::byte* weights) {
   using vector = typename Products::vector;
   vector factors[Width];
 #pragma GCC unroll 4
-  for (int j = 0; j < Width; ++j) factors[j] = pinned(load_as<vector>(weights + (j * vector_bytes)));
+  for (int j = 0; j < Width; ++j) {
+    factors[j] = pinned(load_as<vector>(weights + (((k * Width) + j) * vector_bytes)));
+  }
 #pragma GCC unroll 8
   for (int i = 0; i < Height; ++i) {
-    const auto input = as<vector>(splat(load_as<float>(pixels[i] + offset)));
+    const auto input = as<vector>(pixels.word(i, k));
 #pragma GCC unroll 4
     for (int j = 0; j < Width; ++j) {
       sums[(i * Width) + j] = Products::add(sums[(i * Width) + j], input, factors[j]);
@@ -65,71 +77,75 @@ template <class Products, int Width, int Height>
   }
 }
 
-template <class Products, int Width, int Height, int Widest>
-[[gnu::noinline]] void multiply_rows(row_product<Widest>& job, index_t tiles) {
+template <int Width, bool Split, class Vector, int Count>
+[[gnu::always_inline]] inline void store_tile(const row_product& job, const Vector (&sums)[Count]) {
+  const index_t out_step = job.out_step;
+  const index_t piece_step = job.piece_step;
+  index_t offsets[Width]{};
+#pragma GCC unroll 4
+  for (int j = 1; j < Width; ++j) offsets[j] = job.out_vectors[j];
+  std::byte* out = job.out;
+#pragma GCC unroll 32
+  for (int t = 0; t < Count; ++t) {
+    if (t > 0 && t % Width == 0) out = opaque(out + out_step);
+    if constexpr (Split) {
+      store_pieces(out + offsets[t % Width], piece_step, as<words>(sums[t]));
+    } else {
+      store_whole(out + offsets[t % Width], sums[t]);
+    }
+  }
+}
+
+template <class Products, bool Splits, int Width, int Height>
+[[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
-  for (; tiles > 0; --tiles) {
-    // Past the last pixel a tile repeats it, and stores nothing.
-    const index_t left = job.pixels - job.done;
-    const std::byte* pixels[Height];
-    if (job.x + Height < job.columns) {
-#pragma GCC unroll 8
-      for (int i = 0; i < Height; ++i) {
-        pixels[i] = job.inputs.first + ((job.x + i) * job.inputs.pixel_step);
-      }
-      job.x += Height;
-    } else {
-      const std::byte* found[Height];
-      job.gather_pixels(found, Height);
-#pragma GCC unroll 8
-      for (int i = 0; i < Height; ++i) pixels[i] = found[i];
-    }
+  const index_t fours_mask = job.inputs.fours_mask;
+  const index_t jump = job.inputs.jump;
+  const std::byte* const fours_end = job.weights + ((job.inputs.depth & -4) * word_weights);
+  const std::byte* const end = job.weights + (job.inputs.depth * word_weights);
+  for (; tiles > 0; --tiles, job.advance(Height)) {
+    pixel_pointers<Height> pixels(job.inputs);
     vector sums[Height * Width];
 #pragma GCC unroll 32
     for (int t = 0; t < Height * Width; ++t) {
       sums[t] = load_as<vector>(job.starts + (t % Width * lanes));
     }
-
     const std::byte* weights = job.weights;
-    index_t offset = 0;
-    const index_t last_four = job.inputs.fours_before + (job.inputs.depth >> 2);
-    for (index_t four = job.inputs.fours_before; four < last_four;) {
+    for (index_t four = job.inputs.fours_before; weights != fours_end;
+         weights += 4 * word_weights) {
 #pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        add_word<Products, Width>(sums, pixels, offset + (4 * k), weights + (k * word_weights));
-      }
-      weights += 4 * word_weights;
-      offset = opaque(offset + ((++four & job.inputs.fours_mask) == 0 ? job.inputs.jump : 16));
+      for (int k = 0; k < 4; ++k) add_word<Products, Width>(sums, pixels, k, weights);
+      pixels.advance(Products::depth > 1 || (++four & fours_mask) != 0 ? 16 : jump);
     }
-    for (index_t k = job.inputs.depth & 3; k > 0; --k, offset += 4, weights += word_weights) {
-      add_word<Products, Width>(sums, pixels, offset, weights);
+    for (; weights != end; weights += word_weights, pixels.advance(4)) {
+      add_word<Products, Width>(sums, pixels, 0, weights);
     }
-
     job.bounds(sums);
-    const index_t out_step = job.out_step;
-    std::byte* out[Width];
-#pragma GCC unroll 4
-    for (int j = 0; j < Width; ++j) out[j] = job.out[j];
-    index_t place = job.done * out_step;
-#pragma GCC unroll 8
-    for (int i = 0; i < Height; ++i, place = opaque(place + out_step)) {
-      if (i > 0 && i >= left) break;
-#pragma GCC unroll 4
-      for (int j = 0; j < Width; ++j) store_whole(out[j] + place, sums[(i * Width) + j]);
+    if (Splits && job.piece_step != 0) {
+      store_tile<Width, Splits>(job, sums);
+    } else {
+      store_tile<Width, false>(job, sums);
     }
-    job.done += Height;
   }
 }
 
-template <class Products, int Width = widest_panel<Products>>
-inline void multiply_panel(row_product<widest_panel<Products>>& job, index_t width) {
+// What two heights cannot cover exactly, an overlap does; and fewer pixels go one at a time.
+template <class Products, bool Splits, int Width = widest_panel<Products>>
+inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
   if constexpr (Width > 1) {
-    if (width < Width) return multiply_panel<Products, Width - 1>(job, width);
+    if (width < Width) return multiply_panel<Products, Splits, Width - 1>(job, width, pixels);
   }
-  constexpr int height = tile_pixels(Width);
-  const index_t tiles = divide_up(job.pixels, height);
-  const index_t shorter = Width == 1 ? 0 : lesser((tiles * height) - job.pixels, tiles);
-  multiply_rows<Products, Width, height>(job, tiles - shorter);
-  if constexpr (Width > 1) multiply_rows<Products, Width, height - 1>(job, shorter);
+  constexpr int tall = tile_pixels(Width);
+  constexpr int low = Width == 1 ? tall : tall - 1;
+  if (pixels < low) return multiply_rows<Products, Splits, Width, 1>(job, pixels);
+  const index_t tiles = divide_up(pixels, tall);
+  const index_t overlap = (tiles * low) - pixels;
+  const index_t tall_tiles = greater(-overlap, 0);
+  if (tall_tiles > 0) multiply_rows<Products, Splits, Width, tall>(job, tall_tiles);
+  if (tiles == tall_tiles) return;
+  multiply_rows<Products, Splits, Width, low>(job, tiles - tall_tiles - (overlap > 0 ? 1 : 0));
+  if (overlap <= 0) return;
+  job.advance(-overlap);
+  multiply_rows<Products, Splits, Width, low>(job, 1);
 }

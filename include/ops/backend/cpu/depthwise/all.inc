@@ -2,10 +2,13 @@
 // clang-format off
 #include <ops/backend/cpu/depthwise/tile.inc>
 #include <ops/backend/cpu/depthwise/lanes.inc>
+#include <ops/backend/cpu/depthwise/rolling.inc>
 #include <ops/backend/cpu/depthwise/sweep.inc>
 #include <ops/backend/cpu/depthwise/weights.inc>
 #include <ops/backend/cpu/depthwise/direct.inc>
 #include <ops/backend/cpu/depthwise/stage.inc>
+#include <ops/backend/cpu/depthwise/word_rows.inc>
+#include <ops/backend/cpu/depthwise/code_tile.inc>
 #include <ops/backend/cpu/depthwise/staged.inc>
 #include <ops/backend/cpu/depthwise/filter_gradient.inc>
 #include <ops/backend/cpu/depthwise/prepare.inc>

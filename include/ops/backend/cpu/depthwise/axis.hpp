@@ -1,4 +1,5 @@
-// One axis of a sliding window, in a form that also describes a data gradient or a part of an image.
+// One axis of a sliding window, in a form that also describes a data gradient or a part of an
+// image.
 #pragma once
 
 #include <numeric>
@@ -65,8 +66,12 @@ struct window_axes {
     if (spec.role != conv_role::backward_data) return;
     spread = g.stride;
     for (window_axis* axis : {&down, &across}) {
-      *axis = {axis->inputs, ((axis->outputs - 1) * axis->stride) + 1,
-               1 - axis->reach(1) - axis->origin, 1, axis->taps, axis->dilation};
+      *axis = {axis->inputs,
+               ((axis->outputs - 1) * axis->stride) + 1,
+               1 - axis->reach(1) - axis->origin,
+               1,
+               axis->taps,
+               axis->dilation};
     }
   }
 };

@@ -37,8 +37,9 @@ class direct_depthwise {
     for (index_t task = first; task < last; ++task) {
       const index_t c = task / bands_ % bundles_ * bundle_planes_ * run;
       const index_t y = task % bands_ * band_rows_;
-      const patch part{task / bands_ / bundles_, c, y, 0, lesser(bundle_planes_ * run, size.c - c),
-                       lesser(band_rows_, size.h - y), size.w};
+      const patch part{
+          task / bands_ / bundles_,       c,     y, 0, lesser(bundle_planes_ * run, size.c - c),
+          lesser(band_rows_, size.h - y), size.w};
       compute(part, run);
       if (!ends_with_clamp(call_)) finish_in_place<Curves>(call_, part);
       if constexpr (Block > 1) clear_padding_lanes(call_.dst, part, 0);
@@ -57,11 +58,29 @@ class direct_depthwise {
     const shape& size = call.dst.size;
     const index_t row_floats = size.w * call.dst.channel_run();
     const index_t planes = Block == all_channels ? 1 : call.dst.planes();
-    const index_t least_rows = fills_lanes_with_channels(*call.spec) ? 1 : 2 * narrow_tile;
-    band_rows_ = round_up(even_share(size.h, task_floats / row_floats), least_rows);
+    if (fills_lanes_with_channels(*call.spec)) {
+      band_rows_ = even_share(size.h, task_floats / row_floats);
+    } else {
+      // Few rows at once, the fewer the further apart they lie.
+      const index_t rows =
+          task_floats / 2 / call.src.step.row / axes_.down.stride * axes_.down.dilation;
+      band_rows_ = round_up(even_share(size.h, rows), narrow_tile * axes_.down.period());
+    }
     bands_ = divide_up(size.h, band_rows_);
-    bundle_planes_ = even_share(planes, task_floats / row_floats / size.h);
+    // Memory is gone through in its own order.
+    const bool planes_next = bands_ == 1 || call.src.step.plane < call.src.step.row;
+    bundle_planes_ =
+        planes_next ? even_share(planes, 4 * task_floats / row_floats / lesser(band_rows_, size.h))
+                    : 1;
     bundles_ = divide_up(planes, bundle_planes_);
+  }
+
+  // Tiles that go down read many rows by turns, which hardware does not foresee. They fetch the
+  // next band, or the next planes if those come first in memory.
+  [[nodiscard]] index_t src_ahead() const {
+    const strides& step = call_.src.step;
+    if (step.plane != 0 && step.plane < step.row) return 6 * cache_line;
+    return 4 * lesser(band_rows_ * axes_.down.stride, call_.src.size.h) * step.row;
   }
 
   [[nodiscard]] plane_set planes_from(const patch& part, index_t c, index_t count,
@@ -80,7 +99,8 @@ class direct_depthwise {
             weights_step,
             axes_.down.part(part.y, part.rows),
             axes_.across,
-            ends_with_clamp(call_) ? tile_clamp(spec.activation) : tile_clamp{}};
+            ends_with_clamp(call_) ? tile_clamp(spec.activation) : tile_clamp{},
+            src_ahead()};
   }
 
   template <int RowStride>
@@ -116,8 +136,9 @@ class direct_depthwise {
           continue;
         }
       }
-      sweep<window_choice<0 < Taps && Taps < longest_chunk ? Taps : 3, 0, false>>(
-          planes, picked_pixels<group>(planes, lesser(group, end - c), c % multiplier, multiplier));
+      sweep < window_choice<0 < Taps && Taps<longest_chunk ? Taps : 3, 0, false>>(
+                  planes,
+                  picked_pixels<group>(planes, lesser(group, end - c), c % multiplier, multiplier));
     }
   }
 

@@ -1,5 +1,5 @@
-// The depthwise filter gradient. A task owns one vector of output channels, and adds up its bands in
-// a fixed order.
+// The depthwise filter gradient. A task owns one vector of output channels, and adds up its bands
+// in a fixed order.
 
 // Taps whose sums stay in registers together.
 inline constexpr int gradient_taps = 9;
@@ -24,7 +24,8 @@ struct gradient_band {
     for (index_t x = 0; x < band.columns; ++x, in = opaque(in + band.input_pixel)) {
       const floats factor = pinned(gradient[x]);
 #pragma GCC unroll 16
-      for (int k = 0; k < gradient_taps; ++k) sums[k] = multiply_add(in[offsets[k]], factor, sums[k]);
+      for (int k = 0; k < gradient_taps; ++k)
+        sums[k] = multiply_add(in[offsets[k]], factor, sums[k]);
     }
   }
 #pragma GCC unroll 16
@@ -80,15 +81,20 @@ class depthwise_filter_gradient {
     const index_t pitch = across.reach(part.columns);
     for (index_t i = 0; i < lesser(down.period(), part.rows); ++i) {
       const window_axis rows = down.undilated(i).axis;
-      stage_band(call_.src, read_,
-                 {part.n,
-                  {rows.reach(rows.outputs), down.origin + (i * down.stride), down.dilation, 1,
-                   g.input.h},
-                  {pitch, across.origin, 1, 1, g.input.w},
-                  {part.c, part.channels, g.group_outputs()}},
-                 0, reinterpret_cast<float*>(inputs));
-      const gradient_band band{gradient + (i * part.columns), down.period() * part.columns, inputs,
-                               rows.stride * pitch, across.stride, rows.outputs, part.columns};
+      stage_band(
+          call_.src, read_,
+          {part.n,
+           {rows.reach(rows.outputs), down.origin + (i * down.stride), down.dilation, 1, g.input.h},
+           {pitch, across.origin, 1, 1, g.input.w},
+           {part.c, part.channels, g.group_outputs()}},
+          0, reinterpret_cast<float*>(inputs));
+      const gradient_band band{gradient + (i * part.columns),
+                               down.period() * part.columns,
+                               inputs,
+                               rows.stride * pitch,
+                               across.stride,
+                               rows.outputs,
+                               part.columns};
       size2 tap = 0;
       for (floats* sums = totals; tap.h < g.window.h; sums += gradient_taps) {
         index_t offsets[gradient_taps]{};

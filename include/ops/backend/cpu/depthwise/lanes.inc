@@ -15,7 +15,20 @@ struct plane_set {
   window_axis down;
   window_axis across;
   tile_clamp bounds;
+  index_t src_ahead = 0;  // Where tiles that go down find what is worth fetching early.
 };
+
+inline tile_place first_plane(const plane_set& planes) {
+  return {planes.src, planes.weights, planes.starts, planes.dst, 0, 0};
+}
+template <class Lanes>
+[[gnu::always_inline]] inline void next_plane(const plane_set& planes, const Lanes& form,
+                                              tile_place& at) {
+  at.in += planes.src_step.plane;
+  at.out += planes.dst_step.plane;
+  at.weights += (Lanes::tiles_go_down ? 1 : form.vectors(planes)) * planes.weights_step;
+  at.start += planes.channels;
+}
 
 // Lanes are channels of one pixel, and tiles lie along rows. With more channels than lanes, the
 // vectors of a pixel go in turn, and the last one overlaps its neighbour.
@@ -152,6 +165,24 @@ struct adjacent_pixels : pixel_lanes<Group> {
   [[nodiscard, gnu::always_inline]] masked_reader reader(index_t position) const {
     return {mask_of(this->inside_row(position)), mask_of(this->inside_row(position + lanes))};
   }
+
+  // Where masks cost time, vectors that no end of the row comes near go without them.
+  struct unmasked : pixel_lanes<Group> {
+    [[nodiscard]] const unmasked& reader(index_t /*position*/) const { return *this; }
+    static floats input(const std::byte* from) {
+      const auto low = load_as<floats>(from);
+      if constexpr (Stride == 1) {
+        return low;
+      } else {
+        return even_blocks<Group>(low, load_as<floats>(from + vector_bytes));
+      }
+    }
+  };
+  [[nodiscard]] bool can_go_unmasked(const tile_place& at) const {
+    return at.position >= 0 &&
+           at.position + ((at.lines - 1) * this->line_positions) + (Stride * lanes) <=
+               this->row_positions;
+  }
 };
 
 // Any stride, gaps and multiplier: a permute picks each lane's input out of one masked load.
@@ -173,7 +204,8 @@ struct picked_pixels : pixel_lanes<Group> {
     for (index_t p = 0; p < this->pixels; ++p) {
       needed |= lane_bits(p * apart, (p * apart) + span);
       for (index_t l = 0; l < channels; ++l) {
-        sources[(p * Group) + l] = static_cast<std::int32_t>((p * apart) + ((skipped + l) / multiplier));
+        sources[(p * Group) + l] =
+            static_cast<std::int32_t>((p * apart) + ((skipped + l) / multiplier));
       }
     }
   }

@@ -20,8 +20,7 @@ void prepare_staged_depthwise(conv_spec& spec) {
   constexpr int stride = Config::operation::role == conv_role::backward_data
                              ? (Config::fixed.stride ? 1 : 0)
                              : fixed_length(Config::fixed.stride, false);
-  using job =
-      staged_depthwise<products, window_choice<fixed_length(Config::fixed.window, false), stride>>;
+  using job = staged_depthwise<products, fixed_length(Config::fixed.window, false), stride>;
   spec.table_bytes = channel_table::bytes(spec);
   spec.filter_bytes = job::filter_bytes(spec);
   spec.workspace.per_worker = job::scratch_bytes(spec);

@@ -1,7 +1,7 @@
 // Staging one vector of channels of a depthwise input: a band of it, as packed pixels in scratch.
 
-// The slots of a staged axis stand for positions `first + slot * apart`. Position `i * spread` holds
-// pixel i of the tensor; all others hold real zero.
+// The slots of a staged axis stand for positions `first + slot * apart`. Position `i * spread`
+// holds pixel i of the tensor; all others hold real zero.
 struct staged_axis {
   index_t slots;
   index_t first_slot = 0;  // The first that holds a pixel, and so on.
@@ -9,10 +9,11 @@ struct staged_axis {
   index_t first_pixel = 0;
   index_t pixel_step = 1;
   index_t pixels = 0;
+  bool is_spread;
 
   staged_axis(index_t count, index_t first, index_t apart, index_t spread, index_t extent)
-      : slots(count), pixel_step(apart) {
-    if (spread > 1) {
+      : slots(count), pixel_step(apart), is_spread(spread > 1) {
+    if (is_spread) {
       const index_t shared = std::gcd(apart, spread);
       if (first % shared != 0) return;
       while ((first + (first_slot * apart)) % spread != 0) ++first_slot;
@@ -49,8 +50,13 @@ struct staged_band {
   staged_channels channels;
 
   [[nodiscard]] patch pixels() const {
-    return {n, channels.first, down.first_pixel, across.first_pixel, channels.count, down.pixels,
-            across.pixels};
+    return {n,           channels.first, down.first_pixel, across.first_pixel, channels.count,
+            down.pixels, across.pixels};
+  }
+  [[nodiscard]] bool is_spread() const { return down.is_spread || across.is_spread; }
+  // True when its pixels can be read where they are.
+  [[nodiscard]] bool lies_ready_in(const tensor& whole) const {
+    return !is_spread() && channels.are_plain() && in_whole_vectors(whole, pixels());
   }
 };
 
@@ -71,7 +77,8 @@ template <class Element>
   patch part = band.pixels();
   part.y = 0;
   Element* const first = to + (((down.first_slot * across.slots) + across.first_slot) * lanes);
-  const packed_pixels scratch(first, across.slot_step * lanes, down.slot_step * across.slots * lanes);
+  const packed_pixels scratch(first, across.slot_step * lanes,
+                              down.slot_step * across.slots * lanes);
   if (channels.gathered > 1) {
     for (index_t l = 0; l < channels.count; ++l) {
       part.c = ((channels.first + l) * channels.gathered) + channels.offset;
@@ -103,50 +110,28 @@ template <class Element>
   }
 }
 
-// Turns rows of 8-bit pixels into rows of words for integer products. Word row r holds, for each
-// channel, the `Depth` codes from row 2r down. So one product does that many taps of a column.
-template <int Depth>
-struct row_interleaver {
-  const std::byte* first_row;  // Of pixels without gaps. At least four can be read.
-  index_t row_step;
-  interval present;  // Rows outside it are real zero.
-  std::uint8_t flip;
-  std::uint8_t zero;
+class float_stager {
+ public:
+  float_stager(const tensor& src, patch_mover read, std::byte* scratch)
+      : src_(src), read_(read), scratch_(scratch) {}
 
-  // Four pixels at a time, down all the rows.
-  [[gnu::noinline]] void operator()(index_t pixels, words* to, index_t to_step,
-                                    index_t word_rows) const {
-    const row_interleaver self = *this;
-    for (index_t next = 0; next < pixels; next += 4) {
-      const index_t x = bounded(pixels - 4, 0, next);
-      words above[2]{};
-      if constexpr (Depth == 4) self.load_pairs(0, x, above);
-      words* out = to + x;
-      for (index_t r = 0; r < word_rows; ++r, out += to_step) {
-        words pairs[2];
-        self.load_pairs((2 * r) + Depth - 2, x, pairs);
-#pragma GCC unroll 2
-        for (int i = 0; i < 2; ++i) {
-          out[2 * i] = Depth == 4 ? zip<2, 0>(above[i], pairs[i]) : centred_pairs<0>(pairs[i], self.zero);
-          out[(2 * i) + 1] =
-              Depth == 4 ? zip<2, 1>(above[i], pairs[i]) : centred_pairs<1>(pairs[i], self.zero);
-          above[i] = pairs[i];
-        }
-      }
+  void operator()(const staged_band& band, plane_set& planes) const {
+    if (src_.bits == 32 && band.lies_ready_in(src_)) {
+      const patch read = band.pixels();
+      planes.src = reinterpret_cast<std::byte*>(src_.at<float>(read.n, read.c, read.y, read.x));
+      planes.src_step = in_bytes(src_.step);
+      planes.src_step.row *= band.down.pixel_step;
+    } else {
+      stage_band(src_, read_, band, 0, reinterpret_cast<float*>(scratch_));
+      planes.src = scratch_;
+      planes.src_step = {0, 0, band.across.slots * vector_bytes, vector_bytes};
     }
   }
 
-  [[nodiscard, gnu::always_inline]] words load_row(index_t row, index_t x) const {
-    if (row < present.first || row >= present.last) return words{} + (zero * 0x01010101U);
-    const std::byte* const from = first_row + ((row - present.first) * row_step) + (x * lanes);
-    return pixels_to_pieces(load_as<words>(from)) ^ (flip * 0x01010101U);
-  }
-  [[gnu::always_inline]] void load_pairs(index_t row, index_t x, words (&pairs)[2]) const {
-    const words upper = load_row(row, x);
-    const words lower = load_row(row + 1, x);
-    pairs[0] = zip<1, 0>(upper, lower);
-    pairs[1] = zip<1, 1>(upper, lower);
-  }
+ private:
+  const tensor& src_;
+  patch_mover read_;
+  std::byte* scratch_;
 };
 
 // How outputs are cut into bands, each of which fits the first cache with its inputs.
@@ -158,16 +143,19 @@ struct band_size {
 
   band_size(const window_axes& axes, int depth) {
     const index_t inputs_per_output = lesser(axes.down.stride * axes.across.stride, 4);
-    const index_t pixels = finish_capacity / lanes / divide_up(inputs_per_output, depth == 1 ? 1 : 2);
+    const index_t pixels =
+        finish_capacity / lanes / divide_up(inputs_per_output, depth == 1 ? 1 : 2);
     // A band's edge is staged twice, so it should be much taller than the window's overhang.
-    const index_t wanted_rows = lesser(axes.down.outputs, lesser(2 * axes.down.taps - 2, 8) / lesser(axes.down.stride, 2));
+    const index_t wanted_rows =
+        lesser(axes.down.outputs, lesser(2 * axes.down.taps - 2, 8) / lesser(axes.down.stride, 2));
     const index_t widest = greater(pixels / greater(wanted_rows, 1), narrow_tile);
-    columns = lesser(round_up(even_share(axes.across.outputs, widest), narrow_tile), axes.across.outputs);
+    columns =
+        lesser(round_up(even_share(axes.across.outputs, widest), narrow_tile), axes.across.outputs);
     columns = lesser(columns, finish_capacity / lanes);
-    rows = even_share(axes.down.outputs, pixels / columns);
-    if (rows % 2 == 1 && rows > 1 && rows < axes.down.outputs) --rows;
-    const window_axis tallest = axes.down.part(0, rows).undilated(0).axis;
-    staged_rows = tallest.reach(tallest.outputs);
+    const window_axis phase = axes.down.undilated(0).axis;
+    rows = even_share(phase.outputs, pixels / columns);
+    if (rows % 2 == 1 && rows > 1 && rows < phase.outputs) --rows;
+    staged_rows = phase.reach(rows);
     staged_columns = axes.across.reach(columns);
   }
 };

@@ -1,11 +1,10 @@
 // Depthwise through scratch, for halves, 8-bit codes and data gradients. It stages a band of one
-// vector of channels, sweeps it with channel lanes, and leaves the sums to the shared epilogue.
+// vector of channels at a time, and sweeps it with channel lanes.
 
-template <class Products, class Choice>
+// `Taps` and `Stride` are along rows, and 0 unless the kernel's type fixes them.
+template <class Products, int Taps, int Stride>
 class staged_depthwise {
   static constexpr int depth = Products::depth;
-  // Quads have their zero point in the bias, so they must read the padding. The others skip it.
-  static constexpr bool stages_padding = depth == 4;
 
   // Offsets into a worker's scratch, which starts with the sums.
   struct scratch_map {
@@ -15,10 +14,11 @@ class staged_depthwise {
     checked end;
 
     explicit scratch_map(const band_size& band) {
-      more_sums = checked(band.rows * band.columns * vector_bytes).in_whole_cache_lines();
+      more_sums = checked(((band.rows * band.columns) + 4) * vector_bytes).in_whole_cache_lines();
       inputs = more_sums * 2;
       const index_t rows = depth == 1 ? band.staged_rows : (band.staged_rows / 2) + 2;
-      codes = (inputs + checked(rows) * (band.staged_columns + 4) * vector_bytes).in_whole_cache_lines();
+      codes = (inputs + (checked(rows) * (band.staged_columns + 4) + 8) * vector_bytes)
+                  .in_whole_cache_lines();
       end = depth == 1 ? codes
                        : (codes + (checked(band.staged_rows) * band.staged_columns + 4) * lanes)
                              .in_whole_cache_lines();
@@ -39,17 +39,30 @@ class staged_depthwise {
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
+  // A dilated window skips rows, so the output's rows are dealt into phases that have no dilation.
+  // A task is one band of one phase, in a slab of channels.
   void run(index_t first, index_t last, std::byte* scratch) const {
-    const shape& size = call_.dst.size;
     auto at = tasks_.position(first);
     for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
-      const auto [n, outer, row, column, inner] = at;
-      const index_t c = (outer + inner) * lanes;
+      const auto [n, slab, phase, row, column] = at;
+      const window_axis::sampled down = axes_.down.undilated(phase);
       const index_t y = row * band_.rows;
       const index_t x = column * band_.columns;
-      compute({n, c, y, x, lesser(lanes, size.c - c), lesser(band_.rows, size.h - y),
-               lesser(band_.columns, size.w - x)},
-              scratch);
+      if (y >= down.axis.outputs) continue;
+      const patch part{n,
+                       0,
+                       y,
+                       x,
+                       0,
+                       lesser(band_.rows, down.axis.outputs - y),
+                       lesser(band_.columns, axes_.across.outputs - x)};
+      const interval channels{slab * slab_channels_,
+                              lesser((slab + 1) * slab_channels_, call_.dst.size.c)};
+      if (axes_.down.period() == 1) {
+        run_band(call_, part, channels, down, scratch);
+      } else {
+        run_band(rows_of_phase(phase), part, channels, down, scratch);
+      }
     }
   }
 
@@ -63,145 +76,150 @@ class staged_depthwise {
         passes_(passes_of(*call.spec)),
         repeats_(call.spec->role == conv_role::forward ? call.spec->geometry.group_outputs() : 1),
         weights_step_(group_weight_bytes(call.spec->geometry, lanes, depth).value()) {
-    // Channels that share cache lines go one after the other.
-    const index_t groups = divide_up(call.dst.size.c, lanes);
-    const bool channels_inside = call.dst.channel_run() > lanes;
-    tasks_ = {{call.dst.size.n, channels_inside ? 1 : groups, divide_up(call.dst.size.h, band_.rows),
-               divide_up(call.dst.size.w, band_.columns), channels_inside ? groups : 1}};
+    if constexpr (depth > 1) {
+      code_tile_ = code_tile_for<Products, Taps, Stride>(axes_);
+      requantizes_ = code_tile_ != nullptr && byte_requantizer::suits(*call.spec) &&
+                     !has_addends(call) && passes_ == 1;
+      if (requantizes_) requantize_ = byte_requantizer(*call.spec);
+    }
+    // A slab has whole cache lines of each pixel, and enough work to hide a band's set-up.
+    const shape& size = call.dst.size;
+    const index_t least = call.dst.channels_last ? cache_line : greater(call.dst.block(), lanes);
+    slab_channels_ =
+        round_up(even_share(size.c, 8 * finish_capacity / band_.rows / band_.columns), least);
+    const index_t period = axes_.down.period();
+    tasks_ = {{size.n, divide_up(size.c, slab_channels_), lesser(period, size.h),
+               divide_up(divide_up(size.h, period), band_.rows), divide_up(size.w, band_.columns)}};
   }
 
-  void compute(const patch& part, std::byte* scratch) const {
-    plane_set planes{};
-    planes.count = 1;
-    planes.channels = lanes;
-    planes.weights_step = weights_step_;
-    planes.weights = call_.filter + (part.c / lanes * passes_ * weights_step_);
-    planes.starts = channel_table(call_).starts() + part.c;
-    // Only a data gradient comes here with f32, and it has no epilogue.
-    if (depth == 1 && call_.dst.bits == 32 && passes_ == 1 && in_whole_vectors(call_.dst, part)) {
-      planes.dst = reinterpret_cast<std::byte*>(call_.dst.at<float>(part.n, part.c, part.y, part.x));
-      planes.dst_step = in_bytes(call_.dst.step);
-      sum(part, 0, planes, scratch);
-      clear_padding_lanes(call_.dst, part, 0);
-      return;
+  [[nodiscard]] conv_call rows_of_phase(index_t phase) const {
+    conv_call call = call_;
+    for (tensor* each : {&call.dst, &call.full_bias, &call.residual}) {
+      if (each->data == nullptr) continue;
+      each->data += phase * each->step.row * (each->bits / 8);
+      each->step.row *= axes_.down.period();
     }
-    planes.dst = scratch;
-    planes.dst_step = {0, 0, part.columns * vector_bytes, vector_bytes};
-    sum(part, 0, planes, scratch);
-    for (index_t pass = 1; pass < passes_; ++pass) {
-      const words zeros{};
-      planes.starts = reinterpret_cast<const std::uint32_t*>(&zeros);
-      planes.weights += weights_step_;
-      planes.dst = scratch + map_.more_sums.value();
-      sum(part, pass, planes, scratch);
-      using vector = typename Products::vector;
-      for (index_t i = 0; i < part.pixels(); ++i) {
-        reinterpret_cast<vector*>(scratch)[i] += reinterpret_cast<const vector*>(planes.dst)[i];
-      }
-    }
-    io_.finish(call_, io_, part, scratch, lanes);
+    return call;
   }
 
   // The inputs that an axis reads, and the axis renumbered to start at the first of them.
-  static interval renumber(window_axis& axis) {
+  static interval renumber(window_axis& axis, bool with_padding) {
     interval read{axis.origin, axis.origin + axis.reach(axis.outputs)};
-    if constexpr (!stages_padding) {
+    if (!with_padding)
       read = {bounded(read.first, 0, axis.inputs), bounded(read.last, 0, axis.inputs)};
-    }
     axis.origin -= read.first;
     axis.inputs = read.size();
     return read;
   }
 
-  // Rows that a dilated window skips are not staged: each period of output rows goes on its own.
-  void sum(const patch& part, index_t pass, plane_set planes, std::byte* scratch) const {
-    const window_axis down = axes_.down.part(part.y, part.rows);
+  void run_band(const conv_call& call, patch part, interval channels,
+                const window_axis::sampled& down, std::byte* scratch) const {
+    plane_set planes{};
+    planes.count = 1;
+    planes.channels = lanes;
+    planes.weights_step = weights_step_;
+    planes.down = down.axis.part(part.y, part.rows);
     planes.across = axes_.across.part(part.x, part.columns);
-    const interval columns = renumber(planes.across);
-    const index_t row_step = planes.dst_step.row;
-    const index_t period = down.period();
-    planes.dst_step.row *= period;
-    for (index_t i = 0; i < lesser(period, part.rows); ++i, planes.dst += row_step) {
-      const window_axis::sampled sampled = down.undilated(i);
-      planes.down = sampled.axis;
-      const interval rows = renumber(planes.down);
-      const staged_band band{
-          part.n,
-          {rows.size(), sampled.first_input + (rows.first * down.dilation), down.dilation,
-           axes_.spread.h, call_.src.size.h},
-          {columns.size(), columns.first, 1, axes_.spread.w, call_.src.size.w},
-          {part.c, part.channels, repeats_, passes_, pass}};
-      if constexpr (depth == 1) {
-        stage_floats(band, planes, scratch);
-      } else {
-        stage_words(band, planes, scratch);
-      }
-      sweep<Choice>(planes, channel_lanes<Products>(planes));
-    }
-  }
-
-  [[nodiscard]] bool lies_ready(const staged_band& band) const {
-    return axes_.spread == 1 && band.channels.are_plain() &&
-           in_whole_vectors(call_.src, band.pixels());
-  }
-
-  void stage_floats(const staged_band& band, plane_set& planes, std::byte* scratch) const {
-    if (call_.src.bits == 32 && lies_ready(band)) {
-      const patch read = band.pixels();
-      planes.src = reinterpret_cast<std::byte*>(call_.src.at<float>(read.n, read.c, read.y, read.x));
-      planes.src_step = in_bytes(call_.src.step);
-      planes.src_step.row *= band.down.pixel_step;
-      return;
-    }
-    auto* const inputs = reinterpret_cast<float*>(scratch + map_.inputs.value());
-    stage_band(call_.src, io_.read_src, band, 0, inputs);
-    planes.src = reinterpret_cast<const std::byte*>(inputs);
-    planes.src_step = {0, 0, band.across.slots * vector_bytes, vector_bytes};
-  }
-
-  void stage_words(staged_band band, plane_set& planes, std::byte* scratch) const {
-    const conv_spec& spec = *call_.spec;
-    const index_t pitch = greater(band.across.slots, 4);
-    const index_t word_rows = (band.down.slots + 1) / 2;
-    auto* const inputs = reinterpret_cast<words*>(scratch + map_.inputs.value());
-    planes.src = reinterpret_cast<const std::byte*>(inputs);
-    planes.src_step = {0, 0, pitch * vector_bytes, vector_bytes};
-    planes.down.inputs = word_rows;
-
-    row_interleaver<depth> interleave{nullptr, 0, {0, band.down.slots}, sign_flip(spec),
-                                      unsigned_zero_point(spec)};
-    interval columns{0, band.across.slots};
-    const bool crops_padding = axes_.spread == 1 && band.across.pixels >= 4;
-    if (crops_padding) {
-      interleave.present = {band.down.first_slot, band.down.first_slot + band.down.pixels};
-      columns = {band.across.first_slot, band.across.first_slot + band.across.pixels};
-      for (staged_axis* axis : {&band.down, &band.across}) {
-        axis->slots = axis->pixels;
-        axis->first_slot = 0;
-      }
-    }
-    if (crops_padding && call_.src.step.pixel == lanes && lies_ready(band)) {
-      const patch read = band.pixels();
-      interleave.first_row = call_.src.at<std::byte>(read.n, read.c, read.y, read.x);
-      interleave.row_step = call_.src.step.row * band.down.pixel_step;
+    // Quads have their zero point in the bias, so they must read the padding. Tiles for codes read
+    // it too, unless they loop over the rows.
+    const bool has_code_tile = code_tile_ != nullptr;
+    const interval rows =
+        renumber(planes.down, depth == 4 || (has_code_tile && axes_.across.taps == 3));
+    const interval columns = renumber(planes.across, depth == 4 || has_code_tile);
+    const index_t dilation = axes_.down.dilation;
+    staged_band band{part.n,
+                     {rows.size(), down.first_input + (rows.first * dilation), dilation,
+                      axes_.spread.h, call.src.size.h},
+                     {columns.size(), columns.first, 1, axes_.spread.w, call.src.size.w},
+                     {0, 0, repeats_, passes_, 0}};
+    if constexpr (depth == 1) {
+      float_stager stage(call.src, io_.read_src, scratch + map_.inputs.value());
+      run_groups(call, part, channels, band, planes, stage, scratch);
     } else {
-      auto* const codes = reinterpret_cast<std::uint8_t*>(scratch + map_.codes.value());
-      stage_band(call_.src, io_.read_src, band,
-                 static_cast<std::uint8_t>(spec.quantization.src.zero_point), codes);
-      interleave.first_row = reinterpret_cast<const std::byte*>(codes);
-      interleave.row_step = band.across.slots * lanes;
+      word_stager<depth> stage(call, io_.read_src, band, scratch + map_.inputs.value(),
+                               scratch + map_.codes.value());
+      run_groups(call, part, channels, band, planes, stage, scratch);
     }
-    interleave(columns.size(), inputs + columns.first, pitch, word_rows);
-    if constexpr (stages_padding) {
-      const words zeros = words{} + (interleave.zero * 0x01010101U);
-      for (const interval padding : {interval{0, columns.first}, interval{columns.last, pitch}}) {
-        for (index_t x = padding.first; x < padding.last; ++x) {
-          for (index_t r = 0; r < word_rows; ++r) inputs[(r * pitch) + x] = zeros;
-        }
+  }
+
+  template <class Stager>
+  void run_groups(const conv_call& call, patch part, interval channels, staged_band& band,
+                  plane_set& planes, const Stager& stage, std::byte* scratch) const {
+    static constexpr std::uint32_t zeros[lanes]{};
+    const channel_table table(call);
+    for (part.c = channels.first; part.c < channels.last; part.c += lanes) {
+      part.channels = lesser(lanes, channels.last - part.c);
+      band.channels.first = part.c;
+      band.channels.count = part.channels;
+      for (index_t pass = 0; pass < passes_; ++pass) {
+        band.channels.offset = pass;
+        stage(band, planes);
+        planes.weights = call.filter + (((part.c / lanes * passes_) + pass) * weights_step_);
+        planes.starts = pass == 0 ? table.starts() + part.c : zeros;
+        if (sum_to_results(call, part, planes, table, scratch)) break;
+        sum_to_scratch(part, planes, scratch + (pass == 0 ? 0 : map_.more_sums.value()));
+        if (pass > 0) add_more_sums(part.pixels(), scratch);
+        if (pass + 1 == passes_) io_.finish(call, io_, part, scratch, lanes);
       }
     }
   }
 
+  [[nodiscard]] static code_rows rows_of(const plane_set& planes) {
+    return {reinterpret_cast<const words*>(planes.src),
+            planes.src_step.row / vector_bytes,
+            planes.down,
+            planes.across.outputs,
+            planes.weights,
+            planes.weights_step,
+            planes.starts,
+            nullptr,
+            nullptr,
+            {planes.dst, planes.dst_step.pixel},
+            planes.dst_step.row};
+  }
+
+  void sum_to_scratch(const patch& part, plane_set& planes, std::byte* sums) const {
+    planes.dst = sums;
+    planes.dst_step = {0, 0, part.columns * vector_bytes, vector_bytes};
+    if (depth > 1 && code_tile_ != nullptr) return code_tile_(rows_of(planes));
+    sweep<window_choice<Taps, Stride, depth == 1>>(planes, channel_lanes<Products>(planes));
+  }
+
+  // False unless the tiles can make the results themselves.
+  bool sum_to_results(const conv_call& call, const patch& part, plane_set& planes,
+                      const channel_table& table, std::byte* scratch) const {
+    const tensor& dst = call.dst;
+    const bool in_place = in_whole_vectors(dst, part);
+    if constexpr (depth == 1) {
+      // Only a data gradient comes here with f32, and it has no epilogue.
+      if (dst.bits != 32 || passes_ > 1 || !in_place) return false;
+      planes.dst = reinterpret_cast<std::byte*>(dst.at<float>(part.n, part.c, part.y, part.x));
+      planes.dst_step = in_bytes(dst.step);
+      sweep<window_choice<Taps, Stride>>(planes, channel_lanes<Products>(planes));
+    } else {
+      if (!requantizes_) return false;
+      code_rows rows = rows_of(planes);
+      rows.multipliers = table.multipliers() + part.c;
+      rows.requantize = &requantize_;
+      const bool direct = in_place && part.columns >= 4;
+      rows.out = direct ? strided{dst.at<std::byte>(part.n, part.c, part.y, part.x), dst.step.pixel}
+                        : strided{scratch, lanes};
+      rows.out_row_step = direct ? dst.step.row : part.columns * lanes;
+      code_tile_(rows);
+      if (!direct) io_.write_dst(dst, part, {scratch, lanes, part});
+    }
+    clear_padding_lanes(dst, part,
+                        static_cast<std::uint8_t>(call.spec->quantization.dst.zero_point));
+    return true;
+  }
+
+  void add_more_sums(index_t pixels, std::byte* scratch) const {
+    auto* const sums = reinterpret_cast<typename Products::vector*>(scratch);
+    for (index_t i = 0; i < pixels; ++i)
+      sums[i] += sums[(map_.more_sums.value() / vector_bytes) + i];
+  }
+
+  byte_requantizer requantize_;
   const conv_call& call_;
   const conv_io& io_;
   window_axes axes_;
@@ -210,5 +228,8 @@ class staged_depthwise {
   index_t passes_;
   index_t repeats_;
   index_t weights_step_;
+  index_t slab_channels_ = 0;
+  code_tile code_tile_ = nullptr;
+  bool requantizes_ = false;
   task_grid<5> tasks_{};
 };

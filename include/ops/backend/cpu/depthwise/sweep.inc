@@ -7,6 +7,15 @@
   }
 }
 
+template <int Tile>
+[[gnu::always_inline]] inline void prefetch_tile(const plane_set& planes, const track& along,
+                                                 index_t output, const tile_place& at) {
+  const std::byte* in =
+      at.in + ((along.origin + (output * along.stride) + (along.taps / 2)) * along.in_step);
+  for (index_t i = Tile * along.stride; i > 0; --i, in += along.in_step)
+    __builtin_prefetch(in + planes.src_ahead);
+}
+
 template <class Window, int Tile, class Lanes>
 [[gnu::always_inline]] inline void run_tiles(const plane_set& planes, const Lanes& form,
                                              const track& along, index_t vectors, index_t output,
@@ -14,11 +23,21 @@ template <class Window, int Tile, class Lanes>
   for (index_t v = 0; v < vectors; ++v) {
     tile_place at = row;
     form.enter_vector(planes, v, at);
+    if constexpr (Lanes::tiles_go_down) prefetch_tile<Tile>(planes, along, output, at);
     typename Lanes::vector sums[Tile];
     const auto start = Lanes::weight(at.start);
 #pragma GCC unroll 16
     for (int i = 0; i < Tile; ++i) sums[i] = start;
-    Window::add(sums, form, along, output, at);
+    if constexpr (!has_free_masks && !Window::takes_short_tracks &&
+                  requires { typename Lanes::unmasked; }) {
+      if (form.can_go_unmasked(at)) {
+        Window::add(sums, typename Lanes::unmasked{form}, along, output, at);
+      } else {
+        Window::add(sums, form, along, output, at);
+      }
+    } else {
+      Window::add(sums, form, along, output, at);
+    }
     planes.bounds(sums);
 
     std::byte* out = at.out + (output * along.out_step);
@@ -40,14 +59,15 @@ template <class Window, class Lanes>
 [[gnu::noinline]] void sweep_track(const plane_set planes, const Lanes& given, const track along) {
   const Lanes form = given;
   const index_t vectors = form.vectors(planes);
-  tile_place plane{planes.src, planes.weights, planes.starts, planes.dst, 0, 0};
-  for (index_t p = 0; p < planes.count; ++p) {
+  tile_place plane = first_plane(planes);
+  for (index_t p = 0; p < planes.count; ++p, next_plane(planes, form, plane)) {
     for (index_t y = 0; y < form.rows(planes); ++y) {
       tile_place row = plane;
       form.enter_row(planes, y, row);
       index_t next = 0;
       if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && pieces > 1) {
-        for (; along.outputs >= wide_tile && along.outputs - next > narrow_tile; next += wide_tile) {
+        for (; along.outputs >= wide_tile && along.outputs - next > narrow_tile;
+             next += wide_tile) {
           run_tiles<Window, wide_tile>(planes, form, along, vectors,
                                        lesser(next, along.outputs - wide_tile), row);
         }
@@ -57,16 +77,24 @@ template <class Window, class Lanes>
                                        bounded(along.outputs - narrow_tile, 0, next), row);
       }
     }
-    plane.in += planes.src_step.plane;
-    plane.out += planes.dst_step.plane;
-    plane.weights += (Lanes::tiles_go_down ? 1 : vectors) * planes.weights_step;
-    plane.start += planes.channels;
   }
 }
 
 // The tiles that a kernel is compiled with. `Taps` and `Stride` are 0 unless its type fixes them.
 template <int Taps, int Stride, bool HasFixedTiles = true>
 struct window_choice {
+  template <int TileStride, class Lanes>
+  static bool roll_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
+    if constexpr (HasFixedTiles && (Taps == 0 || Taps == 3) &&
+                  (Stride == 0 || Stride == TileStride)) {
+      if (can_roll<TileStride>(planes, along)) {
+        roll_planes<TileStride>(planes, form, along);
+        return true;
+      }
+    }
+    return false;
+  }
+
   template <int TileTaps, int TileStride, class Lanes>
   static bool sweep_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
     if constexpr (HasFixedTiles && (Taps == 0 || Taps == TileTaps) &&
@@ -81,7 +109,7 @@ struct window_choice {
 
   template <class Lanes>
   static void sweep(const plane_set& planes, const Lanes& form, const track& along) {
-    if (sweep_if_suited<3, 1>(planes, form, along) || sweep_if_suited<3, 2>(planes, form, along) ||
+    if (roll_if_suited<1>(planes, form, along) || roll_if_suited<2>(planes, form, along) ||
         sweep_if_suited<5, 1>(planes, form, along) || sweep_if_suited<5, 2>(planes, form, along) ||
         sweep_if_suited<7, 1>(planes, form, along)) {
       return;

@@ -1,6 +1,7 @@
 // The depthwise register tile: a line of outputs along one image axis. The window is unrolled along
 // that axis, and each input vector is loaded once for all the outputs that it reaches. The window's
-// other axis is a loop over "lines", which costs little time and most of the code of unrolling both.
+// other axis is a loop over "lines", which costs little time and most of the code of unrolling
+// both.
 
 // Outputs in a tile. Eight sums hide the latency of two multipliers; seven suit short rows.
 inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
@@ -33,6 +34,18 @@ inline std::uint64_t bits_of(interval chosen) {
   return ((std::uint64_t{1} << chosen.last) - 1) >> chosen.first << chosen.first;
 }
 
+// Adds a line's input i to every output that it reaches.
+template <class Products, int Stride, class Vector, int Tile, int Taps>
+[[gnu::always_inline]] inline void add_to_outputs(Vector (&sums)[Tile], int i, Vector input,
+                                                  const Vector (&taps)[Taps]) {
+#pragma GCC unroll 8
+  for (int k = Taps - 1; k >= 0; --k) {
+    if (k <= i && (i - k) % Stride == 0 && (i - k) / Stride < Tile) {
+      sums[(i - k) / Stride] = Products::add(sums[(i - k) / Stride], input, taps[k]);
+    }
+  }
+}
+
 // Adds one line to a tile. Bit i of `present` is clear if input i is padding, which only the first
 // and last `Guarded` can be. Skipping padding needs no padded copy and saves its products.
 template <class Products, int Taps, int Stride, int Guarded, class Reader, int Tile>
@@ -50,13 +63,7 @@ template <class Products, int Taps, int Stride, int Guarded, class Reader, int T
     if (i > 0 && i % 3 == 0) in = opaque(opaque(in + in_step) + (2 * in_step));
     const bool guarded = i < Guarded || i >= inputs - Guarded;
     if (guarded && __builtin_expect(((present >> i) & 1) == 0, 0)) continue;
-    const auto input = pinned(reader.input(in + (i % 3 * in_step)));
-#pragma GCC unroll 8
-    for (int k = Taps - 1; k >= 0; --k) {
-      if (k <= i && (i - k) % Stride == 0 && (i - k) / Stride < Tile) {
-        sums[(i - k) / Stride] = Products::add(sums[(i - k) / Stride], input, taps[k]);
-      }
-    }
+    add_to_outputs<Products, Stride>(sums, i, pinned(reader.input(in + (i % 3 * in_step))), taps);
   }
 }
 
@@ -66,8 +73,8 @@ template <int Taps, int Stride, int Guarded, class Lanes, int Tile>
                                                index_t weight_step, index_t line_weights,
                                                std::uint64_t present) {
   for (; at.lines > 0; --at.lines) {
-    slide<typename Lanes::products, Taps, Stride, Guarded>(sums, form.reader(at.position), at.in,
-                                                           in_step, at.weights, weight_step, present);
+    slide<typename Lanes::products, Taps, Stride, Guarded>(
+        sums, form.reader(at.position), at.in, in_step, at.weights, weight_step, present);
     at.in += form.line_step;
     at.weights += line_weights;
     at.position += form.line_positions;

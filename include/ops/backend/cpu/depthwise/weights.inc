@@ -32,9 +32,9 @@ void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
   const auto pack_lane = [&](index_t c, index_t pass, std::uint32_t* lane) {
     for (index_t y = 0; y < g.window.h; ++y) {
       for (index_t x = 0; x < g.window.w; ++x) {
-        const Weight weight = static_cast<const Weight*>(given.filter)[given.position(
-            (c * passes) + pass, 0, reversed ? g.window.h - 1 - y : y,
-            reversed ? g.window.w - 1 - x : x)];
+        const Weight weight = static_cast<const Weight*>(
+            given.filter)[given.position((c * passes) + pass, 0, reversed ? g.window.h - 1 - y : y,
+                                         reversed ? g.window.w - 1 - x : x)];
         const auto word = [&](index_t row) {
           return order.group * (order.lines_are_columns ? (x * g.window.h) + row
                                                         : (row / Depth * g.window.w) + x);

@@ -31,6 +31,10 @@ using ints [[gnu::vector_size(32)]] = std::int32_t;
 using words [[gnu::vector_size(32)]] = std::uint32_t;
 
 inline floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
+inline floats accumulate(floats sum, floats a, floats b) {
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
 inline floats min(floats a, floats b) { return _mm256_min_ps(a, b); }
 inline floats max(floats a, floats b) { return _mm256_max_ps(a, b); }
 
@@ -42,6 +46,7 @@ inline Vector pinned(Vector v) {
 
 inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm256_cvtps_epi32(v)); }
 
+inline constexpr bool has_free_masks = false;
 using mask = words;  // The top bit of each lane.
 inline mask mask_of(std::uint32_t bits) {
   return (words{} + bits) << words{31, 30, 29, 28, 27, 26, 25, 24};
@@ -160,24 +165,25 @@ inline words load_pieces(const std::byte* from, index_t step) {
       reinterpret_cast<const __m128i_u*>(from + step), reinterpret_cast<const __m128i_u*>(from)));
 }
 inline void store_pieces(std::byte* to, index_t step, words v) {
-  _mm256_storeu2_m128i(reinterpret_cast<__m128i_u*>(to + step), reinterpret_cast<__m128i_u*>(to),
-                       reinterpret_cast<__m256i>(v));
+  const auto all = reinterpret_cast<__m256i>(v);
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm256_castsi256_si128(all));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm256_extracti128_si256(all, 1));
 }
 
-template <class Byte>
 inline words pack_saturated(const ints (&v)[4], words offsets) {
   const auto* const wide = reinterpret_cast<const __m256i*>(v);
   const auto added = reinterpret_cast<__m256i>(offsets);
   const __m256i low = _mm256_adds_epi16(_mm256_packs_epi32(wide[0], wide[1]), added);
   const __m256i high = _mm256_adds_epi16(_mm256_packs_epi32(wide[2], wide[3]), added);
-  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm256_packs_epi16(low, high)
-                                                        : _mm256_packus_epi16(low, high));
+  return reinterpret_cast<words>(_mm256_packs_epi16(low, high));
 }
 
 inline words dot_pairs(words sum, words a, words b) {
-  // Pinned, or GCC regroups a tile's additions and runs out of registers.
-  return pinned(sum + reinterpret_cast<words>(_mm256_madd_epi16(reinterpret_cast<__m256i>(a),
-                                                                reinterpret_cast<__m256i>(b))));
+  const __m256i products =
+      _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b));
+  // In assembly, or GCC regroups a tile's additions and runs out of registers.
+  asm("vpaddd {%1, %0, %0|%0, %0, %1}" : "+x"(sum) : "x"(products));
+  return sum;
 }
 
 OPKILN_END_TARGET

@@ -30,6 +30,10 @@ using ints [[gnu::vector_size(64)]] = std::int32_t;
 using words [[gnu::vector_size(64)]] = std::uint32_t;
 
 inline floats multiply_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline floats accumulate(floats sum, floats a, floats b) {
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
 inline floats min(floats a, floats b) { return _mm512_min_ps(a, b); }
 inline floats max(floats a, floats b) { return _mm512_max_ps(a, b); }
 
@@ -41,6 +45,7 @@ inline Vector pinned(Vector v) {
 
 inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_cvtps_epi32(v)); }
 
+inline constexpr bool has_free_masks = true;
 using mask = __mmask16;
 inline mask mask_of(std::uint32_t bits) { return static_cast<mask>(bits); }
 
@@ -132,19 +137,20 @@ inline void store_pieces(std::byte* to, index_t step, words v) {
   _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_extracti32x4_epi32(all, 3));
 }
 
-template <class Byte>
 inline words pack_saturated(const ints (&v)[4], words offsets) {
   const auto* const wide = reinterpret_cast<const __m512i*>(v);
   const auto added = reinterpret_cast<__m512i>(offsets);
   const __m512i low = _mm512_adds_epi16(_mm512_packs_epi32(wide[0], wide[1]), added);
   const __m512i high = _mm512_adds_epi16(_mm512_packs_epi32(wide[2], wide[3]), added);
-  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_packs_epi16(low, high)
-                                                        : _mm512_packus_epi16(low, high));
+  return reinterpret_cast<words>(_mm512_packs_epi16(low, high));
 }
 
 inline words dot_pairs(words sum, words a, words b) {
-  return pinned(sum + reinterpret_cast<words>(_mm512_madd_epi16(reinterpret_cast<__m512i>(a),
-                                                                reinterpret_cast<__m512i>(b))));
+  const __m512i products =
+      _mm512_madd_epi16(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b));
+  // In assembly, or GCC regroups a tile's additions and runs out of registers.
+  asm("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(products));
+  return sum;
 }
 
 OPKILN_END_TARGET

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 
 #include <ops/backend.hpp>
 #include <ops/half.hpp>
@@ -28,6 +27,8 @@ using words [[gnu::vector_size(16)]] = std::uint32_t;  // For bits, and for sums
 
 // a * b + c, fused or not.
 inline floats multiply_add(floats a, floats b, floats c) { return (a * b) + c; }
+// The same, in the register that holds the sum. Left to choose, GCC moves a tile's sums about.
+inline floats accumulate(floats sum, floats a, floats b) { return (a * b) + sum; }
 // Both give `b` if either is NaN.
 inline floats min(floats a, floats b) { return a < b ? a : b; }
 inline floats max(floats a, floats b) { return a > b ? a : b; }
@@ -60,6 +61,8 @@ inline ints round_to_ints(floats v) {
 #endif
 }
 
+// True if a masked load is as fast as a plain one.
+inline constexpr bool has_free_masks = false;
 // Chooses lanes: bit i of `bits` stands for lane i.
 using mask = std::uint32_t;
 inline mask mask_of(std::uint32_t bits) { return bits; }
@@ -146,26 +149,27 @@ inline void store_float16(float16* to, floats v) {
                  reinterpret_cast<ints>(half | ((all >> 16) & 0x8000U)));
 }
 
-// A vector is made of pieces of 16 bytes. These find them `step` bytes apart in memory.
+// A vector is made of pieces of 16 bytes. These find them `step` bytes apart in memory, in order.
 inline words load_pieces(const std::byte* from, index_t /*step*/) {
   words v;
   std::memcpy(&v, from, sizeof v);
   return v;
 }
-inline void store_pieces(std::byte* to, index_t /*step*/, words v) { std::memcpy(to, &v, sizeof v); }
+inline void store_pieces(std::byte* to, index_t /*step*/, words v) {
+  std::memcpy(to, &v, sizeof v);
+}
 
-// Adds an offset of at most 255 in size, given in both halves of every lane, and saturates to
-// bytes. Lane j of each piece of the result holds the four lanes of that piece of `v[j]`.
-template <class Byte>
+// Adds an offset of at most 128 in size, given in both halves of every lane, and saturates to
+// int8. Lane j of each piece of the result holds the four lanes of that piece of `v[j]`.
 inline words pack_saturated(const ints (&v)[4], words offsets) {
   const ints offset = reinterpret_cast<ints>(offsets) >> 16;
-  const ints low = std::numeric_limits<Byte>::min() - offset;
-  const ints high = std::numeric_limits<Byte>::max() - offset;
+  const ints low = -128 - offset;
+  const ints high = 127 - offset;
   words packed;
 #pragma GCC unroll 4
   for (int j = 0; j < 4; ++j) {
     const ints raised = v[j] < low ? low : v[j];
-    store_narrowed(reinterpret_cast<Byte*>(&packed) + (j * lanes),
+    store_narrowed(reinterpret_cast<std::int8_t*>(&packed) + (j * lanes),
                    (raised > high ? high : raised) + offset);
   }
   return packed;

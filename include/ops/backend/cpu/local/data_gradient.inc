@@ -21,7 +21,8 @@ class local_data_gradient {
 
  public:
   static checked scratch_bytes(const conv_spec& spec) {
-    const checked each = staged_floats(local_geometry(spec.geometry)) + (most_columns * most_channels);
+    const checked each =
+        staged_floats(local_geometry(spec.geometry)) + (most_columns * most_channels);
     return (each * (4 * images)).in_whole_cache_lines();
   }
 
@@ -37,11 +38,13 @@ class local_data_gradient {
     for (index_t task = first; task < last; ++task) {
       const auto [group, y, band, slice, batch] = tasks_.position(task);
       const interval xs{band * most_columns, lesser((band + 1) * most_columns, g_.input.w)};
-      const interval channels{slice * most_channels, lesser((slice + 1) * most_channels, g_.inputs)};
+      const interval channels{slice * most_channels,
+                              lesser((slice + 1) * most_channels, g_.inputs)};
       const index_t count = lesser(images, g_.input.n - (batch * images));
       const interval rows = readers({y, y + 1}, g_.window.h, g_.stride.h, g_.pad.top, g_.output.h);
       const interval columns = readers(xs, g_.window.w, g_.stride.w, g_.pad.left, g_.output.w);
-      patch read{0, group * g_.outputs, rows.first, columns.first, g_.outputs, rows.size(), columns.size()};
+      patch read{0,          group * g_.outputs, rows.first,    columns.first,
+                 g_.outputs, rows.size(),        columns.size()};
       const float* gradients[images];
       for (index_t i = 0; i < images; ++i) {
         gradients[i] = staged + (lesser(i, count - 1) * staged_each_);
@@ -78,7 +81,8 @@ class local_data_gradient {
 
   void gather(const patch& read, const float* const (&gradients)[images], const shape& at,
               index_t group, float* out, index_t out_step) const {
-    const interval columns = readers({at.w, at.w + 1}, g_.window.w, g_.stride.w, g_.pad.left, g_.output.w);
+    const interval columns =
+        readers({at.w, at.w + 1}, g_.window.w, g_.stride.w, g_.pad.left, g_.output.w);
     const index_t whole = g_.outputs / lanes * lanes;
     const mask rest = mask_of(lane_bits(0, g_.outputs - whole));
     floats sums[images]{};

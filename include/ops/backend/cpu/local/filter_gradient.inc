@@ -34,8 +34,8 @@ class local_filter_gradient {
       patch window = g_.inputs_of(y, {x, x + 1});
       window.c = (group * g_.inputs) + channel;
       window.channels = lesser(most_channels, g_.inputs - channel);
-      const patch pixel{0, (group * g_.outputs) + output, y, x,
-                        lesser(most_outputs, g_.outputs - output), 1, 1};
+      const patch pixel{
+          0, (group * g_.outputs) + output, y, x, lesser(most_outputs, g_.outputs - output), 1, 1};
       if (window.pixels() > 0) add_batch(window, pixel, totals);
       write_totals(window, pixel, totals,
                    static_cast<Dst*>(call_.filter) + g_.weight(group, {y, x}, channel, 0) + output);
@@ -61,7 +61,8 @@ class local_filter_gradient {
       const index_t count = lesser(most_images, g_.input.n - first);
       for (index_t i = 0; i < count; ++i) {
         window.n = pixel.n = first + i;
-        read_(call_.src, window, {windows + (i * window_floats_), pitch_for(window.channels), window});
+        read_(call_.src, window,
+              {windows + (i * window_floats_), pitch_for(window.channels), window});
         read_(call_.dst_gradient, pixel, {gradients + (i * pitch), pitch, pixel});
       }
       add_outer_products(totals, windows, rows, window_floats_, gradients, pitch, count);

@@ -36,8 +36,10 @@ class narrow_local {
         }
       }
       const floats bias = load_as<floats>(channel_table(call_).starts() + (group * g_.outputs));
-      for (index_t i = 0; i < xs.size(); ++i) sums[i] = fold_lanes(sums[i], g_.outputs, taps_) + bias;
-      io_.finish(call_, io_, {n, group * g_.outputs, y, xs.first, g_.outputs, 1, xs.size()}, sums, lanes);
+      for (index_t i = 0; i < xs.size(); ++i)
+        sums[i] = fold_lanes(sums[i], g_.outputs, taps_) + bias;
+      io_.finish(call_, io_, {n, group * g_.outputs, y, xs.first, g_.outputs, 1, xs.size()}, sums,
+                 lanes);
     }
   }
 
@@ -66,7 +68,8 @@ class narrow_local {
     for (index_t done = 0; done < count; done += taps_) {
       const index_t taps = lesser(taps_, count - done);
       // Flipped, the taps read from right to left, and end at the vector's lane `taps_`.
-      const float* in = inputs + columns.inputs.first - read.x + (g_.flip ? count - done - taps_ : done);
+      const float* in =
+          inputs + columns.inputs.first - read.x + (g_.flip ? count - done - taps_ : done);
       const mask chosen = mask_of(g_.flip ? lane_bits(taps_ - taps, taps_) : lane_bits(0, taps));
       const Element* weights = reinterpret_cast<const Element*>(call_.filter) + first_weight +
                                (rows.first_tap * row_weights) + ((lowest_tap + done) * g_.outputs);

@@ -25,11 +25,15 @@ class wide_local {
           outputs(round_up(even_share(g.outputs, most_outputs), lanes)),
           pitch(outputs + lanes),
           positions(even_share(g.output.w, lesser(images == 1 ? 64 : 16, finish_capacity / pitch))),
-          tile_images(images == 1 ? 1 : g.outputs == lanes ? tall_column_tile : 8) {
+          tile_images(images == 1          ? 1
+                      : g.outputs == lanes ? tall_column_tile
+                                           : 8) {
       // A batch passes over each weight several times, and should find it in the first cache.
-      const index_t wanted = images == 1 ? 16384 / g.pixels_read(positions).value() : 256 / g.taps();
+      const index_t wanted =
+          images == 1 ? 16384 / g.pixels_read(positions).value() : 256 / g.taps();
       channels = lesser(greater(std::bit_floor(static_cast<std::size_t>(wanted)), 4), g.inputs);
-      image_floats = (g.pixels_read(positions) * pitch_for(channels) + lanes).in_whole_cache_lines();
+      image_floats =
+          (g.pixels_read(positions) * pitch_for(channels) + lanes).in_whole_cache_lines();
       const index_t tiles = divide_up(images, usual_column_tile - 1);
       tiles_offset = round_up((images + tall_column_tile) * positions * pitch, cache_line);
       images_offset = tiles_offset + image_floats * (tiles * tile_images);
@@ -89,7 +93,7 @@ class wide_local {
   }
 
   [[nodiscard]] int height_of(index_t images_left) const {
-    return column_tile_height(images_left, size_.tile_images == tall_column_tile && g_.outputs == lanes ? 1 : 2);
+    return column_tile_height(images_left, divide_up(g_.outputs, lanes));
   }
 
   void stage(const share& mine, patch read, float* scratch) const {
@@ -97,15 +101,18 @@ class wide_local {
     const index_t floats_each = size_.image_floats.value();
     float* tile = scratch + size_.tiles_offset.value();
     float* const apart = size_.tile_images == 1 ? tile : scratch + size_.images_offset.value();
-    for (read.n = mine.images.first; read.n < mine.images.last; tile += floats_each * size_.tile_images) {
+    for (read.n = mine.images.first; read.n < mine.images.last;
+         tile += floats_each * size_.tile_images) {
       const index_t count = lesser(height_of(mine.images.last - read.n), mine.images.last - read.n);
       for (index_t i = 0; i < count; ++i, ++read.n) {
         io_.read_src(call_.src, read, {apart + (i * floats_each), pitch, read});
       }
       if (size_.tile_images == 1) return;
       weave<4, toward::pixels, lanes>({{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
-                                {reinterpret_cast<std::byte*>(tile), 4 * size_.tile_images},
-                                count, size_.tile_images, read.pixels() * pitch});
+                                       {reinterpret_cast<std::byte*>(tile), 4 * size_.tile_images},
+                                       count,
+                                       size_.tile_images,
+                                       read.pixels() * pitch});
     }
   }
 
@@ -118,11 +125,13 @@ class wide_local {
     const auto* const filter = reinterpret_cast<const Element*>(call_.filter);
     const auto* const bias = reinterpret_cast<const float*>(channel_table(call_).starts()) +
                              (mine.group * g_.outputs) + mine.outputs.first;
-    const panel_split panels(mine.outputs.size(), widest_column_tile);
+    const panel_split panels(mine.outputs.size(),
+                             mine.images.size() == 1 ? widest_single_row : widest_column_tile);
     const index_t pitch = panels.vectors * lanes;
     const index_t pixel = pitch_for(read.channels) * size_.tile_images;
     const clipped_window rows = g_.rows_of(mine.y);
-    const index_t passes = panels.count * divide_up(mine.images.size(), height_of(mine.images.size()));
+    const index_t passes =
+        panels.count * divide_up(mine.images.size(), height_of(mine.images.size()));
 
     column_product job{};
     job.outer = {channels.size(), size_.tile_images, g_.taps() * g_.outputs};
@@ -136,13 +145,15 @@ class wide_local {
       const Element* const weights =
           filter + mine.outputs.first +
           g_.weight(mine.group, {mine.y, x}, channels.first, {rows.first_tap, columns.first_tap});
-      job.prefetch = reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels, passes));
+      job.prefetch =
+          reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels, passes));
       for (index_t p = 0; p < panels.count; ++p) {
         const interval panel = panels[p];
         const index_t first = panel.first * lanes;
         job.vectors = weights + first;
         job.last_vector = lesser(panel.last * lanes, mine.outputs.size()) - lanes - first;
-        job.column = scratch + size_.tiles_offset.value() + ((columns.inputs.first - read.x) * pixel);
+        job.column =
+            scratch + size_.tiles_offset.value() + ((columns.inputs.first - read.x) * pixel);
         job.out = scratch + ((x - mine.xs.first) * pitch) + first;
         for (index_t left = mine.images.size(); left > 0;) {
           const int height = height_of(left);
@@ -162,7 +173,8 @@ class wide_local {
     constexpr index_t close_behind = 4096 / sizeof(Element);
     if (passes == 1) return g_.weight(mine.group, {mine.y, x}, channels.first, 0) + close_behind;
     const bool goes_on = x + 1 < mine.xs.last || channels.last == g_.inputs;
-    return goes_on ? g_.weight(mine.group, {mine.y, x + 1}, x + 1 < mine.xs.last ? channels.first : 0, 0)
+    return goes_on ? g_.weight(mine.group, {mine.y, x + 1},
+                               x + 1 < mine.xs.last ? channels.first : 0, 0)
                    : g_.weight(mine.group, {mine.y, mine.xs.first}, channels.last, 0);
   }
 

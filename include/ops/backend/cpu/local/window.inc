@@ -6,7 +6,8 @@ struct clipped_window {
   index_t first_tap;  // The one that reads the first of those inputs.
   index_t tap_step;
 
-  clipped_window(index_t origin, index_t taps, index_t extent, bool flip) : tap_step(flip ? -1 : 1) {
+  clipped_window(index_t origin, index_t taps, index_t extent, bool flip)
+      : tap_step(flip ? -1 : 1) {
     const interval inside = steps_inside(origin, 1, taps, extent);
     inputs = {origin + inside.first, origin + inside.last};
     first_tap = flip ? taps - 1 - inside.first : inside.first;
@@ -35,7 +36,8 @@ struct local_geometry : conv_geometry {
   }
   // The most pixels of those, for `count` outputs.
   [[nodiscard]] checked pixels_read(index_t count) const {
-    return checked(lesser(window.h, input.h)) * lesser(((count - 1) * stride.w) + window.w, input.w);
+    return checked(lesser(window.h, input.h)) *
+           lesser(((count - 1) * stride.w) + window.w, input.w);
   }
 
   // In the filter, the first of the group's outputs for one tap.

@@ -62,3 +62,12 @@ inline void copy_short_runs(strided from, strided to, index_t bytes, index_t cou
               lesser(bytes - i, vector_bytes), count);
   }
 }
+
+template <int Count>
+[[gnu::always_inline]] inline void prefetch_rows(const std::byte* first, index_t step) {
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; i += 2, first = opaque(first + (2 * step))) {
+    __builtin_prefetch(first);
+    __builtin_prefetch(first + step);
+  }
+}

@@ -1,17 +1,23 @@
 // Moving a patch of a tensor in any layout to and from packed pixels: scratch in which a pixel's
 // channels are adjacent. Kernels work on those where they cannot work in place.
 
-// One row of a patch, or several that adjoin.
+// Moves some channels of lines of pixels. `line` is the first line's channel 0.
 template <int Bytes, int Block, toward Goal, int... DenseWidths>
-inline void move_line(const tensor& whole, std::byte* line, interval channels, strided packed,
-                      index_t width, index_t pixels, std::uint8_t fill = 0) {
+inline void move_lines(const tensor& whole, std::byte* line, interval channels, strided packed,
+                       index_t width, index_t pixels, repetition lines, std::uint8_t fill = 0) {
   const index_t pixel_step = whole.step.pixel * Bytes;
+  const auto area_from = [&](index_t channel, index_t planes, index_t units) {
+    return weaving{{line + (whole.channel_offset(channel) * Bytes), whole.step.plane * Bytes},
+                   {packed.data + ((channel - channels.first) * Bytes), packed.step},
+                   planes,
+                   units,
+                   pixels,
+                   fill,
+                   lines};
+  };
   const auto move_run = [&](index_t first, index_t last) {
-    if (first == last) return;
-    const strided run{line + (whole.channel_offset(first) * Bytes), pixel_step};
-    const strided slot{packed.data + ((first - channels.first) * Bytes), packed.step};
-    copy_runs(Goal == toward::pixels ? run : slot, Goal == toward::pixels ? slot : run,
-              (last - first) * Bytes, pixels);
+    if (first < last)
+      weave_by_copying<Goal>(area_from(first, 1, 1), (last - first) * Bytes, pixel_step);
   };
   if constexpr (Block == all_channels) {
     move_run(channels.first, channels.last);
@@ -21,12 +27,7 @@ inline void move_line(const tensor& whole, std::byte* line, interval channels, s
     if constexpr (Block > 1) move_run(channels.first, first);
     if (first < last) {
       weave<Bytes * Block, Goal, DenseWidths...>(
-          {{line + (whole.channel_offset(first) * Bytes), whole.step.plane * Bytes},
-           {packed.data + ((first - channels.first) * Bytes), packed.step},
-           (last - first) / Block,
-           (width - (first - channels.first)) / Block,
-           pixels,
-           fill},
+          area_from(first, (last - first) / Block, (width - (first - channels.first)) / Block),
           pixel_step);
     }
     if constexpr (Block > 1) move_run(last, channels.last);
@@ -43,11 +44,10 @@ template <int Bytes, int Block, toward Goal>
     channels.last = lesser(whole.padded_channels(), part.c + width);
   }
   if (scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
-  for (index_t y = 0; y < part.rows; ++y) {
-    move_line<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1)>(
-        whole, whole.data + (whole.offset(part.n, 0, part.y + y, part.x) * Bytes), channels,
-        {scratch.data + (y * scratch.row * Bytes), scratch.pixel * Bytes}, width, part.columns);
-  }
+  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1)>(
+      whole, whole.data + (whole.offset(part.n, 0, part.y, part.x) * Bytes), channels,
+      {scratch.data, scratch.pixel * Bytes}, width, part.columns,
+      {part.rows, whole.step.row * Bytes, scratch.row * Bytes});
 }
 
 // Gives the lanes past the last channel their real zero, if the patch ends at that channel.

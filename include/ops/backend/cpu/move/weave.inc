@@ -3,6 +3,13 @@
 
 enum class toward : std::uint8_t { planes, pixels };
 
+// Doing the same again, some bytes further on each side.
+struct repetition {
+  index_t count = 1;
+  index_t planar_step = 0;
+  index_t packed_step = 0;
+};
+
 struct weaving {
   strided planar;  // From plane to plane.
   strided packed;  // From pixel to pixel.
@@ -10,6 +17,7 @@ struct weaving {
   index_t width;  // Units in a packed pixel. Those past `planes` may be read, and are filled.
   index_t pixels;
   std::uint8_t fill = 0;
+  repetition lines{};
 };
 
 // `Count` planes by one vector of pixels. A dense tile's pixels are exactly `Count` units long;
@@ -17,6 +25,7 @@ struct weaving {
 template <int Unit, int Count, bool Dense, class Vector>
 struct weave_tile {
   static constexpr int planes = Count;
+  static constexpr bool is_dense = Dense;
   static constexpr int pixels = sizeof(Vector) / Unit;
   static constexpr int per_piece = piece_bytes / Unit;
   static constexpr bool is_piece = sizeof(Vector) == piece_bytes;
@@ -38,7 +47,7 @@ struct weave_tile {
 
   [[gnu::always_inline]] static void load_packed(Vector (&v)[Count], strided from) {
     const index_t next = Dense ? piece_bytes : from.step;
-    const index_t apart = Dense ? Count * piece_bytes : per_piece * from.step;
+    const index_t apart = Dense ? Count * piece_bytes : opaque(per_piece * from.step);
 #pragma GCC unroll 16
     for (int i = 0; i < Count; ++i) {
       if constexpr (moves_whole) {
@@ -56,7 +65,7 @@ struct weave_tile {
 
   [[gnu::always_inline]] static void store_packed(Vector (&v)[Count], strided to) {
     const index_t next = Dense ? piece_bytes : to.step;
-    const index_t apart = Dense ? Count * piece_bytes : per_piece * to.step;
+    const index_t apart = Dense ? Count * piece_bytes : opaque(per_piece * to.step);
 #pragma GCC unroll 16
     for (int i = 0; i < Count; ++i) {
       if constexpr (moves_whole) {
@@ -95,27 +104,60 @@ struct weave_tile {
   }
 };
 
-// Covers the area with tiles, the last in each direction overlapping its neighbour.
+// Tiles along one line of pixels. The last overlaps its neighbour.
+template <int Unit, toward Goal, class Tile, class Vector>
+[[gnu::always_inline]] inline void weave_line(strided planar, strided packed, index_t pixels,
+                                              index_t present, Vector fill) {
+  while (true) {
+    for (; pixels >= Tile::pixels; pixels -= Tile::pixels) {
+      Tile::template move<Goal>(planar, packed, present, fill);
+      planar.data += sizeof(Vector);
+      packed.data += Tile::pixels * packed.step;
+    }
+    if (pixels == 0) return;
+    planar.data -= (Tile::pixels - pixels) * Unit;
+    packed.data -= (Tile::pixels - pixels) * packed.step;
+    pixels = Tile::pixels;
+  }
+}
+
+// Whole tiles across all the planes, for as many pixels as fill some cache lines of each.
+template <int Unit, toward Goal, class Tile, class Vector>
+[[gnu::noinline]] void weave_across(strided planar, strided packed, index_t tiles, index_t pixels) {
+  for (; tiles > 0; --tiles) {
+    weave_line<Unit, Goal, Tile>(planar, packed, pixels, Tile::planes, Vector{});
+    planar.data += Tile::planes * planar.step;
+    packed.data += piece_bytes;
+  }
+}
+
 template <int Unit, toward Goal, class Tile, class Vector>
 [[gnu::noinline]] void weave_tiles(const weaving& area) {
-  const auto [planar, packed, planes, width, pixels, fill_byte] = area;
+  auto [planar, packed, planes, width, pixels, fill_byte, lines] = area;
   const Vector fill = Vector{} + (fill_byte * 0x01010101U);
-  const index_t needed = Goal == toward::pixels ? width : planes;
-  // A stretch of pixels stays in the first cache until every plane has had its part of it.
-  const index_t stretch =
-      needed <= Tile::planes ? pixels : greater(4 * cache_line / Unit, 4096 / width / Unit) & -Tile::pixels;
-  for (index_t start = 0; start < pixels; start += stretch) {
-    const index_t end = lesser(start + stretch, pixels);
-    for (index_t next = 0; next < needed; next += Tile::planes) {
-      const index_t plane = lesser(next, width - Tile::planes);
-      std::byte* const first_plane = planar.data + (plane * planar.step);
-      for (index_t pixel = start; pixel < end; pixel += Tile::pixels) {
-        const index_t x = lesser(pixel, pixels - Tile::pixels);
-        Tile::template move<Goal>({first_plane + (x * Unit), planar.step},
-                                  {packed.data + (x * packed.step) + (plane * Unit), packed.step},
-                                  planes - plane, fill);
+  for (; lines.count > 0; --lines.count) {
+    if constexpr (Tile::is_dense) {
+      weave_line<Unit, Goal, Tile>(planar, {packed.data, Tile::planes * Unit}, pixels, planes,
+                                   fill);
+    } else {
+      constexpr index_t stretch = 2 * cache_line / Unit;
+      const index_t whole = planes / Tile::planes;
+      for (index_t x = 0, count = 0; x < pixels && whole > 0; x += count) {
+        count = whole == 1 || pixels - x < stretch + Tile::pixels ? pixels - x : stretch;
+        weave_across<Unit, Goal, Tile, Vector>({planar.data + (x * Unit), planar.step},
+                                               {packed.data + (x * packed.step), packed.step},
+                                               whole, count);
+      }
+      for (index_t next = whole * Tile::planes; next < (Goal == toward::pixels ? width : planes);
+           next += Tile::planes) {
+        const index_t plane = lesser(next, width - Tile::planes);
+        weave_line<Unit, Goal, Tile>({planar.data + (plane * planar.step), planar.step},
+                                     {packed.data + (plane * Unit), packed.step}, pixels,
+                                     planes - plane, fill);
       }
     }
+    planar.data += lines.planar_step;
+    packed.data += lines.packed_step;
   }
 }
 
@@ -139,19 +181,24 @@ inline bool weave_if_suited(const weaving& area) {
 // For any unit, and planes whose pixels lie `pixel_step` bytes apart.
 template <toward Goal>
 [[gnu::noinline]] void weave_by_copying(const weaving& area, index_t unit, index_t pixel_step) {
-  const auto [planar, packed, planes, width, pixels, fill] = area;
-  constexpr index_t stretch = 64;
-  for (index_t x = 0; x < pixels; x += stretch) {
-    const index_t count = lesser(stretch, pixels - x);
-    for (index_t i = 0; i < planes; ++i) {
-      const strided plane{planar.data + (i * planar.step) + (x * pixel_step), pixel_step};
-      const strided slot{packed.data + (x * packed.step) + (i * unit), packed.step};
-      copy_runs(Goal == toward::pixels ? plane : slot, Goal == toward::pixels ? slot : plane, unit,
-                count);
+  auto [planar, packed, planes, width, pixels, fill, lines] = area;
+  const index_t stretch = planes == 1 ? pixels : 64;
+  for (; lines.count > 0; --lines.count) {
+    for (index_t x = 0; x < pixels; x += stretch) {
+      const index_t count = lesser(stretch, pixels - x);
+      for (index_t i = 0; i < planes; ++i) {
+        const strided plane{planar.data + (i * planar.step) + (x * pixel_step), pixel_step};
+        const strided slot{packed.data + (x * packed.step) + (i * unit), packed.step};
+        copy_runs(Goal == toward::pixels ? plane : slot, Goal == toward::pixels ? slot : plane,
+                  unit, count);
+      }
     }
-  }
-  if (Goal == toward::pixels && width > planes) {
-    fill_runs({packed.data + (planes * unit), packed.step}, fill, (width - planes) * unit, pixels);
+    if (Goal == toward::pixels && width > planes) {
+      fill_runs({packed.data + (planes * unit), packed.step}, fill, (width - planes) * unit,
+                pixels);
+    }
+    planar.data += lines.planar_step;
+    packed.data += lines.packed_step;
   }
 }
 
@@ -159,6 +206,20 @@ template <toward Goal>
 template <int Unit, toward Goal, int... DenseWidths>
 inline void weave(const weaving& area, index_t pixel_step = Unit) {
   if constexpr (Unit < piece_bytes) {
+    // With the sides swapped, long pixels are stored as whole vectors.
+    if (Goal == toward::pixels && pixel_step == Unit && area.planes == area.width &&
+        area.planes * Unit >= vector_bytes && area.pixels * Unit >= piece_bytes) {
+      const repetition& lines = area.lines;
+      weave_if_suited<Unit, toward::planes, piece_bytes / Unit, false>(
+          {area.packed,
+           area.planar,
+           area.pixels,
+           area.pixels,
+           area.planes,
+           0,
+           {lines.count, lines.packed_step, lines.planar_step}});
+      return;
+    }
     if (pixel_step == Unit && area.pixels * Unit >= piece_bytes &&
         ((weave_if_suited<Unit, Goal, DenseWidths, true>(area) || ...) ||
          weave_if_suited<Unit, Goal, piece_bytes / Unit, false>(area))) {

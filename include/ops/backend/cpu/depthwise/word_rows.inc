@@ -1,0 +1,99 @@
+// Staging 8-bit pixels as rows of words for integer products. Word row r holds, for each channel,
+// the `Depth` codes from image row 2r down. So one product does that many taps of a column.
+
+template <int Depth>
+class word_stager {
+ public:
+  // Every band that it stages has the rows and columns of this one.
+  word_stager(const conv_call& call, patch_mover read, staged_band& band, std::byte* inputs,
+              std::byte* codes)
+      : src_(call.src),
+        read_(read),
+        words_(reinterpret_cast<words*>(inputs)),
+        codes_(reinterpret_cast<std::uint8_t*>(codes)),
+        pitch_(greater(band.across.slots, 4)),
+        word_rows_((band.down.slots + 1) / 2),
+        rows_{0, band.down.slots},
+        columns_{0, band.across.slots},
+        flip_(sign_flip(*call.spec)),
+        zero_(unsigned_zero_point(*call.spec)) {
+    if (band.is_spread() || band.across.pixels < 4) return;
+    // Only the pixels are staged. The padding around them is made from nothing.
+    rows_ = {band.down.first_slot, band.down.first_slot + band.down.pixels};
+    columns_ = {band.across.first_slot, band.across.first_slot + band.across.pixels};
+    for (staged_axis* axis : {&band.down, &band.across}) {
+      axis->slots = axis->pixels;
+      axis->first_slot = 0;
+    }
+    const words zeros = Depth == 4 ? words{} + (zero_ * 0x01010101U) : words{};
+    for (const interval padding : {interval{0, columns_.first}, interval{columns_.last, pitch_}}) {
+      for (index_t x = padding.first; x < padding.last; ++x) {
+        for (index_t r = 0; r < word_rows_; ++r) words_[(r * pitch_) + x] = zeros;
+      }
+    }
+  }
+
+  void operator()(const staged_band& band, plane_set& planes) const {
+    planes.src = reinterpret_cast<const std::byte*>(words_);
+    planes.src_step = {0, 0, pitch_ * vector_bytes, vector_bytes};
+    planes.down.inputs = word_rows_;
+    if (src_.step.pixel == lanes && band.across.pixels >= 4 && band.lies_ready_in(src_)) {
+      const patch read = band.pixels();
+      interleave(src_.at<std::byte>(read.n, read.c, read.y, read.x),
+                 src_.step.row * band.down.pixel_step);
+    } else {
+      stage_band(src_, read_, band, zero_ ^ flip_, codes_);
+      interleave(reinterpret_cast<const std::byte*>(codes_), band.across.slots * lanes);
+    }
+  }
+
+ private:
+  // Four pixels at a time down all the rows, so that quads can keep the pair of rows above.
+  [[gnu::noinline]] void interleave(const std::byte* first_row, index_t row_step) const {
+    const words flip = words{} + (flip_ * 0x01010101U);
+    const words zeros = words{} + (zero_ * 0x01010101U);
+    const std::uint8_t zero = zero_;
+    const auto present = static_cast<std::size_t>(rows_.size());
+    const index_t first = -rows_.first;
+    const index_t end = first + (2 * word_rows_) + Depth - 2;
+    const index_t pixels = columns_.size();
+    const index_t pitch = pitch_;
+    words* const first_out = words_ + columns_.first;
+    for (index_t next = 0; next < pixels; next += 4) {
+      const index_t x = bounded(pixels - 4, 0, next);
+      const std::byte* in = first_row + (first * row_step) + (x * lanes);
+      words* out = first_out + x;
+      words above[2]{};
+      for (index_t row = first; row < end; row += 2, in = opaque(in + (2 * row_step))) {
+        words pairs[2];
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; ++i) {
+          const bool inside = __builtin_expect(static_cast<std::size_t>(row + i) < present, 1);
+          pairs[i] = inside ? pixels_to_pieces(load_as<words>(in + (i * row_step))) ^ flip : zeros;
+        }
+        pack_planes<1>(pairs);
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; ++i) {
+          out[2 * i] =
+              Depth == 4 ? zip<2, 0>(above[i], pairs[i]) : centred_pairs<0>(pairs[i], zero);
+          out[(2 * i) + 1] =
+              Depth == 4 ? zip<2, 1>(above[i], pairs[i]) : centred_pairs<1>(pairs[i], zero);
+          above[i] = pairs[i];
+        }
+        // The first quads lack their upper half, and are overwritten.
+        if (Depth == 2 || row != first) out += pitch;
+      }
+    }
+  }
+
+  const tensor& src_;
+  patch_mover read_;
+  words* words_;
+  std::uint8_t* codes_;
+  index_t pitch_;
+  index_t word_rows_;
+  interval rows_;  // The slots that hold pixels.
+  interval columns_;
+  std::uint8_t flip_;
+  std::uint8_t zero_;
+};

@@ -1,0 +1,16 @@
+// The CPU backend of relayout.
+#pragma once
+
+#include <ops/backend/cpu/move.hpp>
+#include <ops/detail/nibble.hpp>
+#include <ops/relayout.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/relayout/all.inc>
+#include <ops/backend/cpu/isa/for_each.inc>
+
+namespace opkiln::detail {
+
+template <cpu_backend Backend>
+struct implementation<relayout_op, Backend> : cpu_implementation {};
+
+}  // namespace opkiln::detail

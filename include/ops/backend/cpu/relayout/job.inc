@@ -1,0 +1,195 @@
+// Relayout: a plain copy goes straight from layout to layout, and a conversion within one layout
+// run by run. All else goes through planes on the stack, where each channel is one run.
+
+struct relayout_steps {
+  transfer_function direct;  // Null unless the elements have one size, of whole bytes.
+  transfer_function to_planes;
+  transfer_function from_planes;
+  convert_function convert;
+};
+
+class relayout_job {
+ public:
+  [[gnu::noinline]] static void launch(const movement_call& call, const relayout_steps& steps) {
+    const relayout_job job(call, steps);
+    const index_t bytes = (call.src.bytes / 2) + (call.dst.bytes / 2);
+    run_tasks(call.crew, job.tasks_.count(), job.tasks_share_bytes() ? 0 : bytes / 16, job);
+  }
+
+  void run(index_t first, index_t last, std::byte* /*scratch*/) const {
+    const shape& size = dst_.size;
+    auto at = tasks_.position(first);
+    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
+      const auto [n, slab, row, column] = at;
+      const index_t c = slab * task_.c;
+      const index_t y = row * task_.h;
+      const index_t x = column * task_.w;
+      const patch part{n,
+                       c,
+                       y,
+                       x,
+                       lesser(task_.c, size.c - c),
+                       lesser(task_.h, size.h - y),
+                       lesser(task_.w, size.w - x)};
+      if (route_ == route::direct) {
+        steps_.direct(src_, dst_, part, zero());
+      } else if (route_ == route::run_by_run) {
+        convert_runs(part);
+      } else {
+        convert_through_planes(part);
+      }
+    }
+  }
+
+ private:
+  enum class route : std::uint8_t { direct, run_by_run, through_planes };
+
+  relayout_job(const movement_call& call, const relayout_steps& steps)
+      : spec_(call.spec_as<relayout_spec>()),
+        steps_(steps),
+        src_(call.src),
+        dst_(call.dst),
+        unit_(greater(greater(src_.block(), dst_.block()), 16)),
+        route_(choose_route()) {
+    if (src_.rows_adjoin() && dst_.rows_adjoin()) {
+      src_.join_rows();
+      dst_.join_rows();
+    }
+    // Interleaved tensors are cut into pixels, and the others into planes first.
+    constexpr index_t task_elements = index_t{1} << 16;
+    const shape& size = dst_.size;
+    task_.c =
+        src_.channels_last || dst_.channels_last
+            ? size.c
+            : lesser(round_up(even_share(size.c, task_elements / size.h / size.w), unit_), size.c);
+    const index_t pixels = greater(task_elements / task_.c, 1024);
+    task_.w = lesser(round_up(even_share(size.w, pixels), cache_line), size.w);
+    task_.h = even_share(size.h, pixels / task_.w);
+    tasks_ = {{size.n, divide_up(size.c, task_.c), divide_up(size.h, task_.h),
+               divide_up(size.w, task_.w)}};
+  }
+
+  [[nodiscard]] route choose_route() const {
+    const relayout_problem& problem = spec_.problem;
+    if (problem.channels.size() > 0 || src_.bits == 4) return route::through_planes;
+    // Pixels shorter than a block would be copied one by one.
+    const bool short_pixels = (src_.channels_last && src_.size.c < dst_.block()) ||
+                              (dst_.channels_last && dst_.size.c < src_.block());
+    if (spec_.copies_bits) return short_pixels ? route::through_planes : route::direct;
+    const bool alike = src_.channels_last == dst_.channels_last && src_.block() == dst_.block();
+    const bool uniform = problem.scale.size() <= 1 && problem.offset.size() <= 1;
+    const bool long_runs =
+        src_.step.pixel == src_.channel_run() && dst_.step.pixel == dst_.channel_run();
+    return alike && uniform && long_runs ? route::run_by_run : route::through_planes;
+  }
+
+  // A 4-bit row or pixel may start in the middle of a byte.
+  [[nodiscard]] bool tasks_share_bytes() const {
+    if (dst_.bits != 4) return false;
+    for (const tensor::axis& axis : dst_.axes()) {
+      if (axis.extent > 1 && axis.step % 2 != 0 && axis.step > 1) return true;
+    }
+    return dst_.block() == 1 && !dst_.channels_last && dst_.step.pixel != 1;
+  }
+
+  [[nodiscard]] std::uint8_t zero() const {
+    return static_cast<std::uint8_t>(spec_.problem.dst.zero_point);
+  }
+
+  static std::byte* address(const tensor& whole, index_t n, index_t c, index_t y, index_t x) {
+    return whole.data + (whole.offset(n, c, y, x) * (whole.bits / 8));
+  }
+
+  void convert_runs(const patch& part) const {
+    for_each_run(src_, dst_, part, [&](index_t c, index_t y, index_t x, index_t count) {
+      steps_.convert(spec_, 0, address(src_, part.n, c, y, x), address(dst_, part.n, c, y, x),
+                     count);
+    });
+    clear_padding_lanes(dst_, part, zero());
+  }
+
+  // True when each channel of the patch is one run already.
+  static bool has_planes(const tensor& whole, const patch& part) {
+    return whole.bits > 4 && whole.channel_run() == 1 && whole.step.pixel == 1 &&
+           (part.rows == 1 || whole.step.row == part.columns);
+  }
+
+  void convert_through_planes(patch whole) const {
+    const index_t end = whole.c + whole.channels;
+    const index_t bytes = greater(greater(src_.bits, dst_.bits), 8) / 8;
+    const index_t planes = lesser(unit_, greater(src_.padded_channels(), dst_.padded_channels()));
+    const index_t pixels = relayout_scratch / bytes / planes;
+    whole.for_each_part(pixels, [&](patch part, index_t /*before*/) {
+      for (; part.c < end; part.c += unit_) {
+        part.channels = lesser(unit_, end - part.c);
+        convert_planes(part);
+      }
+    });
+  }
+
+  void convert_planes(const patch& part) const {
+    alignas(cache_line) std::byte inputs[relayout_scratch];
+    alignas(cache_line) std::byte outputs[relayout_scratch];
+    const bool reads_in_place = has_planes(src_, part);
+    const bool writes_in_place = has_planes(dst_, part);
+    const tensor to = writes_in_place ? dst_
+                                      : stand_in(outputs, dst_, part,
+                                                 static_cast<int>(greater(dst_.bits, 8)), false);
+    tensor from = src_;
+    patch read = part;
+    read.channels = 0;
+    for (index_t c = part.c; c < part.c + part.channels; ++c) {
+      const index_t source = spec_.source_of(c);
+      if (!reads_in_place && (source < read.c || source >= read.c + read.channels)) {
+        read.c = source / unit_ * unit_;
+        read.channels = lesser(unit_, src_.size.c - read.c);
+        from = stand_in(inputs, src_, read, static_cast<int>(greater(src_.bits, 8)), false);
+        steps_.to_planes(src_, from, read, 0);
+      }
+      const std::byte* const in = address(from, part.n, source, part.y, part.x);
+      std::byte* const out = address(to, part.n, c, part.y, part.x);
+      if (spec_.copies_bits) {
+        std::memcpy(out, in, static_cast<std::size_t>(part.pixels() * to.bits / 8));
+      } else {
+        steps_.convert(spec_, c, in, out, part.pixels());
+      }
+    }
+    if (!writes_in_place) steps_.from_planes(to, dst_, part, zero());
+  }
+
+  const relayout_spec& spec_;
+  const relayout_steps& steps_;
+  tensor src_;
+  tensor dst_;
+  index_t unit_;  // Channels that make whole blocks on both sides.
+  route route_;
+  shape task_{};
+  task_grid<4> tasks_{};
+};
+
+template <class Src, class Dst, int From, int To>
+status run_relayout(const movement_call& call) {
+  static constexpr relayout_steps steps = [] {
+    constexpr int in = Src::info.bits / 8;
+    constexpr int out = Dst::info.bits / 8;
+    relayout_steps made{nullptr, nullptr, nullptr, &convert_run<Src, Dst>};
+    if constexpr (in == 0) {
+      made.to_planes = &read_nibbles<From>;
+      made.from_planes = &write_nibbles<To>;
+    } else {
+      made.to_planes = &transfer<in, From, 1>;
+      made.from_planes = &transfer<out, 1, To>;
+      if constexpr (std::is_same_v<Src, Dst>) made.direct = &transfer<in, From, To>;
+    }
+    return made;
+  }();
+  relayout_job::launch(call, steps);
+  return {};
+}
+
+template <class Config>
+void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
+  spec.run =
+      &run_relayout<typename Config::src, typename Config::dst,
+                    block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;
+}

@@ -1,0 +1,93 @@
+// Rotation: each plane is an image whose pixels are its channel runs.
+
+// `PixelBytes` are the sizes that can occur and have vector code of their own. Longer pixels are
+// copied as vectors.
+template <bool Quarters, bool Halves, int... PixelBytes>
+class rotate_job {
+  static constexpr index_t band = 64;  // Rows of the output in a task.
+
+ public:
+  static status launch(const movement_call& call) {
+    const rotate_job job(call);
+    run_tasks(call.crew, job.tasks_.count(), call.dst.bytes / 8, job);
+    return {};
+  }
+
+  void run(index_t first, index_t last, std::byte* /*scratch*/) const {
+    const tensor& src = call_.src;
+    const tensor& dst = call_.dst;
+    const index_t bytes = src.bits / 8;
+    const rotation direction = call_.spec_as<rotate_spec>().rotation;
+    // The bands of one plane are turned together.
+    for (index_t bands = 0; first < last; first += bands) {
+      const auto [n, plane, part] = tasks_.position(first);
+      bands = lesser(last - first, tasks_.extents[2] - part);
+      const index_t c = plane * src.block();
+      transposition area{{src.data + (src.offset(n, c, 0, 0) * bytes), src.step.row * bytes},
+                         {dst.data + (dst.offset(n, c, 0, 0) * bytes), dst.step.row * bytes},
+                         src.size.h,
+                         src.size.w,
+                         src.step.pixel * bytes,
+                         dst.step.pixel * bytes,
+                         src.channel_run() * bytes};
+      if (direction == rotation::counterclockwise) {
+        area.dst = upside_down(area.dst, dst.size.h);
+      } else {
+        area.src = upside_down(area.src, src.size.h);
+      }
+      const interval rows{part * band, lesser((part + bands) * band, dst.size.h)};
+      if constexpr (Halves) {
+        if (direction == rotation::half) reverse_rows(area, rows);
+      }
+      if constexpr (Quarters) {
+        if (direction != rotation::half && !(transpose_if_suited<PixelBytes>(area, rows) || ...)) {
+          transpose_by_copying(area, rows);
+        }
+      }
+    }
+  }
+
+ private:
+  explicit rotate_job(const movement_call& call)
+      : call_(call),
+        tasks_{{call.dst.size.n, call.dst.channels_last ? 1 : call.dst.planes(),
+                divide_up(call.dst.size.h, band)}} {}
+
+  static strided upside_down(strided image, index_t rows) {
+    return {image.data + ((rows - 1) * image.step), -image.step};
+  }
+
+  static void reverse_rows(const transposition& area, interval rows) {
+    const bool dense = area.src_pixel == area.pixel_bytes && area.dst_pixel == area.pixel_bytes;
+    for (index_t y = rows.first; y < rows.last; ++y) {
+      std::byte* const from = area.src.data + (y * area.src.step);
+      std::byte* const to = area.dst.data + (y * area.dst.step);
+      if (dense && (reverse_if_suited<PixelBytes>(from, to, area.pixel_bytes, area.columns) || ...))
+        continue;
+      copy_runs({from + ((area.columns - 1) * area.src_pixel), -area.src_pixel},
+                {to, area.dst_pixel}, area.pixel_bytes, area.columns);
+    }
+  }
+
+  const movement_call& call_;
+  task_grid<3> tasks_;
+};
+
+template <class Config>
+void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
+  constexpr bool quarters = Config::fixed.rotation != rotation::half;
+  constexpr bool halves = Config::fixed.rotation.value_or(rotation::half) == rotation::half;
+  constexpr int bytes = Config::src::info.bits / 8;
+  constexpr int block = block_of<typename Config::src_layout>;
+  if constexpr (block != all_channels && block * bytes < piece_bytes) {
+    spec.run = &rotate_job<quarters, halves, block * bytes>::launch;
+  } else if constexpr (block != all_channels) {
+    spec.run = &rotate_job<quarters, halves>::launch;
+  } else if constexpr (bytes == 1) {
+    spec.run = &rotate_job<quarters, halves, 1, 2, 3, 4, 6, 8>::launch;
+  } else if constexpr (bytes == 2) {
+    spec.run = &rotate_job<quarters, halves, 2, 4, 6, 8>::launch;
+  } else {
+    spec.run = &rotate_job<quarters, halves, 4, 8>::launch;
+  }
+}

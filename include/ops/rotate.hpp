@@ -1,0 +1,102 @@
+// Rotation of images by a quarter or a half turn.
+#pragma once
+
+#include <boost/mp11/algorithm.hpp>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <ops/detail/kernel.hpp>
+#include <ops/movement_plan.hpp>
+#include <ops/options.hpp>
+
+namespace opkiln {
+
+/// As seen on a screen, where row 0 is at the top.
+enum class rotation : std::uint8_t { clockwise = 0, counterclockwise = 1, half = 2 };
+
+struct rotate_problem {
+  shape input{};
+  std::optional<opkiln::rotation> rotation{};  ///< Clockwise if left out.
+};
+
+/// The option that fixes the rotation: `ops::turn<ops::rotation::half>`.
+template <rotation Fixed>
+struct turn {
+  using field = rotation;
+
+  template <class Problem>
+    requires requires(Problem problem) { problem.rotation; }
+  static constexpr void apply(Problem& problem) {
+    problem.rotation = Fixed;
+  }
+};
+
+namespace detail {
+
+struct rotate_spec : movement_spec {
+  opkiln::rotation rotation = opkiln::rotation::clockwise;
+};
+
+template <class Dtype>
+using unchanged = types<Dtype, none, Dtype>;
+
+struct rotate_op {
+  static constexpr const char* name = "rotate";
+  using problem = rotate_problem;
+  using spec = rotate_spec;
+  using signatures =
+      mp::mp_transform<unchanged, mp_list<u8, f32, f16, bf16, i8, i16, i32, qs8, qa8, qs32>>;
+  using layouts = mp::mp_transform<same_layout, all_layouts>;
+  template <class Arguments>
+  using plan = movement_plan<spec, Arguments>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature, "opkiln: rotate takes one dtype of 8, 16 or 32 bits");
+    static_assert(HasLayout, "opkiln: rotate takes one layout; convert it with ops::relayout");
+  }
+
+  static problem defaulted(problem given) {
+    if (!given.rotation) given.rotation = rotation::clockwise;
+    return given;
+  }
+
+  static status resolve(problem given, const problem& fixed, const kernel_key& key,
+                        spec& resolved) {
+    if (auto valid = settle_input(given.input, fixed.input); !valid) return valid;
+    if (!settle(given.rotation, fixed.rotation)) {
+      return {errc::option_mismatch, "rotation: the kernel's type fixes another"};
+    }
+    resolved.rotation = given.rotation.value_or(rotation::clockwise);
+    if (resolved.rotation > rotation::half)
+      return {errc::invalid_problem, "rotation: it is unknown"};
+    resolved.key = key;
+    resolved.input = resolved.output = given.input;
+    if (resolved.rotation != rotation::half) std::swap(resolved.output.h, resolved.output.w);
+    return check_shape("input", given.input);
+  }
+};
+
+}  // namespace detail
+
+/// Its `plan` gives a `movement_plan`. The padding lanes of a blocked layout move with their pixel.
+template <class Dtype, class Layout, class Backend, class... Options>
+struct rotate : detail::kernel<detail::rotate_op, Dtype, Layout, Backend, Options...> {};
+
+template <>
+struct detail::operator_of<rotate> {
+  using type = rotate_op;
+};
+
+/// Plans and runs in one call.
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+status run_rotate(const view<Src, Layout, Space>& src, const view<Dst, DstLayout, Space>& dst,
+                  rotation direction = rotation::clockwise, executor_ref threads = {}) {
+  const auto plan =
+      rotate<std::remove_const_t<Src>, Layout, Backend>::plan({src.shape(), direction});
+  return plan ? plan->run(src, dst, {{}, threads}) : plan.error();
+}
+
+}  // namespace opkiln
