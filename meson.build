@@ -16,6 +16,13 @@ opkiln_dep = declare_dependency(
 )
 meson.override_dependency('opkiln', opkiln_dep)
 
-if not meson.is_subproject()
-  subdir('tests')
+if meson.is_subproject()
+  subdir_done()
+endif
+
+fs = import('fs')
+subdir('tests/kernels')
+subdir('tests')
+if get_option('bench')
+  subdir('bench')
 endif
