@@ -21,6 +21,7 @@ if meson.is_subproject()
 endif
 
 fs = import('fs')
+subdir('examples')
 subdir('tests/kernels')
 subdir('tests')
 if get_option('bench')

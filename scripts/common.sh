@@ -23,11 +23,17 @@ help_if_asked() {
 # shellcheck disable=SC2034
 toolchain=(g++=g++ meson=meson ninja=ninja-build pkg-config=pkg-config
     '<boost/mp11.hpp>=libboost1.81-dev|libboost-dev')
-# shellcheck disable=SC2034
+demo_libraries=('<stb/stb_image.h>=libstb-dev' '<libexif/exif-data.h>=libexif-dev'
+    '<CLI/CLI.hpp>=libcli11-dev')
 test_libraries=('<doctest/doctest.h>=doctest-dev' '<rapidcheck.h>=librapidcheck-dev'
-    '<nlohmann/json.hpp>=nlohmann-json3-dev' '<CLI/CLI.hpp>=libcli11-dev'
-    '<stb/stb_image.h>=libstb-dev'
-    'libboost_context.so=libboost-context1.81-dev|libboost-context-dev')
+    '<nlohmann/json.hpp>=nlohmann-json3-dev' nm=binutils "${demo_libraries[@]}")
+
+# shellcheck disable=SC2034
+bench_libraries=('<benchmark/benchmark.h>=libbenchmark-dev' '<libfccp/csv.h>=libfccp-dev'
+    '<nlohmann/json.hpp>=nlohmann-json3-dev' '<CLI/CLI.hpp>=libcli11-dev')
+# shellcheck disable=SC2034
+clang=(clang++-19=clang-19 '/usr/lib/llvm-19/lib/libomp.so=libomp-19-dev'
+    '/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan-*=libclang-rt-19-dev')
 
 has() {
     case $1 in
@@ -74,6 +80,23 @@ need() {
         -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${packages[@]}" >/dev/null
 }
 
+# Installs oneDNN 3 and OpenCV, and sets `peers` to their prefix, or to nothing if they are the
+# system's. Fails if there is no way to get them.
+find_peers() {
+    peers=${OPKILN_PEERS:-$cache/peers}
+    [[ -n ${OPKILN_PEERS:-} || -e $peers/lib/libdnnl.so ]] && return
+    local conda
+    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        say "installing oneDNN and OpenCV from conda-forge into $peers"
+        "$conda" create --yes --quiet --prefix "$peers" --override-channels --channel conda-forge \
+            'onednn>=3' libopencv >&2
+    else
+        peers=
+        need '<dnnl.hpp>=libdnnl-dev' libopencv_core.so=libopencv-core-dev
+        grep -qs 'DNNL_VERSION_MAJOR 3' /usr/include/oneapi/dnnl/dnnl_version.h
+    fi
+}
+
 # configure FOLDER [MESON OPTION...]: sets a build folder up, unless it is so already.
 configure() {
     local folder=$1 mode=()
@@ -87,6 +110,29 @@ configure() {
     log=$(meson setup "${mode[@]}" "$@" "$folder" "$root" 2>&1) || die "meson setup failed:
 $log"
     echo "$*" >"$stamp"
+}
+
+# The build folder that the tests and the conformance runner share.
+configure_tests() {
+    need "${toolchain[@]}" "${test_libraries[@]}"
+    configure "$build/test" -Dtests=enabled -Ddemo=enabled
+}
+
+best_isa() {
+    local flags
+    flags=" $(grep -m 1 '^flags' /proc/cpuinfo || true) "
+    case $flags in
+    *' avx512_vnni '*) echo avx512_vnni ;;
+    *' avx512bw '*) echo avx512 ;;
+    *' avx2 '*) echo avx2 ;;
+    *) echo portable ;;
+    esac
+}
+
+# configure_sanitized FOLDER [MESON OPTION...]. Such builds are slow, so they take one instruction set.
+configure_sanitized() {
+    configure "$@" -Dtests=enabled -Ddemo=disabled -Doptimization=1 -Db_lundef=false \
+        "-Dtest_isas=${OPKILN_ISAS:-$(best_isa)}"
 }
 
 # compile FOLDER [TARGET...]. Progress goes to standard error, which keeps results apart.

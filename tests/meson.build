@@ -1,32 +1,95 @@
-rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: get_option('tests'))
-if not rapidcheck.found() or not cpp.has_header('doctest/doctest.h', required: get_option('tests'))
+wanted = get_option('tests')
+rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: wanted)
+openmp = dependency('openmp', required: wanted)
+has_all = rapidcheck.found() and openmp.found()
+foreach header : ['doctest/doctest.h', 'nlohmann/json.hpp', 'CLI/CLI.hpp']
+  has_all = has_all and cpp.has_header(header, required: wanted)
+endforeach
+if not has_all
   subdir_done()
 endif
 
-test_deps = [all_kernels_dep, dependency('threads')]
-
 # Test code is optimised less: it compiles faster, and the time goes into the reference anyway.
-test_support = static_library(
-  'test_support',
-  'support/conv_problem.cpp',
-  'support/conv_run.cpp',
-  'support/guarded_buffer.cpp',
-  'support/property.cpp',
-  'support/subject.cpp',
-  'support/test_tensor.cpp',
-  dependencies: [test_deps, rapidcheck],
-  override_options: 'optimization=1',
+quick = 'optimization=1'
+test_support_dep = declare_dependency(
+  link_with: static_library(
+    'test_support',
+    'support/conv_problem.cpp',
+    'support/conv_run.cpp',
+    'support/guarded_buffer.cpp',
+    'support/property.cpp',
+    'support/subject.cpp',
+    'support/test_tensor.cpp',
+    dependencies: [all_kernels_dep, rapidcheck],
+    override_options: quick,
+  ),
+  dependencies: [all_kernels_dep, dependency('threads')],
 )
-unit_tests = executable(
-  'opkiln-tests',
+test_main = static_library(
+  'test_main',
   'support/main.cpp',
   'conv/agreement.cpp',
-  'conv/agreement_test.cpp',
   'conv/generate.cpp',
+  dependencies: test_support_dep,
+  override_options: quick,
+)
+
+conv_tests = executable(
+  'conv-tests',
+  'conv/agreement_test.cpp',
+  'conv/hard_cases_test.cpp',
+  'conv/identities_test.cpp',
+  'conv/refusals_test.cpp',
+  'conv/sharing_test.cpp',
+  link_whole: test_main,
+  dependencies: test_support_dep,
+  override_options: quick,
+)
+movement_tests = executable(
+  'movement-tests',
+  'movement/megdnn_test.cpp',
   'movement/relayout_test.cpp',
   'movement/rotate_test.cpp',
-  link_with: test_support,
-  dependencies: test_deps,
-  override_options: 'optimization=1',
+  link_whole: test_main,
+  dependencies: test_support_dep,
+  override_options: quick,
 )
-test('unit', unit_tests, timeout: 600)
+core_tests = executable(
+  'core-tests',
+  'core/kernel_types_test.cpp',
+  link_whole: test_main,
+  dependencies: [test_support_dep, openmp],
+  override_options: quick,
+)
+test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
+test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
+test('core', core_tests, suite: 'unit', timeout: 600)
+
+conformance = executable(
+  'opkiln-conformance',
+  'conformance/case_tensor.cpp',
+  'conformance/convolution.cpp',
+  'conformance/main.cpp',
+  'conformance/movement.cpp',
+  dependencies: test_support_dep,
+  override_options: 'optimization=0',
+)
+
+python = import('python').find_installation()
+test('headers', python, args: [files('build/test_headers.py'), cpp.cmd_array()], suite: 'tools', timeout: 600, priority: 2)
+test('conformance', python, args: [files('build/test_conformance.py'), conformance], suite: 'tools')
+if is_variable('demo')
+  test('demo', python, args: [files('build/test_demo.py'), demo], suite: 'tools', timeout: 120)
+endif
+
+support_table = executable(
+  'support-table',
+  'build/support_table.cpp',
+  dependencies: kernel_user_dep,
+  override_options: 'optimization=0',
+)
+test('support table', support_table, args: files('../docs/support.md'), suite: 'tools')
+
+if get_option('fuzz')
+  executable('opkiln-fuzz', 'fuzz/fuzz.cpp', link_args: '-fsanitize=fuzzer', dependencies: test_support_dep)
+endif

@@ -3,10 +3,14 @@
 
 #include <ops/backend/cpu.hpp>
 #include <ops/backend/reference.hpp>
+#include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/convert_filter.hpp>
 #include <ops/depthwise.hpp>
 #include <ops/kernel_set.hpp>
 #include <ops/local.hpp>
+#include <ops/matmul.hpp>
+#include <ops/megdnn.hpp>
 #include <ops/message.hpp>
 #include <ops/relayout.hpp>
 #include <ops/rotate.hpp>

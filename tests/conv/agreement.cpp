@@ -47,21 +47,23 @@ tolerance tolerance_of(const random_operands& given) {
 
 }  // namespace
 
-void check_agreement(const subject& on, family kind, role pass, int cases, index_t budget) {
-  const subject oracle = subject_of(engine::reference);
-  check_each_kernel(kind, pass, cases, [&](const conv_problem& kernel) {
-    const index_t allowance = one_in(16) ? 20 * budget : budget;
-    random_operands given = pick_operands(pick_epilogue(pick_geometry(kernel, allowance)));
-    racing_executor threads(one_in(3) ? static_cast<int>(pick(2, 5)) : 1);
-    note(std::to_string(threads.workers()) + " worker(s)");
-    run_options options = pick_run_options();
-    options.threads = threads;
+void require_agreement(const subject& on, const conv_problem& problem) {
+  random_operands given = pick_operands(problem);
+  racing_executor threads(one_in(3) ? static_cast<int>(pick(2, 5)) : 1);
+  note(std::to_string(threads.workers()) + " worker(s)");
+  run_options options = pick_run_options();
+  options.threads = threads;
 
-    // The subject goes first, so that an input that it changes spoils the comparison.
-    require_success(run_conv(on, given.operands, options));
-    const test_tensor got = given.operands.take_result();
-    require_success(run_conv(oracle, given.operands));
-    require_close(got, given.operands.result(), tolerance_of(given));
+  // The subject goes first, so that an input that it changes spoils the comparison.
+  require_success(run_conv(on, given.operands, options));
+  const test_tensor got = given.operands.take_result();
+  require_success(run_conv(subject_of(engine::reference), given.operands));
+  require_close(got, given.operands.result(), tolerance_of(given));
+}
+
+void check_agreement(const subject& on, family kind, role pass, int cases, index_t budget) {
+  check_each_kernel(kind, pass, cases, [&](const conv_problem& kernel) {
+    require_agreement(on, pick_epilogue(pick_geometry(kernel, one_in(16) ? 20 * budget : budget)));
   });
 }
 

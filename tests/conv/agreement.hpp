@@ -5,6 +5,9 @@
 
 namespace testing {
 
+// Inside a property: one problem, with random operands, placements and threads.
+void require_agreement(const subject& on, const conv_problem& problem);
+
 // For each signature and layout, on `cases` random problems of at most about `budget`
 // multiplications, and a few much larger. Integers must be equal, floats within a derived bound.
 void check_agreement(const subject& on, family kind, role pass, int cases,

@@ -63,12 +63,13 @@ void apply(const extents& size, const ops::size2& spare, conv_problem& p) {
   const auto length = [](index_t outputs, index_t stride, index_t reach, index_t padding) {
     return std::max<index_t>(((outputs - 1) * stride) + reach + 1 - padding, 1);
   };
-  p.input = {
-      size.batch, size.groups * size.inputs,
-      length(size.rows, p.stride.h, (p.window.h - 1) * p.dilation.h,
-             p.padding.top + p.padding.bottom) + spare.h,
-      length(size.columns, p.stride.w, (p.window.w - 1) * p.dilation.w,
-             p.padding.left + p.padding.right) + spare.w};
+  p.input = {size.batch, size.groups * size.inputs,
+             length(size.rows, p.stride.h, (p.window.h - 1) * p.dilation.h,
+                    p.padding.top + p.padding.bottom) +
+                 spare.h,
+             length(size.columns, p.stride.w, (p.window.w - 1) * p.dilation.w,
+                    p.padding.left + p.padding.right) +
+                 spare.w};
   if (p.kind == family::depthwise) {
     p.multiplier = size.outputs;
   } else {
@@ -223,7 +224,11 @@ conv_problem pick_geometry(conv_problem kernel, index_t budget) {
   pick_window(kernel);
   const bool depthwise = kernel.kind == family::depthwise;
   const index_t most = one_in(4) ? 6 : 70;
-  extents size{one_in(3) ? pick(2, 4) : 1, 1, 1, 1, pick(1, std::min<index_t>(most, 18)),
+  extents size{one_in(3) ? pick(2, 4) : 1,
+               1,
+               1,
+               1,
+               pick(1, std::min<index_t>(most, 18)),
                pick_length(std::min<index_t>(most, 40))};
   if (depthwise) {
     size.groups = pick_length(most);
@@ -237,8 +242,8 @@ conv_problem pick_geometry(conv_problem kernel, index_t budget) {
   // One extent may be long. The others then give way first, the largest of them first.
   const std::array all{&size.batch,   &size.groups, &size.inputs,
                        &size.outputs, &size.rows,   &size.columns};
-  const std::array<index_t, 6> longest{70, depthwise ? 700 : 40, depthwise ? 1 : 2200,
-                                       depthwise ? 40 : 700, 300, 1200};
+  const std::array<index_t, 6> longest{
+      70, depthwise ? 700 : 40, depthwise ? 1 : 2200, depthwise ? 40 : 700, 300, 1200};
   const auto chosen = static_cast<std::size_t>(pick(0, 11));
   const index_t* const kept = chosen < 6 ? nullptr : all.at(chosen - 6);
   if (kept != nullptr) *all.at(chosen - 6) = pick_length(longest.at(chosen - 6));

@@ -1,6 +1,10 @@
 // The definition of `plan_on`. Include the operator's backends, then instantiate it explicitly.
 #pragma once
 
+#include <boost/mp11/algorithm.hpp>
+#include <cstddef>
+#include <type_traits>
+
 #include "support/engine.hpp"
 
 namespace testing {
@@ -9,30 +13,33 @@ namespace testing {
 template <template <class, class, class, class...> class Operator, class Backend>
 struct kernels_under_test : ops::kernel_set<ops::every<Operator, Backend>> {};
 
-template <template <class, class, class, class...> class Operator, class Backend>
-ops::result<ops::any_plan<Operator>> plan_with(ops::signature types, ops::layout_pair layout,
-                                               const problem_of<Operator>& problem) {
-  return kernels_under_test<Operator, Backend>::template plan<Operator>({types, layout, Backend{}},
-                                                                        problem);
-}
+// VNNI has code of its own only where an operator multiplies integers.
+template <template <class, class, class, class...> class Operator>
+inline constexpr bool has_integer_products =
+    boost::mp11::mp_contains<ops::supported_types<Operator>,
+                             ops::types<ops::i8, ops::i8, ops::i32>>::value;
 
 template <template <class, class, class, class...> class Operator>
 ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
                                              ops::layout_pair layout,
                                              const problem_of<Operator>& problem) {
-  switch (which) {
-    case engine::avx512_vnni:
-      return plan_with<Operator, ops::cpu_with<ops::isa::avx512_vnni>>(types, layout, problem);
-    case engine::avx512:
-      return plan_with<Operator, ops::cpu_with<ops::isa::avx512>>(types, layout, problem);
-    case engine::avx2:
-      return plan_with<Operator, ops::cpu_with<ops::isa::avx2>>(types, layout, problem);
-    case engine::portable:
-      return plan_with<Operator, ops::cpu_with<ops::isa::portable>>(types, layout, problem);
-    case engine::reference:
-      break;
-  }
-  return plan_with<Operator, ops::reference>(types, layout, problem);
+  using namespace ops::isa;  // NOLINT(google-build-using-namespace)
+  using backends = ops::mp_list<
+      ops::reference,
+      ops::cpu_with<std::conditional_t<has_integer_products<Operator>, avx512_vnni, avx512>>,
+      ops::cpu_with<avx512>, ops::cpu_with<avx2>, ops::cpu_with<portable>>;
+  using planned = ops::result<ops::any_plan<Operator>>;
+  return boost::mp11::mp_with_index<all_engines.size()>(
+      static_cast<std::size_t>(which), [&](auto i) -> planned {
+        if constexpr (is_built(all_engines[i])) {
+          using backend = boost::mp11::mp_at<backends, decltype(i)>;
+          return kernels_under_test<Operator, backend>::template plan<Operator>(
+              {types, layout, backend{}}, problem);
+        } else {
+          return ops::status(ops::errc::unsupported_cpu, "this build of the tests leaves out {}",
+                             {name_of(which)});
+        }
+      });
 }
 
 }  // namespace testing

@@ -20,9 +20,14 @@ constexpr const char* name_of(engine which) {
   return names.at(static_cast<std::size_t>(which));
 }
 
+// The build option `test_isas` can leave instruction sets out. Their tests count as skipped.
+constexpr bool is_built(engine which) {
+  return which == engine::reference || ((OPKILN_TEST_ISAS >> static_cast<int>(which)) & 1) != 0;
+}
+
 // Asks the compiler's run-time library, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.
-inline bool host_runs(engine which) {
+inline bool processor_has(engine which) {
 #ifdef __x86_64__
   __builtin_cpu_init();
   if (which == engine::avx512_vnni) return __builtin_cpu_supports("avx512vnni");
@@ -32,6 +37,8 @@ inline bool host_runs(engine which) {
   return which == engine::reference || which == engine::portable;
 #endif
 }
+
+inline bool host_runs(engine which) { return is_built(which) && processor_has(which); }
 
 template <template <class, class, class, class...> class Operator>
 using problem_of = typename ops::detail::operator_of<Operator>::type::problem;

@@ -9,6 +9,9 @@
 #include <string>
 #include <utility>
 
+#include <ops/megdnn.hpp>
+#include <ops/rotate.hpp>
+
 #include "support/conv_problem.hpp"
 #include "support/engine.hpp"
 
@@ -41,6 +44,12 @@ struct subject {
   std::string name;
   std::function<ops::result<any_conv_plan>(const conv_problem&)> plan_conv;
   std::function<ops::result<any_filter_gradient_plan>(const conv_problem&)> plan_filter_gradient;
+  std::function<ops::result<ops::any_plan<ops::rotate>>(ops::signature, ops::layout_pair,
+                                                        const ops::rotate_problem&)>
+      plan_rotate;
+  std::function<ops::status(const ops::megdnn::relayout_param&, const ops::megdnn::source&,
+                            const ops::megdnn::destination&)>
+      relayout_format;
   std::function<std::unique_ptr<stage>()> make_stage = [] { return std::make_unique<stage>(); };
 };
 
@@ -80,6 +89,10 @@ subject make_subject(std::string name, Planner planner) {
   made.name = std::move(name);
   made.plan_conv = plan_conv;
   made.plan_filter_gradient = plan_filter_gradient;
+  made.plan_rotate = [planner](ops::signature types, ops::layout_pair layout,
+                               const ops::rotate_problem& p) {
+    return planner.template plan<ops::rotate>(types, layout, p);
+  };
   return made;
 }
 

@@ -1,6 +1,7 @@
 // The CPU backend of every operator.
 #pragma once
 
+#include <ops/backend/cpu/bias.hpp>
 #include <ops/backend/cpu/conv1x1.hpp>
 #include <ops/backend/cpu/depthwise.hpp>
 #include <ops/backend/cpu/local.hpp>

@@ -1,6 +1,7 @@
 // The reference backend of every operator.
 #pragma once
 
+#include <ops/backend/reference/bias.hpp>
 #include <ops/backend/reference/convolution.hpp>
 #include <ops/backend/reference/relayout.hpp>
 #include <ops/backend/reference/rotate.hpp>

@@ -33,7 +33,7 @@ class conv1x1_product {
   static index_t block_pixels(const product_shape<Products>& size) {
     constexpr index_t block_bytes = 128 * 1024;
     constexpr index_t whole_tiles = 24;
-    return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 8) * whole_tiles;
+    return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 16) * whole_tiles;
   }
   // Of staged pixels, in elements.
   static index_t staged_pitch(const product_shape<Products>& size) {
@@ -85,7 +85,7 @@ class conv1x1_product {
   }
 
   conv1x1_product(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), size_(*call.spec), area_(call.spec->geometry) {
+      : call_(call), io_(io), size_(*call.spec), area_(call.spec->geometry), steps_(call.src) {
     const conv_geometry& g = call.spec->geometry;
     if (call.spec->role == conv_role::forward) {
       call_.src = area_.of_input(call.src, g);
@@ -115,15 +115,8 @@ class conv1x1_product {
 
   [[nodiscard]] input_words in_place(const patch& block) const {
     const tensor& src = call_.src;
-    input_words inputs{
-        reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
-        4 * src.step.pixel, 4 * src.step.row, size_.depth};
-    if (!src.channels_last) {
-      inputs.jump = 4 * (src.step.plane - src.block() + 4);
-      inputs.fours_mask = (src.block() / 4) - 1;
-      inputs.fours_before = block.c / 4;
-    }
-    return inputs;
+    return {reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
+            4 * src.step.pixel, 4 * src.step.row, size_.depth, steps_.from(block.c)};
   }
 
   input_words stage(const patch& block, std::byte* scratch) const {
@@ -205,6 +198,7 @@ class conv1x1_product {
   const conv_io& io_;
   product_shape<Products> size_;
   sampled_area area_;
+  block_steps steps_;
   bool stages_ = true;
   size2 block_ = 1;
   task_grid<5> tasks_{};

@@ -7,16 +7,38 @@ constexpr int tile_pixels(int width) {
   return width == 1 ? 8 : 12 / width;
 }
 
-// Inputs are read in fours of 32-bit words. After `fours_mask + 1` fours, a pixel's channels go on
-// `jump` bytes from the start of the last.
+// Inputs are read in fours of 32-bit words. The steps from one four to the next form a ring.
+struct four_step {
+  index_t bytes;
+  const four_step* next;
+};
+inline constexpr four_step adjacent_fours{16, &adjacent_fours};
+
+// The ring of a blocked layout, whose last step leads to the next plane.
+class block_steps {
+ public:
+  explicit block_steps(const tensor& whole) : count_(bounded(whole.block() / 4, 1, 4)) {
+    for (index_t i = 0; i < count_; ++i) steps_[i] = {16, &steps_[(i + 1) % count_]};
+    if (!whole.channels_last) steps_[count_ - 1].bytes += 4 * (whole.step.plane - whole.block());
+  }
+  block_steps(const block_steps&) = delete;
+  block_steps& operator=(const block_steps&) = delete;
+
+  [[nodiscard]] const four_step* from(index_t channel) const {
+    return &steps_[(channel / 4) & (count_ - 1)];
+  }
+
+ private:
+  index_t count_;
+  four_step steps_[4]{};
+};
+
 struct input_words {
   const std::byte* first;
   index_t pixel_step;
   index_t row_step;
   index_t depth;  // Words in a sum.
-  index_t jump = 16;
-  index_t fours_mask = 0;
-  index_t fours_before = 0;
+  const four_step* steps = &adjacent_fours;
 };
 
 // One line of pixels by one panel.
@@ -100,10 +122,11 @@ template <class Products, bool Splits, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
-  const index_t fours_mask = job.inputs.fours_mask;
-  const index_t jump = job.inputs.jump;
+  constexpr index_t four_weights = 4 * word_weights;
+  const index_t panel_bytes = job.inputs.depth * word_weights;
+  index_t fetched = 0;
   const std::byte* const fours_end = job.weights + ((job.inputs.depth & -4) * word_weights);
-  const std::byte* const end = job.weights + (job.inputs.depth * word_weights);
+  const std::byte* const end = job.weights + panel_bytes;
   for (; tiles > 0; --tiles, job.advance(Height)) {
     pixel_pointers<Height> pixels(job.inputs);
     vector sums[Height * Width];
@@ -112,11 +135,16 @@ template <class Products, bool Splits, int Width, int Height>
       sums[t] = load_as<vector>(job.starts + (t % Width * lanes));
     }
     const std::byte* weights = job.weights;
-    for (index_t four = job.inputs.fours_before; weights != fours_end;
-         weights += 4 * word_weights) {
+    // Each tile fetches another part of the next panel.
+    const index_t ahead = panel_bytes + fetched;
+    fetched = (fetched + (pieces / 2 * cache_line)) % four_weights;
+    for (const four_step* step = job.inputs.steps; weights != fours_end; weights += four_weights) {
 #pragma GCC unroll 4
       for (int k = 0; k < 4; ++k) add_word<Products, Width>(sums, pixels, k, weights);
-      pixels.advance(Products::depth > 1 || (++four & fours_mask) != 0 ? 16 : jump);
+#pragma GCC unroll 2
+      for (int i = 0; i < pieces / 2; ++i)
+        __builtin_prefetch(weights + ahead + (i * cache_line), 0, 2);
+      pixels.advance(Products::depth > 1 ? 16 : std::exchange(step, step->next)->bytes);
     }
     for (; weights != end; weights += word_weights, pixels.advance(4)) {
       add_word<Products, Width>(sums, pixels, 0, weights);

@@ -165,7 +165,7 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
   const ints offset = reinterpret_cast<ints>(offsets) >> 16;
   const ints low = -128 - offset;
   const ints high = 127 - offset;
-  words packed;
+  words packed{};
 #pragma GCC unroll 4
   for (int j = 0; j < 4; ++j) {
     const ints raised = v[j] < low ? low : v[j];

@@ -1,0 +1,141 @@
+// The gradient of a per-channel bias: the sum of the output's gradient over images and pixels.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+
+#include <ops/detail/conv/operator.hpp>
+
+namespace opkiln {
+
+struct bias_problem {
+  shape input{};  ///< That of the gradient which is summed.
+};
+
+namespace detail {
+
+struct bias_call;
+
+struct bias_spec {
+  kernel_key key;
+  shape input;
+  // The backend fills in these two.
+  const char* isa = "none";
+  status (*run)(const bias_call&) = nullptr;
+};
+
+// On a batch that is not empty.
+struct bias_call {
+  tensor gradient;
+  void* bias = nullptr;
+  workers crew;
+};
+
+[[gnu::noinline]] inline status run_bias_gradient(const bias_spec& spec,
+                                                  const any_const_view& gradient,
+                                                  const any_bias& bias, const context& lent) {
+  if (spec.run == nullptr) return empty_plan();
+  const auto& [types, order, where] = spec.key;
+  bias_call call;
+  byte_range written;
+  if (auto valid = check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input},
+                                gradient, call.gradient);
+      !valid) {
+    return valid;
+  }
+  if (auto valid =
+          check_bias("bias", {bias.data, bias.dtype, bias.size}, types.dst, spec.input.c, written);
+      !valid)
+    return valid;
+  if (auto valid = check_context(lent, {}, call.crew); !valid) return valid;
+  if (auto apart = check_disjoint(1, {{"bias", written}, {"dst_gradient", call.gradient}}); !apart)
+    return apart;
+  call.bias = bias.data;
+  if (spec.input.n > 0) return spec.run(call);
+  std::memset(bias.data, 0, static_cast<std::size_t>(written.bytes));
+  return {};
+}
+
+}  // namespace detail
+
+/// Runs a bias gradient.
+template <class Arguments>
+class bias_gradient_plan {
+ public:
+  bias_gradient_plan() = default;
+  explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
+
+  [[nodiscard]] const shape& input_shape() const { return spec_.input; }
+  /// The kernel, with its signature in full.
+  [[nodiscard]] const kernel_key& key() const { return spec_.key; }
+  /// The name of a tag in `ops::isa`, or "none" for the reference backend.
+  [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
+  /// This operator needs none.
+  [[nodiscard]] std::size_t workspace_bytes(int /*workers*/ = 1) const { return 0; }
+
+  /// Overwrites `bias`, which has one value per channel. An error leaves it untouched.
+  status run(const typename Arguments::src& dst_gradient,
+             const typename detail::conv_parameters<Arguments>::bias_gradient& bias,
+             const context& lent = {}) const {
+    return detail::run_bias_gradient(spec_, dst_gradient, bias, lent);
+  }
+
+ private:
+  detail::bias_spec spec_;
+};
+
+namespace detail {
+
+struct bias_backward_op {
+  static constexpr const char* name = "bias_backward";
+  using problem = bias_problem;
+  using spec = bias_spec;
+  using signatures = mp_list<types<f32, none, f32>, types<f16, none, f16>, types<bf16, none, bf16>,
+                             types<f16, none, f32>, types<bf16, none, f32>>;
+  using layouts = conv_layouts;
+  template <class Arguments>
+  using plan = bias_gradient_plan<Arguments>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(
+        HasSignature,
+        "opkiln: this operator takes the dtypes f32, f16 and bf16, or from_to<f16 or bf16, f32>");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+
+  static problem defaulted(const problem& given) { return given; }
+
+  static status resolve(const problem& given, const problem& fixed, const kernel_key& key,
+                        spec& resolved) {
+    resolved.key = key;
+    resolved.input = given.input;
+    if (auto valid = settle_input(resolved.input, fixed.input); !valid) return valid;
+    return check_shape("input", resolved.input);
+  }
+};
+
+}  // namespace detail
+
+/// Serves depthwise, conv1x1 and local alike. Its `plan` gives a `bias_gradient_plan`.
+template <class Types, class Layout, class Backend, class... Options>
+struct bias_backward
+    : detail::kernel<detail::bias_backward_op, Types, Layout, Backend, Options...> {};
+
+template <>
+struct detail::operator_of<bias_backward> {
+  using type = bias_backward_op;
+};
+
+/// Plans and runs in one call. `bias_gradient` is a range of the view's dtype.
+template <class Backend = cpu, class Src, class Layout, memory Space>
+status run_bias_backward(const view<Src, Layout, Space>& dst_gradient,
+                         const detail::bias_argument<std::remove_const_t<Src>>& bias_gradient,
+                         executor_ref threads = {}) {
+  const auto plan =
+      bias_backward<std::remove_const_t<Src>, Layout, Backend>::plan({dst_gradient.shape()});
+  return plan ? plan->run(dst_gradient, bias_gradient, {{}, threads}) : plan.error();
+}
+
+}  // namespace opkiln

@@ -1,0 +1,105 @@
+"""What the compiler makes of the headers. The arguments are the compiler's command."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import counted
+
+HERE = Path(__file__).resolve().parent
+INCLUDE = HERE.parent.parent / "include"
+COMPILER = [*sys.argv[1:], "-std=c++20", f"-I{INCLUDE}", "-fno-exceptions", "-fno-rtti"]
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+
+
+def check_syntax(source, *flags):
+    command = [*COMPILER, *flags, "-fsyntax-only", "-x", "c++", "-"]
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+
+
+class Headers(unittest.TestCase):
+    def test_each_public_header_compiles_alone(self):
+        headers = sorted([*INCLUDE.glob("ops/*.hpp"), *INCLUDE.glob("ops/backend/*.hpp")])
+        for operator in ["bias", "conv1x1", "depthwise", "local", "relayout", "rotate"]:
+            headers.append(INCLUDE / f"ops/backend/cpu/{operator}.hpp")
+        self.assertGreater(len(headers), 30)
+        for header in headers:
+            with self.subTest(header.name):
+                flags = ["-fopenmp"] if header.name == "openmp.hpp" else []
+                done = check_syntax(f"#include <{header.relative_to(INCLUDE)}>", *WARNINGS, *flags)
+                self.assertEqual(done.returncode, 0, done.stderr)
+
+
+class Symbols(unittest.TestCase):
+    def symbols(self, *flags):
+        with tempfile.TemporaryDirectory() as folder:
+            program = Path(folder) / "program"
+            # Without optimisation, everything that is instantiated keeps its symbol.
+            source = HERE / "two_kernels.cpp"
+            subprocess.run([*COMPILER, *WARNINGS, "-O0", *flags, source, "-o", program], check=True)
+            subprocess.run([program], check=True)
+            return subprocess.check_output(["nm", "-C", program], text=True)
+
+    @staticmethod
+    def kernels(symbols):
+        found = re.findall(r"kernel_config<opkiln::detail::(\w+)_op, opkiln::(.*?>), (.*?>)", symbols)
+        return {(name, *re.findall(r"opkiln::(\w+)", rest)) for name, *both in found for rest in ["".join(both)]}
+
+    def test_two_kernels_bring_no_third(self):
+        symbols = self.symbols()
+        same = ("f32", "f32", "f32", "from_to", "nchw16c", "nchw16c")
+        self.assertEqual(self.kernels(symbols), {("depthwise", *same), ("conv1x1", *same)})
+        self.assertIn("roll_vector", symbols)
+        others = "rotate_job|relayout_job|_local|oracle|staged_depthwise|pair_products|_gradient<"
+        self.assertEqual(re.findall(f"{others}|float16|exponential|fixed_window", symbols), [])
+        self.assertEqual(re.findall(r"operator new|\bmalloc|pthread_create", symbols), [])
+
+    def test_a_third_would_be_found(self):
+        symbols = self.symbols("-DTHIRD", "-DBACKEND=ops::reference")
+        self.assertEqual({kernel[0] for kernel in self.kernels(symbols)}, {"depthwise", "conv1x1", "rotate"})
+        self.assertIn("rotate_job", symbols)
+
+
+class CompileErrors(unittest.TestCase):
+    def assert_only_error(self, body, words, *flags, header="backend/cpu/depthwise.hpp"):
+        source = f"#include <ops/{header}>\nusing namespace opkiln;\nvoid f() {{ {body} }}"
+        errors = re.findall(r"error: (.*)", check_syntax(source, *flags).stderr)
+        self.assertEqual(len(errors), 1, errors)
+        self.assertIn(words, errors[0])
+
+    def assert_refuses_source(self, view, words):
+        run = f"depthwise<f32, nchw44, cpu>::plan({{}})->run({view}(), packed_weights(), view<f32, nchw44>())"
+        self.assert_only_error(f"(void){run};", words)
+
+    def test_unsupported_dtype(self):
+        self.assert_only_error("(void)local<qs8, nchw, cpu>::plan({});",
+            "opkiln: this operator takes the dtypes f32, f16 and bf16", header="local.hpp")
+
+    def test_unsupported_layout(self):
+        self.assert_only_error("(void)depthwise<f32, chwn4, cpu>::plan({});",
+            "takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and nchw16c")
+
+    def test_unsupported_option(self):
+        self.assert_only_error("(void)rotate<u8, nhwc, cpu, relu>::plan({});", "has no such option", header="rotate.hpp")
+
+    def test_backend_not_included(self):
+        self.assert_only_error("(void)rotate<u8, nhwc, cpu>::plan({});", "include <ops/ops.hpp>", header="rotate.hpp")
+
+    def test_view_in_another_layout(self):
+        self.assert_refuses_source("view<f32, nhwc>", "this view's layout is not the kernel's")
+
+    def test_view_of_another_dtype(self):
+        self.assert_refuses_source("view<f16, nchw44>", "this view's dtype is not the one")
+
+    def test_view_in_another_memory(self):
+        self.assert_refuses_source("view<f32, nchw44, memory::device>", "wrong memory space")
+
+    def test_fast_math(self):
+        self.assert_only_error("(void)depthwise<f32, nhwc, cpu>::plan({});", "which -ffast-math gives up", "-ffast-math")
+
+
+if __name__ == "__main__":
+    counted.main()

@@ -1,0 +1,130 @@
+// Runs a folder of conformance cases. docs/testing.md gives their format.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <ops/message.hpp>
+
+#include "conformance/open_case.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+using conformance::case_tensor;
+using conformance::json;
+
+ops::status run(const conformance::open_case& given, const testing::subject& on) {
+  static const std::set<std::string> convolutions{"local_forward",
+                                                  "group_local_forward",
+                                                  "local_backward_data",
+                                                  "local_backward_filter",
+                                                  "chanwise_forward",
+                                                  "chanwise_backward_data",
+                                                  "chanwise_backward_filter",
+                                                  "chanwise_conv_bias",
+                                                  "conv1x1",
+                                                  "matmul"};
+  if (given.op == "rotate") return run_rotate(given, on);
+  if (given.op == "relayout_format") return run_relayout(given, on);
+  if (!convolutions.contains(given.op))
+    throw std::runtime_error("the op " + given.op + " is unknown");
+  return run_convolution(given, on);
+}
+
+// "" if the case passes.
+std::string fault_of(const fs::path& folder, const testing::subject& on) try {
+  const json text = json::parse(std::ifstream(folder / "case.json"));
+  const json params = text.value("params", json::object());
+  const auto tensor = [&](const json& description, bool is_input) {
+    case_tensor made(description);
+    if (text.at("op") == "relayout_format") {
+      const auto axes = conformance::image_row_axes(params, is_input);
+      if (axes > 0) made.pitch_rows(axes, params.value("image_pitch_alignment", 1));
+    }
+    return made;
+  };
+  conformance::open_case given{text.at("op"), params, {}, tensor(text.at("output"), false)};
+  for (const auto& input : text.at("inputs").items()) {
+    given.inputs.emplace(input.key(), tensor(input.value(), true)).first->second.load(folder);
+  }
+  const ops::status verdict = run(given, on);
+  if (text.value("refused", false)) {
+    if (verdict) return "it ran, but should be refused";
+    return given.output.is_untouched() ? "" : "it was refused, but the output was written";
+  }
+  if (!verdict) return ops::message(verdict);
+  case_tensor expected = tensor(text.at("output"), false);
+  expected.load(folder);
+  return given.output.compare(expected, text.at("compare").at("atol"),
+                              text.at("compare").at("rtol"));
+} catch (const std::exception& fault) {
+  return std::string("the case cannot be run: ") + fault.what();
+}
+
+std::vector<fs::path> cases_in(const fs::path& folder) {
+  if (exists(folder / "case.json")) return {folder};
+  std::vector<fs::path> all;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+    if (entry.path().filename() == "case.json") all.push_back(entry.path().parent_path());
+  }
+  if (all.empty()) throw std::runtime_error("there is no case.json under " + folder.string());
+  std::ranges::sort(all);
+  return all;
+}
+
+std::vector<testing::subject> subjects_named(const std::string& backend) {
+  std::vector<testing::subject> chosen;
+  for (const testing::engine each : testing::all_engines) {
+    if (backend != "cpu" && backend != name_of(each)) continue;
+    if (host_runs(each)) chosen.push_back(subject_of(each));
+  }
+  if (chosen.empty()) throw std::runtime_error("this machine does not run " + backend);
+  return chosen;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::string folder;
+  std::string backend = "cpu";
+  std::vector<std::string> backends{"cpu"};
+  for (const testing::engine each : testing::all_engines) backends.emplace_back(name_of(each));
+  CLI::App app("Runs a folder of conformance cases.", "./dev conformance");
+  app.add_option("DIR", folder, "The cases, one folder each")
+      ->required()
+      ->check(CLI::ExistingDirectory);
+  app.add_option("--backend", backend,
+                 "cpu: the reference and every instruction set that this machine runs")
+      ->check(CLI::IsMember(backends));
+  CLI11_PARSE(app, argc, argv);
+
+  const std::vector<fs::path> cases = cases_in(folder);
+  const std::vector<testing::subject> subjects = subjects_named(backend);
+  std::cout << "A case passes if it does on:";
+  for (const testing::subject& each : subjects) std::cout << ' ' << each.name;
+  std::cout << std::endl;
+  std::size_t failed = 0;
+  for (const fs::path& each : cases) {
+    bool passes = true;
+    for (const testing::subject& on : subjects) {
+      const std::string fault = fault_of(each, on);
+      if (!fault.empty())
+        std::cout << "FAILED " << each.filename().string() << " on " << on.name << ": " << fault
+                  << std::endl;
+      passes = passes && fault.empty();
+    }
+    failed += passes ? 0 : 1;
+  }
+  std::cout << cases.size() - failed << " passed, " << failed << " failed, 0 skipped\n";
+  return failed == 0 ? 0 : 1;
+} catch (const std::exception& fault) {
+  std::cerr << "conformance: " << fault.what() << '\n';
+  return 2;
+}
