@@ -59,7 +59,8 @@ void run(const options& chosen) {
   std::cout << name_of(chosen.held.isa) << ", " << chosen.held.threads << " thread(s), " << onednn
             << ", " << set_up_opencv(chosen.held) << "; peak "
             << static_cast<int>(track.float_peak() / 500) << " GFLOP/s in f32, "
-            << static_cast<int>(track.integer_peak() / 500) << " GOP/s in int8" << std::endl;
+            << static_cast<int>(track.integer_peak() / 500) << " GOP/s in int8" << '\n'
+            << std::flush;
 
   std::vector<bench::outcome> all;
   for (const bench::workload& each : workloads) {

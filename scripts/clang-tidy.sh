@@ -9,10 +9,10 @@ units=$build/lint
 rm -rf "$units"
 mkdir -p "$units"
 flags=(-std=c++20 -fopenmp -Wall -Wextra -Wshadow -I. -Iinclude -Itests -Ibench
-    -DOPKILN_TEST_ISAS=30 -DOPKILN_BENCH_WORKLOADS='""')
+    -DOPKILN_TEST_ISAS=30 -DOPKILN_BENCH_WORKLOADS='"list"')
 left_out=none
 if find_peers; then
-    flags+=(-isystem "${peers:-/usr}/include/opencv"{4,5} ${peers:+-isystem "$peers/include"})
+    flags+=("-isystem${peers:-/usr}/include/opencv"{4,5} ${peers:+"-isystem$peers/include"})
 else
     say "without oneDNN 3, clang-tidy leaves out bench/"
     left_out=bench

@@ -21,7 +21,7 @@ help_if_asked() {
 
 # What every build needs, as arguments for `need`.
 # shellcheck disable=SC2034
-toolchain=(g++=g++ meson=meson ninja=ninja-build pkg-config=pkg-config
+toolchain=('g++=g++' meson=meson ninja=ninja-build pkg-config=pkg-config
     '<boost/mp11.hpp>=libboost1.81-dev|libboost-dev')
 demo_libraries=('<stb/stb_image.h>=libstb-dev' '<libexif/exif-data.h>=libexif-dev'
     '<CLI/CLI.hpp>=libcli11-dev')
@@ -40,7 +40,7 @@ has() {
     '<'*) "${CXX:-g++}" -std=c++20 -E -x c++ - <<<"#if !__has_include($1)
 #error
 #endif" ;;
-    lib*.so | lib*.a) [[ $("${CXX:-g++}" -print-file-name="$1") == /* ]] ;;
+    lib*.so* | lib*.a) [[ $("${CXX:-g++}" -print-file-name="$1") == /* ]] ;;
     /*) compgen -G "$1" ;;
     *) command -v "$1" ;;
     esac &>/dev/null

@@ -20,7 +20,7 @@ class checked_run {
   // Both backends get the same input, so that each difference is one stage's own.
   template <class Stage>
   auto operator()(const char* name, const Stage& stage) {
-    const auto got = stage(fast_);
+    auto got = stage(fast_);
     const auto expected = stage(reference_);
     double difference = 0;
     for (std::size_t i = 0; i < got.elements.size(); ++i) {
@@ -30,8 +30,8 @@ class checked_run {
     std::cout << "  " << std::left << std::setw(34) << name << std::setw(13)
               << fast_.instruction_set << std::right << std::fixed << std::setprecision(3)
               << std::setw(9) << fast_.time.count() << std::setw(15) << reference_.time.count()
-              << std::scientific << std::setprecision(1) << std::setw(12) << difference
-              << std::endl;
+              << std::scientific << std::setprecision(1) << std::setw(12) << difference << '\n'
+              << std::flush;
     // No sum here has more than 49 terms or passes 10.
     constexpr double rounding = 49 * 10 * 0x1p-24;
     if (std::isnan(difference) || difference > rounding) {

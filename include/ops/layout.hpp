@@ -107,6 +107,7 @@ class layout {
   [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits) const {
     const auto lanes = static_cast<std::size_t>(block());
     arrangement dense{{}, lanes};
+    // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile
     for (auto axis = order().rbegin(); axis != order().rend(); ++axis) {
       index_t& step = *axis == 'n'   ? dense.steps.batch
                       : *axis == 'c' ? dense.steps.plane

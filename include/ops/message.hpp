@@ -25,7 +25,7 @@ inline std::size_t write_message(const status& error, std::span<char> buffer) {
   for (int i = 0; i < error.argument_count(); ++i) {
     const std::size_t hole = rest.find("{}");
     if (hole == std::string_view::npos) break;
-    append({rest.data(), hole});
+    append({rest.begin(), rest.begin() + hole});
     rest.remove_prefix(hole + 2);
     if (const status::argument value = error.argument_at(i); value.name != nullptr) {
       append(value.name);

@@ -93,7 +93,7 @@ class [[nodiscard]] result {
 
   /// True when there is a value.
   constexpr explicit operator bool() const { return static_cast<bool>(error_); }
-  constexpr const status& error() const { return error_; }
+  [[nodiscard]] constexpr const status& error() const { return error_; }
   constexpr const Value& operator*() const { return value_; }
   constexpr const Value* operator->() const { return &value_; }
 

@@ -15,7 +15,9 @@ DEMO = Path(sys.argv[1]).resolve()
 
 def png(width, height, row):
     def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
     pixels = chunk(b"IDAT", zlib.compress((b"\0" + row) * height))
@@ -29,7 +31,9 @@ class Demo(unittest.TestCase):
         self.folder = Path(folder.name)
 
     def run_demo(self, *arguments):
-        return subprocess.run([DEMO, *arguments], cwd=self.folder, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [DEMO, *arguments], cwd=self.folder, capture_output=True, text=True, check=False
+        )
 
     def size_of(self, name):
         return struct.unpack(">II", (self.folder / name).read_bytes()[16:24])

@@ -45,8 +45,14 @@ class Symbols(unittest.TestCase):
 
     @staticmethod
     def kernels(symbols):
-        found = re.findall(r"kernel_config<opkiln::detail::(\w+)_op, opkiln::(.*?>), (.*?>)", symbols)
-        return {(name, *re.findall(r"opkiln::(\w+)", rest)) for name, *both in found for rest in ["".join(both)]}
+        found = re.findall(
+            r"kernel_config<opkiln::detail::(\w+)_op, opkiln::(.*?>), (.*?>)", symbols
+        )
+        return {
+            (name, *re.findall(r"opkiln::(\w+)", rest))
+            for name, *both in found
+            for rest in ["".join(both)]
+        }
 
     def test_two_kernels_bring_no_third(self):
         symbols = self.symbols()
@@ -59,7 +65,9 @@ class Symbols(unittest.TestCase):
 
     def test_a_third_would_be_found(self):
         symbols = self.symbols("-DTHIRD", "-DBACKEND=ops::reference")
-        self.assertEqual({kernel[0] for kernel in self.kernels(symbols)}, {"depthwise", "conv1x1", "rotate"})
+        self.assertEqual(
+            {kernel[0] for kernel in self.kernels(symbols)}, {"depthwise", "conv1x1", "rotate"}
+        )
         self.assertIn("rotate_job", symbols)
 
 
@@ -71,22 +79,34 @@ class CompileErrors(unittest.TestCase):
         self.assertIn(words, errors[0])
 
     def assert_refuses_source(self, view, words):
-        run = f"depthwise<f32, nchw44, cpu>::plan({{}})->run({view}(), packed_weights(), view<f32, nchw44>())"
+        plan = "depthwise<f32, nchw44, cpu>::plan({})"
+        run = f"{plan}->run({view}(), packed_weights(), view<f32, nchw44>())"
         self.assert_only_error(f"(void){run};", words)
 
     def test_unsupported_dtype(self):
-        self.assert_only_error("(void)local<qs8, nchw, cpu>::plan({});",
-            "opkiln: this operator takes the dtypes f32, f16 and bf16", header="local.hpp")
+        self.assert_only_error(
+            "(void)local<qs8, nchw, cpu>::plan({});",
+            "opkiln: this operator takes the dtypes f32, f16 and bf16",
+            header="local.hpp",
+        )
 
     def test_unsupported_layout(self):
-        self.assert_only_error("(void)depthwise<f32, chwn4, cpu>::plan({});",
-            "takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and nchw16c")
+        self.assert_only_error(
+            "(void)depthwise<f32, chwn4, cpu>::plan({});",
+            "takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and nchw16c",
+        )
 
     def test_unsupported_option(self):
-        self.assert_only_error("(void)rotate<u8, nhwc, cpu, relu>::plan({});", "has no such option", header="rotate.hpp")
+        self.assert_only_error(
+            "(void)rotate<u8, nhwc, cpu, relu>::plan({});",
+            "has no such option",
+            header="rotate.hpp",
+        )
 
     def test_backend_not_included(self):
-        self.assert_only_error("(void)rotate<u8, nhwc, cpu>::plan({});", "include <ops/ops.hpp>", header="rotate.hpp")
+        self.assert_only_error(
+            "(void)rotate<u8, nhwc, cpu>::plan({});", "include <ops/ops.hpp>", header="rotate.hpp"
+        )
 
     def test_view_in_another_layout(self):
         self.assert_refuses_source("view<f32, nhwc>", "this view's layout is not the kernel's")
@@ -98,7 +118,11 @@ class CompileErrors(unittest.TestCase):
         self.assert_refuses_source("view<f32, nchw44, memory::device>", "wrong memory space")
 
     def test_fast_math(self):
-        self.assert_only_error("(void)depthwise<f32, nhwc, cpu>::plan({});", "which -ffast-math gives up", "-ffast-math")
+        self.assert_only_error(
+            "(void)depthwise<f32, nhwc, cpu>::plan({});",
+            "which -ffast-math gives up",
+            "-ffast-math",
+        )
 
 
 if __name__ == "__main__":

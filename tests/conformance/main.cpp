@@ -109,7 +109,7 @@ int main(int argc, char** argv) try {
   const std::vector<testing::subject> subjects = subjects_named(backend);
   std::cout << "A case passes if it does on:";
   for (const testing::subject& each : subjects) std::cout << ' ' << each.name;
-  std::cout << std::endl;
+  std::cout << '\n' << std::flush;
   std::size_t failed = 0;
   for (const fs::path& each : cases) {
     bool passes = true;
@@ -117,7 +117,8 @@ int main(int argc, char** argv) try {
       const std::string fault = fault_of(each, on);
       if (!fault.empty())
         std::cout << "FAILED " << each.filename().string() << " on " << on.name << ": " << fault
-                  << std::endl;
+                  << '\n'
+                  << std::flush;
       passes = passes && fault.empty();
     }
     failed += passes ? 0 : 1;

@@ -104,7 +104,7 @@ void integer_arithmetic(engine which) {
     };
     for (const ops::rounding policy : {ops::rounding::nearest_even, ops::rounding::megdnn}) {
       // 11.499, which two roundings would make 12.
-      requantizes(7984, {{1}, {1583594044 * 0x1p-40F}, {1}, {}, 0, policy}, 11);
+      requantizes(7984, {{1}, {1583594044.0F * 0x1p-40F}, {1}, {}, 0, policy}, 11);
       const ops::quantization above_one{{0.052F}, {2.39F}, {0.112F}, {}, 0, policy};
       requantizes(10, above_one, 11);
       requantizes(100, above_one, 111);

@@ -36,7 +36,7 @@ test_tensor pick_image() {
   return image;
 }
 
-void agrees_with_the_reference(engine which) {
+void turns_as_the_reference_does(engine which) {
   check_property(500, [&] {
     const test_tensor src = pick_image();
     const auto direction = static_cast<ops::rotation>(pick(0, 2));
@@ -87,7 +87,7 @@ void refuses_its_own_input(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ISA("rotate agrees with the reference", agrees_with_the_reference)
+TEST_ON_EACH_ISA("rotate agrees with the reference", turns_as_the_reference_does)
 TEST_ON_EACH_ENGINE("four quarter turns change nothing", goes_full_circle)
 TEST_ON_EACH_ENGINE("rotate turns the right way", turns_the_right_way)
 TEST_ON_EACH_ENGINE("rotate refuses to write onto its input", refuses_its_own_input)

@@ -133,6 +133,7 @@ std::vector<ops::signature> conv_signatures(family kind, role pass) {
 
 std::vector<ops::layout> conv_layouts() {
   std::vector<ops::layout> all;
+  all.reserve(layouts_of<ops::depthwise>.size());
   for (const ops::layout_pair& each : layouts_of<ops::depthwise>) all.push_back(each.src);
   return all;
 }

@@ -16,6 +16,8 @@
 #define ASAN_UNPOISON_MEMORY_REGION(first, size) static_cast<void>(0)
 #endif
 
+#include "support/property.hpp"
+
 namespace testing {
 namespace {
 
@@ -30,7 +32,7 @@ guarded_buffer::guarded_buffer(std::size_t size, guard side, std::size_t shift)
     : mapping_(nullptr, {0}) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets any
   static const int guard_access =
-      std::getenv("OPKILN_NO_GUARD_PAGES") != nullptr ? PROT_READ : PROT_NONE;
+      setting("OPKILN_NO_GUARD_PAGES", "").empty() ? PROT_NONE : PROT_READ;
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t inner = (size + shift + page) / page * page;
   void* const mapped =
@@ -39,7 +41,7 @@ guarded_buffer::guarded_buffer(std::size_t size, guard side, std::size_t shift)
   mapping_ = {static_cast<std::byte*>(mapped), unmap{inner + (2 * page)}};
   accessible_ = {mapping_.get() + page, inner};
   if (mprotect(accessible_.data(), inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-  std::fill(accessible_.begin(), accessible_.end(), poison);
+  std::ranges::fill(accessible_, poison);
   bytes_ = accessible_.subspan(side == guard::end     ? inner - size
                                : side == guard::start ? 0
                                                       : shift,

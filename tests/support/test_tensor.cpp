@@ -167,7 +167,7 @@ void test_tensor::randomize(std::uint32_t seed) const {
 
 bool test_tensor::is_untouched() const {
   const auto bytes = memory_.bytes();
-  return std::all_of(bytes.begin(), bytes.end(), [](std::byte each) { return each == poison; }) &&
+  return std::ranges::all_of(bytes, [](std::byte each) { return each == poison; }) &&
          memory_.slack_is_intact();
 }
 
@@ -177,7 +177,7 @@ bool test_tensor::gaps_are_untouched() const {
   for_each_index(padded_shape(), [&](const ops::shape& at) {
     std::fill_n(rest.begin() + (offset(at) * bits / 8), (bits + 7) / 8, poison);
   });
-  return std::all_of(rest.begin(), rest.end(), [](std::byte each) { return each == poison; }) &&
+  return std::ranges::all_of(rest, [](std::byte each) { return each == poison; }) &&
          memory_.slack_is_intact();
 }
 

@@ -25,6 +25,11 @@ constexpr index_t bounded(index_t value, index_t low, index_t high) {
 constexpr index_t floor_divide(index_t a, index_t b) { return (a < 0 ? a - b + 1 : a) / b; }
 constexpr index_t ceil_divide(index_t a, index_t b) { return -floor_divide(-a, b); }
 
+// Tells the compiler which way a branch mostly goes.
+[[gnu::always_inline]] inline bool rarely(bool condition) {
+  return __builtin_expect(static_cast<long>(condition), 0) != 0;
+}
+
 // The integers [first, last).
 struct interval {
   index_t first = 0;

@@ -75,7 +75,10 @@ struct task_grid {
   }
   // To the next task, without dividing.
   void advance(cell& at) const {
-    for (std::size_t i = Axes; i-- > 0 && ++at[i] == extents[i];) at[i] = 0;
+    for (std::size_t i = Axes; i-- > 0;) {
+      if (++at[i] < extents[i]) return;
+      at[i] = 0;
+    }
   }
 };
 

@@ -138,18 +138,6 @@ template <int Block, int Run = Block>
   }
 }
 
-// Lane i of the result is the sum of all lanes of `rows[i]`.
-[[gnu::always_inline]] inline floats sum_each(const floats (&rows)[lanes]) {
-  words columns[lanes];
-#pragma GCC unroll 16
-  for (int i = 0; i < lanes; ++i) columns[i] = as<words>(rows[i]);
-  transpose<1>(columns);
-  floats sum = as<floats>(columns[0]);
-#pragma GCC unroll 16
-  for (int i = 1; i < lanes; ++i) sum += as<floats>(columns[i]);
-  return sum;
-}
-
 // To the nearest integer, ties away from zero. The result must fit.
 inline ints round_half_away(floats v) {
   // The float just below one half: adding a full half would carry 0.49999997 up to 1.
@@ -161,8 +149,11 @@ inline ints round_half_away(floats v) {
 inline floats exponential(floats v) {
   const floats x = clamp(v, splat(-88), splat(89));
   // x = k ln 2 + r. Adding 1.5 * 2^23 rounds k and leaves it in the low bits.
-  const floats shifted = pinned(multiply_add(x, splat(1.44269504F), splat(0x1.8p23F)));
+  const floats shifted =
+      pinned(multiply_add(x, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F)));
   const floats k = shifted - 0x1.8p23F;
+  // ln 2 is in two parts, the first so short that its product is exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   const floats r = multiply_add(k, splat(2.12194440e-4F), multiply_add(k, splat(-0.693359375F), x));
   floats series = splat(1.0F / 5040);
 #pragma GCC unroll 8

@@ -160,7 +160,7 @@ struct convolution {
     shape padded = call.dst.size;
     padded.c = call.dst.padded_channels();
     for_each_element(padded, [&](const shape& at) {
-      dst_element& out = element_of<dst_element>(call.dst, at);
+      auto& out = element_of<dst_element>(call.dst, at);
       if (at.c < call.dst.size.c) {
         const bool forward = spec.role == conv_role::forward;
         out = finish(call, forward ? forward_sum(call, at) : backward_sum(call, at), at);

@@ -80,7 +80,7 @@ inline void store_in_place(const tensor& dst, patch part, const float* sums, ind
   for (index_t c = 0; c < part.channels; c += lanes) {
     const float* from = sums + c;
     for (index_t y = 0; y < part.rows; ++y) {
-      Element* to = dst.at<Element>(part.n, part.c + c, part.y + y, part.x);
+      auto* to = dst.at<Element>(part.n, part.c + c, part.y + y, part.x);
       for (index_t x = part.columns; x > 0; --x, from += pitch, to += pixel_step) {
         floats v[]{load(from)};
         bounds(v);

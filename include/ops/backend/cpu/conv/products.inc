@@ -34,6 +34,13 @@ constexpr auto choose_products() {
 template <class Target, class Weights>
 using products_for = decltype(choose_products<Target, Weights>());
 
+// For the end of a tile's loop, where GCC would else move its sums between registers.
+template <class Vector, int Count>
+[[gnu::always_inline]] inline void pin_each(Vector (&sums)[Count]) {
+#pragma GCC unroll 32
+  for (Vector& sum : sums) sum = pinned(sum);
+}
+
 // Half of each piece of unsigned codes, as int16 with real zero at 0.
 template <int Half>
 inline words centred_pairs(words codes, std::uint8_t zero_point) {

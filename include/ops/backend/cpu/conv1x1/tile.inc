@@ -58,24 +58,25 @@ struct row_product {
   }
 };
 
-// An address can add a step once or twice for free, so one pointer serves three pixels.
+// One pointer for each pixel, and one offset that goes through the channels of them all.
 template <int Height>
 struct pixel_pointers {
-  static constexpr int count = (Height + 2) / 3;
-  const std::byte* first[count];
-  index_t step;
+  const std::byte* first[Height];
+  index_t offset = 0;
 
-  [[gnu::always_inline]] explicit pixel_pointers(const input_words& inputs)
-      : step(inputs.pixel_step) {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) first[i] = opaque(inputs.first + (3 * i * step));
+  [[gnu::always_inline]] explicit pixel_pointers(const input_words& inputs) {
+    first[0] = inputs.first;
+#pragma GCC unroll 8
+    for (int i = 1; i < Height; ++i) first[i] = opaque(first[i - 1] + inputs.pixel_step);
   }
   [[gnu::always_inline]] void advance(index_t bytes) {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) first[i] = opaque(first[i] + bytes);
+    offset = opaque(offset + bytes);
+    // Else the compiler keeps a pointer for each pixel and each word of a four.
+#pragma GCC unroll 8
+    for (int i = 0; i < Height; ++i) first[i] = opaque(first[i]);
   }
   [[nodiscard, gnu::always_inline]] floats word(int pixel, int k) const {
-    return splat(load_as<float>(first[pixel / 3] + (pixel % 3 * step) + (4 * k)));
+    return splat(load_as<float>(first[pixel] + offset + (4 * k)));
   }
 };
 
@@ -137,14 +138,17 @@ template <class Products, bool Splits, int Width, int Height>
     const std::byte* weights = job.weights;
     // Each tile fetches another part of the next panel.
     const index_t ahead = panel_bytes + fetched;
-    fetched = (fetched + (pieces / 2 * cache_line)) % four_weights;
+    fetched += pieces / 2 * cache_line;
+    if (fetched == four_weights) fetched = 0;
     for (const four_step* step = job.inputs.steps; weights != fours_end; weights += four_weights) {
 #pragma GCC unroll 4
       for (int k = 0; k < 4; ++k) add_word<Products, Width>(sums, pixels, k, weights);
 #pragma GCC unroll 2
       for (int i = 0; i < pieces / 2; ++i)
         __builtin_prefetch(weights + ahead + (i * cache_line), 0, 2);
-      pixels.advance(Products::depth > 1 ? 16 : std::exchange(step, step->next)->bytes);
+      pin_each(sums);
+      pixels.advance(Products::depth > 1 ? 16 : step->bytes);
+      if constexpr (Products::depth == 1) step = opaque(step->next);
     }
     for (; weights != end; weights += word_weights, pixels.advance(4)) {
       add_word<Products, Width>(sums, pixels, 0, weights);

@@ -122,7 +122,8 @@ class direct_depthwise {
     if (fills_lanes_with_channels(*call_.spec)) {
       if constexpr (!spans_pixels) {
         const plane_set planes = planes_from(part, part.c, divide_up(part.channels, run), run);
-        sweep<window_choice<Taps, Stride>>(planes, channel_lanes<float_products>(planes));
+        sweep<window_choice<Taps, Stride, true, Block == all_channels>>(
+            planes, channel_lanes<float_products>(planes));
       }
       return;
     }

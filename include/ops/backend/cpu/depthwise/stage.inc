@@ -146,8 +146,8 @@ struct band_size {
     const index_t pixels =
         finish_capacity / lanes / divide_up(inputs_per_output, depth == 1 ? 1 : 2);
     // A band's edge is staged twice, so it should be much taller than the window's overhang.
-    const index_t wanted_rows =
-        lesser(axes.down.outputs, lesser(2 * axes.down.taps - 2, 8) / lesser(axes.down.stride, 2));
+    const index_t wanted_rows = lesser(
+        axes.down.outputs, lesser(2 * (axes.down.taps - 1), 8) / lesser(axes.down.stride, 2));
     const index_t widest = greater(pixels / greater(wanted_rows, 1), narrow_tile);
     columns =
         lesser(round_up(even_share(axes.across.outputs, widest), narrow_tile), axes.across.outputs);

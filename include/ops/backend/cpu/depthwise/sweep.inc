@@ -81,7 +81,8 @@ template <class Window, class Lanes>
 }
 
 // The tiles that a kernel is compiled with. `Taps` and `Stride` are 0 unless its type fixes them.
-template <int Taps, int Stride, bool HasFixedTiles = true>
+// `LongPixels` are those of NHWC, where rolling along a row would use each cache line only in part.
+template <int Taps, int Stride, bool HasFixedTiles = true, bool LongPixels = false>
 struct window_choice {
   template <int TileStride, class Lanes>
   static bool roll_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
@@ -109,6 +110,10 @@ struct window_choice {
 
   template <class Lanes>
   static void sweep(const plane_set& planes, const Lanes& form, const track& along) {
+    if constexpr (LongPixels) {
+      if (sweep_if_suited<3, 1>(planes, form, along) || sweep_if_suited<3, 2>(planes, form, along))
+        return;
+    }
     if (roll_if_suited<1>(planes, form, along) || roll_if_suited<2>(planes, form, along) ||
         sweep_if_suited<5, 1>(planes, form, along) || sweep_if_suited<5, 2>(planes, form, along) ||
         sweep_if_suited<7, 1>(planes, form, along)) {

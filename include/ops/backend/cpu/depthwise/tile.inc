@@ -61,8 +61,8 @@ template <class Products, int Taps, int Stride, int Guarded, class Reader, int T
   for (int i = 0; i < inputs; ++i) {
     // An address can add a step once or twice for free.
     if (i > 0 && i % 3 == 0) in = opaque(opaque(in + in_step) + (2 * in_step));
-    const bool guarded = i < Guarded || i >= inputs - Guarded;
-    if (guarded && __builtin_expect(((present >> i) & 1) == 0, 0)) continue;
+    const bool guarded = lesser(i, inputs - 1 - i) < Guarded;
+    if (guarded && rarely(((present >> i) & 1) == 0)) continue;
     add_to_outputs<Products, Stride>(sums, i, pinned(reader.input(in + (i % 3 * in_step))), taps);
   }
 }

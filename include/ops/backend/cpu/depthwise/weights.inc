@@ -29,7 +29,8 @@ void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
   std::uint32_t* const starts = channel_table(spec, table).starts();
   auto* packed = reinterpret_cast<std::uint32_t*>(filter);
 
-  const auto pack_lane = [&](index_t c, index_t pass, std::uint32_t* lane) {
+  const auto pack_lane = [&](index_t c, index_t pass, index_t l) {
+    std::uint32_t* const lane = packed + l;
     for (index_t y = 0; y < g.window.h; ++y) {
       for (index_t x = 0; x < g.window.w; ++x) {
         const Weight weight = static_cast<const Weight*>(
@@ -50,7 +51,7 @@ void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
     const index_t first = order.last_group_overlaps ? lesser(next, channels - order.group) : next;
     for (index_t pass = 0; pass < passes; ++pass, packed += group_words) {
       for (index_t l = 0; l < lesser(order.group, channels - first); ++l) {
-        pack_lane(first + l, pass, packed + l);
+        pack_lane(first + l, pass, l);
       }
     }
   }

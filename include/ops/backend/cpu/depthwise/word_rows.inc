@@ -68,7 +68,7 @@ class word_stager {
         words pairs[2];
 #pragma GCC unroll 2
         for (int i = 0; i < 2; ++i) {
-          const bool inside = __builtin_expect(static_cast<std::size_t>(row + i) < present, 1);
+          const bool inside = !rarely(static_cast<std::size_t>(row + i) >= present);
           pairs[i] = inside ? pixels_to_pieces(load_as<words>(in + (i * row_step))) ^ flip : zeros;
         }
         pack_planes<1>(pairs);

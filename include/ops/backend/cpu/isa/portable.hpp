@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include <ops/backend.hpp>
+#include <ops/detail/integer.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
@@ -74,7 +75,7 @@ inline mask mask_of(std::uint32_t bits) { return bits; }
 
 // The other lanes are zero, and their memory is not touched.
 inline floats load_masked(const float* from, mask chosen) {
-  if (__builtin_expect(chosen != 0xF, 0)) return load_some_lanes(from, chosen);
+  if (rarely(chosen != 0xF)) return load_some_lanes(from, chosen);
   floats v;
   std::memcpy(&v, from, sizeof v);
   return v;

@@ -35,7 +35,7 @@ class narrow_local {
           sums[x - xs.first] += window_sum(read, inputs, g_.weight(group, {y, x}, c, 0), y, x);
         }
       }
-      const floats bias = load_as<floats>(channel_table(call_).starts() + (group * g_.outputs));
+      const auto bias = load_as<floats>(channel_table(call_).starts() + (group * g_.outputs));
       for (index_t i = 0; i < xs.size(); ++i)
         sums[i] = fold_lanes(sums[i], g_.outputs, taps_) + bias;
       io_.finish(call_, io_, {n, group * g_.outputs, y, xs.first, g_.outputs, 1, xs.size()}, sums,

@@ -58,6 +58,7 @@ inline tensor stand_in(void* memory, const tensor& like, const patch& part, int 
   // As a number, because element (0, 0, 0, 0) may lie far outside the scratch.
   const auto origin =
       static_cast<std::uintptr_t>(made.offset(0, part.c, part.y, part.x) * bits / 8);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   made.data = reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(memory) - origin);
   return made;
 }
