@@ -118,13 +118,14 @@ configure_tests() {
     configure "$build/test" -Dtests=enabled -Ddemo=enabled
 }
 
-best_isa() {
+# The instruction sets of this machine, best first, separated by commas.
+host_isas() {
     local flags
     flags=" $(grep -m 1 '^flags' /proc/cpuinfo || true) "
     case $flags in
-    *' avx512_vnni '*) echo avx512_vnni ;;
-    *' avx512bw '*) echo avx512 ;;
-    *' avx2 '*) echo avx2 ;;
+    *' avx512_vnni '*) echo avx512_vnni,avx512,avx2,portable ;;
+    *' avx512bw '*) echo avx512,avx2,portable ;;
+    *' avx2 '*) echo avx2,portable ;;
     *) echo portable ;;
     esac
 }
@@ -132,7 +133,14 @@ best_isa() {
 # configure_sanitized FOLDER [MESON OPTION...]. Such builds are slow, so they take one instruction set.
 configure_sanitized() {
     configure "$@" -Dtests=enabled -Ddemo=disabled -Doptimization=1 -Db_lundef=false \
-        "-Dtest_isas=${OPKILN_ISAS:-$(best_isa)}"
+        "-Dtest_isas=${OPKILN_ISAS:-$(host_isas | cut -d , -f 1)}"
+}
+
+# The build folder that the fuzzer and the tests under ASan and UBSan share.
+configure_address() {
+    need "${toolchain[@]}" "${test_libraries[@]}" "${clang[@]}"
+    CXX=clang++-19 configure_sanitized "$build/address" -Db_sanitize=address,undefined -Dfuzz=true \
+        '-Dcpp_args=-fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table'
 }
 
 # compile FOLDER [TARGET...]. Progress goes to standard error, which keeps results apart.

@@ -21,7 +21,7 @@ struct relayout_problem {
   channel_values<index_t> channels{};
   channel_values<float> scale{};  ///< One for all, or one per output channel.
   channel_values<float> offset{};
-  /// For quantized tensors. A copy needs no scales, only the zero point for the padding lanes.
+  /// For quantized tensors. A copy needs no scales, only `dst.zero_point` for the padding lanes.
   quantizer src{};
   quantizer dst{};
 };
@@ -78,6 +78,9 @@ inline status resolve_conversion(relayout_spec& spec) {
   relayout_problem& problem = spec.problem;
   if (!types.src.is_quantized()) problem.src = {1};
   if (!types.dst.is_quantized()) problem.dst = {1};
+  if (types.src == types.dst && problem.src == quantizer{} && is_left_out(problem.dst.scale)) {
+    problem.src = problem.dst;
+  }
   spec.copies_bits = types.src == types.dst && problem.src == problem.dst && !spec.is_affine();
   if (spec.copies_bits && is_left_out(problem.dst.scale)) problem.src.scale = problem.dst.scale = 1;
   if (auto valid = check_quantizer("src", problem.src, types.src); !valid) return valid;

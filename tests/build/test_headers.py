@@ -98,7 +98,7 @@ class CompileErrors(unittest.TestCase):
 
     def test_unsupported_option(self):
         self.assert_only_error(
-            "(void)rotate<u8, nhwc, cpu, relu>::plan({});",
+            "(void)rotate<u8, nhwc, cpu, window<3>>::plan({});",
             "has no such option",
             header="rotate.hpp",
         )

@@ -158,6 +158,14 @@ void normalises_and_saturates(engine which) {
   CHECK(elements_of<std::uint8_t>(codes) == std::vector<double>{7, 11, 12, 13, 255, 255, 0});
 }
 
+void pads_with_the_zero_point(engine which) {
+  const test_tensor src(ops::qa8{}, ops::nchw{}, {1, 1, 1, 1});
+  const test_tensor dst(ops::qa8{}, ops::nchw44{}, src.shape());
+  src.set({}, 200);
+  require_success(relayout(which, {.input = src.shape(), .dst = {.zero_point = 9}}, src, dst));
+  CHECK(elements_of<std::uint8_t>(dst) == std::vector<double>{200, 9, 9, 9});
+}
+
 void copies_bits(engine which) {
   // A float would turn the first into 16777216, and the second, a signalling NaN, into a quiet one.
   const std::array<std::uint32_t, 3> bits{16777217, 0x7F800001, 0x80000000};
@@ -177,6 +185,7 @@ TEST_ON_EACH_ISA("relayout agrees with the reference", agrees_with_the_reference
 TEST_ON_EACH_ENGINE("relayout there and back changes nothing", round_trips)
 TEST_ON_EACH_ENGINE("relayout keeps the channel tail", keeps_the_channel_tail)
 TEST_ON_EACH_ENGINE("relayout normalises and saturates", normalises_and_saturates)
+TEST_ON_EACH_ENGINE("relayout pads with the zero point", pads_with_the_zero_point)
 TEST_ON_EACH_ENGINE("relayout copies bits", copies_bits)
 
 TEST_CASE("relayout refuses bad problems") {

@@ -25,8 +25,7 @@ class direct_depthwise {
 
   static status launch(const conv_call& call) {
     const direct_depthwise job(call);
-    run_tasks(call.crew, call.dst.size.n * job.bundles_ * job.bands_, nanoseconds_of(*call.spec),
-              job);
+    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
     return {};
   }
 
@@ -34,12 +33,13 @@ class direct_depthwise {
   void run(index_t first, index_t last, std::byte* /*scratch*/) const {
     const shape& size = call_.dst.size;
     const index_t run = Block == all_channels ? size.c : Block;
-    for (index_t task = first; task < last; ++task) {
-      const index_t c = task / bands_ % bundles_ * bundle_planes_ * run;
-      const index_t y = task % bands_ * band_rows_;
-      const patch part{
-          task / bands_ / bundles_,       c,     y, 0, lesser(bundle_planes_ * run, size.c - c),
-          lesser(band_rows_, size.h - y), size.w};
+    auto at = tasks_.position(first);
+    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
+      const auto [n, bundle, band] = at;
+      const index_t c = bundle * bundle_planes_ * run;
+      const index_t y = band * band_rows_;
+      const index_t channels = lesser(bundle_planes_ * run, size.c - c);
+      const patch part{n, c, y, 0, channels, lesser(band_rows_, size.h - y), size.w};
       compute(part, run);
       if (!ends_with_clamp(call_)) finish_in_place<Curves>(call_, part);
       if constexpr (Block > 1) clear_padding_lanes(call_.dst, part, 0);
@@ -66,13 +66,13 @@ class direct_depthwise {
           task_floats / 2 / call.src.step.row / axes_.down.stride * axes_.down.dilation;
       band_rows_ = round_up(even_share(size.h, rows), narrow_tile * axes_.down.period());
     }
-    bands_ = divide_up(size.h, band_rows_);
+    const index_t bands = divide_up(size.h, band_rows_);
     // Memory is gone through in its own order.
-    const bool planes_next = bands_ == 1 || call.src.step.plane < call.src.step.row;
+    const bool planes_next = bands == 1 || call.src.step.plane < call.src.step.row;
     bundle_planes_ =
         planes_next ? even_share(planes, 4 * task_floats / row_floats / lesser(band_rows_, size.h))
                     : 1;
-    bundles_ = divide_up(planes, bundle_planes_);
+    tasks_ = {{size.n, divide_up(planes, bundle_planes_), bands}};
   }
 
   // Tiles that go down read many rows by turns, which hardware does not foresee. They fetch the
@@ -137,16 +137,15 @@ class direct_depthwise {
           continue;
         }
       }
-      sweep < window_choice<0 < Taps && Taps<longest_chunk ? Taps : 3, 0, false>>(
-                  planes,
-                  picked_pixels<group>(planes, lesser(group, end - c), c % multiplier, multiplier));
+      constexpr int chunk = Taps == 0 ? 3 : lesser(Taps, 3);  // A rare path, so it is kept small.
+      sweep<window_choice<chunk, 0, false>>(
+          planes, picked_pixels<group>(planes, lesser(group, end - c), c % multiplier, multiplier));
     }
   }
 
   const conv_call& call_;
   window_axes axes_;
   index_t band_rows_;
-  index_t bands_;
   index_t bundle_planes_;
-  index_t bundles_;
+  task_grid<3> tasks_{};
 };
