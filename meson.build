@@ -21,6 +21,8 @@ if meson.is_subproject()
 endif
 
 fs = import('fs')
+# Not dependency('openmp'): Meson 1.0 does not know the OpenMP version of clang 19.
+openmp = declare_dependency(compile_args: '-fopenmp', link_args: '-fopenmp')
 subdir('examples')
 subdir('tests/kernels')
 subdir('tests')

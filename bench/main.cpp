@@ -74,6 +74,7 @@ void run(const options& chosen) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if printing the error fails
 int main(int argc, char** argv) try {
   options chosen;
   std::map<std::string, testing::engine> sets;

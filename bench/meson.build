@@ -38,7 +38,7 @@ executable(
   dependencies: [
     all_kernels_dep,
     dependency('benchmark'),
-    dependency('openmp'),
+    openmp,
     cpp.find_library('dnnl', dirs: peer_libraries),
     cpp.find_library('opencv_core', dirs: peer_libraries),
   ],

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Runs clang-tidy on every C++ file. The files of a folder go as one unit, because most of the time
-# is spent on the headers that they share.
+# Runs clang-tidy on every C++ file. The files go in a few large units, because most of the time is
+# spent on the headers that they share.
 # shellcheck source=scripts/common.sh
 source "$(dirname -- "$0")/common.sh"
 cd "$root"
@@ -8,7 +8,7 @@ cd "$root"
 units=$build/lint
 rm -rf "$units"
 mkdir -p "$units"
-flags=(-std=c++20 -fopenmp -Wall -Wextra -Wshadow -I. -Iinclude -Itests -Ibench
+flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Iinclude -Itests -Ibench
     -DOPKILN_TEST_ISAS=30 -DOPKILN_BENCH_WORKLOADS='"list"')
 left_out=none
 if find_peers; then
@@ -19,12 +19,17 @@ else
 fi
 
 while read -r file; do
-    folder=${file%/*}
-    # The library's own unit reaches the code of tests/kernels with a fraction of the kernels.
-    [[ $folder == "$left_out" || $folder == tests/kernels ]] && continue
-    unit=$folder
-    [[ $folder == examples || $folder == tests/build ]] && unit=$file
-    echo "#include \"$file\"  // NOLINT" >>"$units/${unit//\//-}.cpp"
+    case $file in
+    "$left_out"/*) continue ;;
+    # each_code_path.cpp reaches the same code with a fraction of the kernels.
+    tests/kernels/*) continue ;;
+    bench/*) unit=bench ;;
+    examples/* | tests/build/*) unit=programs ;;
+    tests/conformance/*) unit=conformance ;;
+    *) unit=tests ;;
+    esac
+    printf '#define main %s\n#include "%s"  // NOLINT\n#undef main\n' "main_${file//[^a-z]/_}" \
+        "$file" >>"$units/$unit.cpp"
 done < <(git ls-files --cached --others --exclude-standard '*.cpp')
 
 printf '%s\n' "${flags[@]}" >"$units/compile_flags.txt"

@@ -1,8 +1,7 @@
 wanted = get_option('tests')
 rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: wanted)
-openmp = dependency('openmp', required: wanted)
-has_all = rapidcheck.found() and openmp.found()
-foreach header : ['doctest/doctest.h', 'nlohmann/json.hpp', 'CLI/CLI.hpp']
+has_all = rapidcheck.found()
+foreach header : ['doctest/doctest.h', 'nlohmann/json.hpp', 'CLI/CLI.hpp', 'omp.h']
   has_all = has_all and cpp.has_header(header, required: wanted)
 endforeach
 if not has_all

@@ -191,7 +191,7 @@ TEST_ON_EACH_ENGINE("relayout copies bits", copies_bits)
 TEST_CASE("relayout refuses bad problems") {
   const auto refused = [](const ops::relayout_problem& problem, ops::errc code, const char* words) {
     check_error(
-        plan_on<ops::relayout>(engine::portable, {ops::u8{}, ops::qs8{}}, ops::nhwc{}, problem)
+        plan_on<ops::relayout>(engine::reference, {ops::u8{}, ops::qs8{}}, ops::nhwc{}, problem)
             .error(),
         code, words);
   };
