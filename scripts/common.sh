@@ -67,17 +67,23 @@ available_package() {
 # program, a <header>, a libNAME.so or .a, or a pattern of absolute paths.
 need() {
     local each missing=() packages=()
+    mkdir -p "$cache"
+    exec 9>"$cache/install.lock"
+    # Another command may be half way through installing the same things.
+    if command -v flock >/dev/null; then flock 9; fi
     for each in "$@"; do
         has "${each%%=*}" || missing+=("${each#*=}")
     done
-    ((${#missing[@]})) || return 0
-    command -v apt-get >/dev/null ||
-        die "please install what Debian calls: ${missing[*]//|/ or }"
-    say "installing with apt-get: ${missing[*]//|/ or }"
-    as_root apt-get update -qq >&2
-    for each in "${missing[@]}"; do packages+=("$(available_package "$each")"); done
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${packages[@]}" >/dev/null
+    if ((${#missing[@]})); then
+        command -v apt-get >/dev/null ||
+            die "please install what Debian calls: ${missing[*]//|/ or }"
+        say "installing with apt-get: ${missing[*]//|/ or }"
+        as_root apt-get update -qq >&2 9>&-
+        for each in "${missing[@]}"; do packages+=("$(available_package "$each")"); done
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+            -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${packages[@]}" >/dev/null 9>&-
+    fi
+    exec 9>&-
 }
 
 # Installs oneDNN 3 and OpenCV, and sets `peers` to their prefix, or to nothing if they are the
@@ -130,17 +136,15 @@ host_isas() {
     esac
 }
 
-# configure_sanitized FOLDER [MESON OPTION...]. Such builds are slow, so they take one instruction set.
-configure_sanitized() {
-    configure "$@" -Dtests=enabled -Ddemo=disabled -Doptimization=1 -Db_lundef=false \
-        "-Dtest_isas=${OPKILN_ISAS:-$(host_isas | cut -d , -f 1)}"
-}
-
 # The build folder that the fuzzer and the tests under ASan and UBSan share.
 configure_address() {
     need "${toolchain[@]}" "${test_libraries[@]}" "${clang[@]}"
-    CXX=clang++-19 configure_sanitized "$build/address" -Db_sanitize=address,undefined -Dfuzz=true \
-        '-Dcpp_args=-fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table'
+    local isas=portable
+    [[ $(host_isas) != *avx2* ]] || isas=avx2
+    CXX=clang++-19 configure "$build/address" -Dtests=enabled -Ddemo=disabled -Dfuzz=true \
+        -Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
+        '-Dcpp_args=-fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table' \
+        "-Dtest_isas=${OPKILN_ISAS:-$isas}"
 }
 
 # compile FOLDER [TARGET...]. Progress goes to standard error, which keeps results apart.
@@ -150,9 +154,9 @@ compile() { ninja -C "$1" -j "$jobs" "${@:2}" >&2; }
 run_tests() {
     local folder=$1 status=0
     shift
-    rm -f "$folder/meson-logs/testlog.json"
+    rm -f "$folder"/meson-logs/testlog*.json # A wrapper adds its name.
     meson test -C "$folder" --no-rebuild --print-errorlogs --num-processes "$jobs" "$@" ||
         status=$?
-    python3 "$root/scripts/count_tests.py" "$folder/meson-logs/testlog.json" || status=$?
+    python3 "$root/scripts/count_tests.py" "$folder"/meson-logs/testlog*.json || status=$?
     return "$status"
 }
