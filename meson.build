@@ -16,6 +16,8 @@ opkiln_dep = declare_dependency(
 )
 meson.override_dependency('opkiln', opkiln_dep)
 
+subdir('gpu')
+
 if meson.is_subproject()
   subdir_done()
 endif

@@ -78,7 +78,7 @@ void run(const options& chosen) {
 int main(int argc, char** argv) try {
   options chosen;
   std::map<std::string, testing::engine> sets;
-  for (const testing::engine each : testing::all_engines) {
+  for (const testing::engine each : testing::host_engines) {
     if (each == testing::engine::reference || !host_runs(each)) continue;
     if (sets.empty()) chosen.held.isa = each;
     sets[name_of(each)] = each;

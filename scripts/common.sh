@@ -27,6 +27,7 @@ demo_libraries=('<stb/stb_image.h>=libstb-dev' '<libexif/exif-data.h>=libexif-de
     '<CLI/CLI.hpp>=libcli11-dev')
 test_libraries=('<doctest/doctest.h>=doctest-dev' '<rapidcheck.h>=librapidcheck-dev'
     '<nlohmann/json.hpp>=nlohmann-json3-dev' nm=binutils "${demo_libraries[@]}")
+simt_libraries=('libboost_context.so=libboost-context1.81-dev|libboost-context-dev')
 
 # shellcheck disable=SC2034
 bench_libraries=('<benchmark/benchmark.h>=libbenchmark-dev' '<libfccp/csv.h>=libfccp-dev'
@@ -145,6 +146,13 @@ configure_address() {
         -Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
         '-Dcpp_args=-fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table' \
         "-Dtest_isas=${OPKILN_ISAS:-$isas}"
+}
+
+# The build folder of the GPU kernels on the SIMT executor, under ASan and UBSan.
+configure_simt() {
+    need "${toolchain[@]}" "${test_libraries[@]}" "${simt_libraries[@]}"
+    configure "$build/simt" -Dtests=enabled -Ddemo=disabled -Dsimt=true '-Dtest_isas=[]' \
+        -Doptimization=1 -Db_sanitize=address,undefined -Dcpp_args=-fno-sanitize-recover=all
 }
 
 # compile FOLDER [TARGET...]. Progress goes to standard error, which keeps results apart.

@@ -10,6 +10,7 @@ endif
 
 # Test code is optimised less: it compiles faster, and the time goes into the reference anyway.
 quick = 'optimization=1'
+subdir('device')
 test_support_dep = declare_dependency(
   link_with: static_library(
     'test_support',
@@ -22,7 +23,7 @@ test_support_dep = declare_dependency(
     dependencies: [all_kernels_dep, rapidcheck],
     override_options: quick,
   ),
-  dependencies: [all_kernels_dep, dependency('threads')],
+  dependencies: [all_kernels_dep, device_deps, dependency('threads')],
 )
 test_main = static_library(
   'test_main',
@@ -36,6 +37,7 @@ test_main = static_library(
 conv_tests = executable(
   'conv-tests',
   'conv/agreement_test.cpp',
+  'conv/device_shapes_test.cpp',
   'conv/hard_cases_test.cpp',
   'conv/identities_test.cpp',
   'conv/refusals_test.cpp',
@@ -63,6 +65,26 @@ core_tests = executable(
 test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
 test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('core', core_tests, suite: 'unit', timeout: 600)
+foreach name : device_engines
+  only = {'OPKILN_SUITE': name}
+  test('conv on ' + name, conv_tests, env: only, suite: ['device', name], timeout: 1200, priority: 2)
+  if not name.endswith('cublas')
+    test('movement on ' + name, movement_tests, env: only, suite: ['device', name], timeout: 1200, priority: 1)
+  endif
+endforeach
+if get_option('simt')
+  simt_tests = executable(
+    'simt-tests',
+    'simt/executor_test.cpp',
+    'simt/interface_test.cpp',
+    cublas_headers_dep.found() ? 'simt/cublas_test.cpp' : [],
+    link_whole: test_main,
+    dependencies: test_support_dep,
+    include_directories: '../examples',
+    override_options: quick,
+  )
+  test('simt', simt_tests, suite: 'device', timeout: 600)
+endif
 
 conformance = executable(
   'opkiln-conformance',

@@ -42,6 +42,7 @@ struct backend_info {
 };
 
 inline constexpr backend_info cpu_info{"cpu", memory::host};
+inline constexpr backend_info cuda_info{"cuda", memory::device};
 
 }  // namespace detail
 
@@ -62,10 +63,35 @@ struct cpu {
   static constexpr detail::backend_info info = detail::cpu_info;
 };
 
+/// NVIDIA GPUs, with opkiln's own kernels alone.
+struct cuda {
+  static constexpr detail::backend_info info = detail::cuda_info;
+};
+
+/// In `cuda_with`: cuBLASLt does the products that it is good at, if `run` is lent a handle.
+struct cublas {};
+/// The same, and it may round the factors of f32 products to TF32.
+struct cublas_tf32 {};
+
+/// The CUDA backend with a library: `cuda_with<cublas>`.
+template <class Library>
+struct cuda_with {
+  static_assert(std::same_as<Library, cublas> || std::same_as<Library, cublas_tf32>,
+                "opkiln: cuda_with takes ops::cublas or ops::cublas_tf32");
+  using library = Library;
+  static constexpr detail::backend_info info = detail::cuda_info;
+};
+
+/// AMD GPUs.
+struct hip {
+  static constexpr detail::backend_info info{"hip", memory::device};
+};
+
 template <class Tag>
 concept backend_tag = std::same_as<decltype(Tag::info), const detail::backend_info>;
 
-/// A backend as a value: `ops::backend where = ops::cpu{};`. Every `cpu_with` equals `cpu`.
+/// A backend as a value: `ops::backend where = ops::cpu{};`. Every `cpu_with` equals `cpu`, and
+/// every `cuda_with` equals `cuda`.
 class backend {
  public:
   constexpr backend() = default;

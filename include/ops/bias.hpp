@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 #include <type_traits>
 
 #include <ops/detail/conv/operator.hpp>
@@ -20,8 +19,10 @@ struct bias_call;
 struct bias_spec {
   kernel_key key;
   shape input;
-  // The backend fills in these two.
+  // The backend fills in the rest.
   const char* isa = "none";
+  workspace_needs workspace;
+  const device_runtime* device = nullptr;
   status (*run)(const bias_call&) = nullptr;
 };
 
@@ -48,13 +49,16 @@ struct bias_call {
           check_bias("bias", {bias.data, bias.dtype, bias.size}, types.dst, spec.input.c, written);
       !valid)
     return valid;
-  if (auto valid = check_context(lent, {}, call.crew); !valid) return valid;
-  if (auto apart = check_disjoint(1, {{"bias", written}, {"dst_gradient", call.gradient}}); !apart)
+  if (auto valid = check_context(lent, spec.workspace, call.crew); !valid) return valid;
+  if (auto apart = check_disjoint(
+          2,
+          {{"bias", written}, {"workspace", call.crew.workspace}, {"dst_gradient", call.gradient}});
+      !apart) {
     return apart;
+  }
   call.bias = bias.data;
   if (spec.input.n > 0) return spec.run(call);
-  std::memset(bias.data, 0, static_cast<std::size_t>(written.bytes));
-  return {};
+  return fill_bytes(spec.device, bias.data, 0, written.bytes, lent.stream);
 }
 
 }  // namespace detail
@@ -69,10 +73,12 @@ class bias_gradient_plan {
   [[nodiscard]] const shape& input_shape() const { return spec_.input; }
   /// The kernel, with its signature in full.
   [[nodiscard]] const kernel_key& key() const { return spec_.key; }
-  /// The name of a tag in `ops::isa`, or "none" for the reference backend.
+  /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
-  /// This operator needs none.
-  [[nodiscard]] std::size_t workspace_bytes(int /*workers*/ = 1) const { return 0; }
+  /// Only a GPU needs any.
+  [[nodiscard]] std::size_t workspace_bytes(int workers = 1) const {
+    return spec_.workspace.bytes(workers);
+  }
 
   /// Overwrites `bias`, which has one value per channel. An error leaves it untouched.
   status run(const typename Arguments::src& dst_gradient,
@@ -82,6 +88,10 @@ class bias_gradient_plan {
   }
 
  private:
+  friend const detail::device_runtime* device_of(const bias_gradient_plan& plan) {
+    return plan.spec_.device;
+  }
+
   detail::bias_spec spec_;
 };
 
@@ -130,12 +140,12 @@ struct detail::operator_of<bias_backward> {
 
 /// Plans and runs in one call. `bias_gradient` is a range of the view's dtype.
 template <class Backend = cpu, class Src, class Layout, memory Space>
-status run_bias_backward(const view<Src, Layout, Space>& dst_gradient,
-                         const detail::bias_argument<std::remove_const_t<Src>>& bias_gradient,
-                         executor_ref threads = {}) {
-  const auto plan =
-      bias_backward<std::remove_const_t<Src>, Layout, Backend>::plan({dst_gradient.shape()});
-  return plan ? plan->run(dst_gradient, bias_gradient, {{}, threads}) : plan.error();
+status run_bias_backward(
+    const view<Src, Layout, Space>& dst_gradient,
+    const detail::bias_argument<std::remove_const_t<Src>, Backend::info.space>& bias_gradient,
+    detail::threads_or_stream<Backend> on = {}) {
+  return detail::run_gradient_once<bias_backward<std::remove_const_t<Src>, Layout, Backend>>(
+      {dst_gradient.shape()}, on, dst_gradient, bias_gradient);
 }
 
 }  // namespace opkiln

@@ -8,11 +8,24 @@
 
 namespace opkiln {
 
-/// Scratch memory and threads. Runs that overlap in time need a workspace each.
+/// A `cudaStream_t` or a `hipStream_t`. Null is the default stream.
+struct stream_ref {
+  void* handle = nullptr;
+
+  constexpr stream_ref() = default;
+  constexpr stream_ref(void* stream) : handle(stream) {}
+};
+
+/// Scratch memory, and threads or a stream. Runs that overlap in time need a workspace each.
 struct context {
-  /// At least the plan's `workspace_bytes(executor.workers())`. Any alignment and content.
+  /// At least the plan's `workspace_bytes(executor.workers())`, in the backend's memory. Any
+  /// alignment and content.
   std::span<std::byte> workspace{};
-  executor_ref executor{};
+  executor_ref executor{};  ///< For the CPU.
+  stream_ref stream{};      ///< For a GPU. It belongs to the calling thread's current device.
+  /// A `cublasHandle_t` or a `cublasLtHandle_t`, for `cuda_with<cublas>`. Without one, cuBLAS is
+  /// not used. Its settings are neither read nor changed.
+  void* cublas = nullptr;
 };
 
 }  // namespace opkiln

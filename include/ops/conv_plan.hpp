@@ -28,7 +28,7 @@ class conv_plan_base {
 
   /// The kernel, with its signature in full.
   [[nodiscard]] const kernel_key& key() const { return spec_.key; }
-  /// The name of a tag in `ops::isa`, or "none" for the reference backend.
+  /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
 
   /// The workspace that `run` needs on an executor with this many workers.
@@ -40,6 +40,8 @@ class conv_plan_base {
   [[nodiscard]] const conv_spec& spec() const { return spec_; }
 
  private:
+  friend const device_runtime* device_of(const conv_plan_base& plan) { return plan.spec_.device; }
+
   conv_spec spec_;
 };
 
@@ -63,7 +65,8 @@ class conv_plan : public detail::conv_plan_base {
   };
 
   conv_plan() = default;
-  explicit conv_plan(const detail::conv_spec& spec) : conv_plan_base(spec), header_(spec) {}
+  explicit conv_plan(const detail::conv_spec& spec)
+      : conv_plan_base(spec), header_(detail::header_of(spec)) {}
 
   /// The storage that `pack` needs, at any alignment.
   [[nodiscard]] std::size_t packed_bytes() const {
@@ -71,12 +74,14 @@ class conv_plan : public detail::conv_plan_base {
   }
 
   /// Copies a filter and a per-channel bias into `storage`, in the form that the kernel reads.
+  /// On a GPU all three are in its memory, and the copy is queued on `stream`.
   result<packed_weights> pack(const plain_filter& filter, const channel_bias& bias,
-                              std::span<std::byte> storage) const {
-    return detail::pack_weights(spec(), header_, filter, bias, storage);
+                              std::span<std::byte> storage, stream_ref stream = {}) const {
+    return detail::pack_weights(spec(), header_, filter, bias, storage, stream);
   }
-  result<packed_weights> pack(const plain_filter& filter, std::span<std::byte> storage) const {
-    return pack(filter, {}, storage);
+  result<packed_weights> pack(const plain_filter& filter, std::span<std::byte> storage,
+                              stream_ref stream = {}) const {
+    return pack(filter, {}, storage, stream);
   }
 
   /// Runs with packed weights.

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
+#include <ops/detail/host_device.hpp>
 #include <ops/dtype.hpp>
 #include <ops/shape.hpp>
 
@@ -71,7 +72,8 @@ class filter_indexer {
 
   [[nodiscard]] constexpr std::size_t elements() const { return elements_; }
 
-  constexpr index_t operator()(index_t o, index_t i, index_t y, index_t x) const {
+  OPKILN_HOST_DEVICE constexpr index_t operator()(index_t o, index_t i, index_t y,
+                                                  index_t x) const {
     return ((o >> output_shift_) * output_) + ((o & ((1 << output_shift_) - 1)) * output_lane_) +
            ((i >> input_shift_) * input_) + ((i & ((1 << input_shift_) - 1)) * input_lane_) +
            (y * row_) + (x * column_);
@@ -108,6 +110,7 @@ class filter_view {
 
   constexpr filter_view() = default;
   /// A quantized filter may have one scale per output channel, in place of the problem's one.
+  /// They are in host memory wherever the filter is.
   constexpr filter_view(element* data, const filter_shape& size,
                         filter_format order = filter_format::oihw,
                         std::span<const float> channel_scales = {})

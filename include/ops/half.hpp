@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include <ops/detail/host_device.hpp>
+
 namespace opkiln {
 
 /// IEEE binary16. Conversion from float rounds to nearest, ties to even.
@@ -43,22 +45,26 @@ struct float16 {
   }
 };
 
+namespace detail {
+
+OPKILN_HOST_DEVICE constexpr std::uint16_t bfloat16_bits(std::uint32_t all) {
+  const bool nan = (all & 0x7FFFFFFFU) > 0x7F800000U;
+  return static_cast<std::uint16_t>((nan ? all | 0x400000U : all + 0x7FFFU + ((all >> 16) & 1U)) >>
+                                    16);
+}
+
+}  // namespace detail
+
 /// The upper half of a float. Conversion from float rounds to nearest, ties to even.
 struct bfloat16 {
   std::uint16_t bits;
 
   bfloat16() = default;
-  constexpr explicit bfloat16(float value) : bits(narrow(std::bit_cast<std::uint32_t>(value))) {}
+  constexpr explicit bfloat16(float value)
+      : bits(detail::bfloat16_bits(std::bit_cast<std::uint32_t>(value))) {}
 
   constexpr explicit operator float() const {
     return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
-  }
-
- private:
-  static constexpr std::uint16_t narrow(std::uint32_t all) {
-    const bool nan = (all & 0x7FFFFFFFU) > 0x7F800000U;
-    return static_cast<std::uint16_t>(
-        (nan ? all | 0x400000U : all + 0x7FFFU + ((all >> 16) & 1U)) >> 16);
   }
 };
 

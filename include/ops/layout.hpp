@@ -18,8 +18,12 @@ namespace detail {
 struct layout_info {
   const char* name;
   std::string_view order;  // Outermost axis first. 'c' counts channel blocks.
-  int block = 1;           // Channels kept together inside the last axis. A power of two.
-  std::uint32_t id = hash_name(name);
+  int block;               // Channels kept together inside the last axis. A power of two.
+  std::uint32_t id;
+
+  // nvcc cannot evaluate this as an aggregate.
+  constexpr layout_info(const char* own_name, std::string_view axes, int channels = 1)
+      : name(own_name), order(axes), block(channels), id(hash_name(own_name)) {}
 };
 
 }  // namespace detail

@@ -95,16 +95,17 @@ struct detail::operator_of<local_backward_filter> {
   using type = local_backward_filter_op;
 };
 
-/// Plans, packs and runs in one call, with scratch from the heap. The problem needs only what the
-/// views do not say. `bias` is a range with one value per output channel, or `{}`.
+/// Plans, packs and runs in one call, with scratch that it allocates. The problem needs only what
+/// the views do not say. `bias` is a range with one value per output channel, or `{}`.
 template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
           memory Space>
 status run_local(const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
-                 const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>>& bias,
+                 const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>,
+                                             Backend::info.space>& bias,
                  const view<Dst, DstLayout, Space>& dst, const local_problem& problem = {},
-                 executor_ref threads = {}) {
+                 detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<local<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
-      detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, threads);
+      detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, on);
 }
 
 /// The one-call form of `local_backward_data`.
@@ -113,11 +114,12 @@ template <class Backend = cpu, class Src, class Weights, class Dst, class Layout
 status run_local_backward_data(const view<Src, Layout, Space>& dst_gradient,
                                const filter_view<Weights, Space>& filter,
                                const view<Dst, DstLayout, Space>& src_gradient,
-                               const local_problem& problem = {}, executor_ref threads = {}) {
+                               const local_problem& problem = {},
+                               detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<
       local_backward_data<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
       detail::deduce(problem, src_gradient.shape(), filter.shape()), dst_gradient, filter, {},
-      src_gradient, threads);
+      src_gradient, on);
 }
 
 /// The one-call form of `local_backward_filter`.
@@ -126,11 +128,12 @@ template <class Backend = cpu, class Src, class Gradient, class Dst, class Layou
 status run_local_backward_filter(const view<Src, Layout, Space>& src,
                                  const view<Gradient, GradientLayout, Space>& dst_gradient,
                                  const filter_view<Dst, Space>& filter_gradient,
-                                 const local_problem& problem = {}, executor_ref threads = {}) {
-  return detail::run_filter_gradient_once<
+                                 const local_problem& problem = {},
+                                 detail::threads_or_stream<Backend> on = {}) {
+  return detail::run_gradient_once<
       local_backward_filter<detail::types_of<Src, Gradient, Dst>, Layout, Backend>>(
-      detail::deduce(problem, src.shape(), filter_gradient.shape()), src, dst_gradient,
-      filter_gradient, threads);
+      detail::deduce(problem, src.shape(), filter_gradient.shape()), on, src, dst_gradient,
+      filter_gradient);
 }
 
 }  // namespace opkiln

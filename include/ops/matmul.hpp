@@ -37,11 +37,13 @@ struct matmul_problem {
   }
 };
 
-/// Multiplies in one call, with scratch from the heap: `run_matmul<matrix_format::mk4, f32>(...)`.
-/// `Src` is the dtype of A and B, and `Dst` that of C. To pack A once, plan a `conv1x1`.
+/// Multiplies in one call, with scratch that it allocates: `run_matmul<matrix_format::mk4,
+/// f32>(...)`. `Src` is the dtype of A and B, and `Dst` that of C. To pack A once, plan a
+/// `conv1x1`.
 template <matrix_format Format, class Src, class Dst = Src, class Backend = cpu>
 status run_matmul(index_t m, index_t k, index_t n, const storage_t<Src>* a, const storage_t<Src>* b,
-                  storage_t<Dst>* c, const quantization& codes = {}, executor_ref threads = {}) {
+                  storage_t<Dst>* c, const quantization& codes = {},
+                  detail::threads_or_stream<Backend> on = {}) {
   using order = std::conditional_t<Format == matrix_format::mk8, nchw88, nchw44>;
   constexpr memory space = Backend::info.space;
   const matmul_problem product{Format, m, k, n};
@@ -50,7 +52,7 @@ status run_matmul(index_t m, index_t k, index_t n, const storage_t<Src>* a, cons
   return run_conv1x1<Backend>(
       view<const Src, order, space>(b, problem.input),
       filter_view<const Src, space>(a, product.a_shape(), product.a_format()), {},
-      view<Dst, order, space>(c, {1, m, 1, n}), problem, threads);
+      view<Dst, order, space>(c, {1, m, 1, n}), problem, on);
 }
 
 }  // namespace opkiln

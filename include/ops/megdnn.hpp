@@ -31,13 +31,14 @@ inline result<relayout_result> deduce(const relayout_param& param, const physica
   return recipe.made;
 }
 
-/// Runs a mode on host memory, with the kernels of a set such as `relayout_kernels<cpu, f32>`.
-/// `dst` must have the shape that `deduce` gives. An error leaves it untouched.
+/// Runs a mode with the kernels of a set such as `relayout_kernels<cpu, f32>`. Both tensors are in
+/// the memory of `where`, and `dst` has the shape that `deduce` gives. An error leaves it
+/// untouched.
 template <class Kernels>
 status relayout_format(const relayout_param& param, const source& src, const destination& dst,
-                       backend where = cpu{}, executor_ref threads = {}) {
+                       backend where = cpu{}, const context& lent = {}) {
   return detail::run_mode(
-      param, src, dst, threads,
+      param, src, dst, lent,
       [where](signature types, layout_pair order, const relayout_problem& problem) {
         return Kernels::template plan<relayout>({types, order, where}, problem);
       });

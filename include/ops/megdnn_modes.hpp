@@ -13,7 +13,6 @@
 
 namespace opkiln::megdnn {
 
-// NOLINTBEGIN(readability-identifier-naming): these are MegDNN's names
 /// With MegDNN's names and numbers.
 enum class relayout_mode : std::uint8_t {
   NHWC_NHWCD4 = 0,
@@ -49,7 +48,6 @@ enum class relayout_mode : std::uint8_t {
   NHWC_NCHW = 30,
   NHWCD4I_NHWC = 31,
 };
-// NOLINTEND(readability-identifier-naming)
 
 /// The modes' names, by number.
 inline constexpr std::array<const char*, 32> relayout_mode_names{

@@ -19,7 +19,7 @@ class movement_plan {
   [[nodiscard]] const shape& output_shape() const { return spec_.output; }
   /// The kernel, with its signature in full.
   [[nodiscard]] const kernel_key& key() const { return spec_.key; }
-  /// The name of a tag in `ops::isa`, or "none" for the reference backend.
+  /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
   /// These operators need none.
   [[nodiscard]] std::size_t workspace_bytes(int /*workers*/ = 1) const { return 0; }
@@ -33,6 +33,10 @@ class movement_plan {
   }
 
  private:
+  friend const detail::device_runtime* device_of(const movement_plan& plan) {
+    return plan.spec_.device;
+  }
+
   Spec spec_;
 };
 

@@ -1,5 +1,5 @@
 // Options of kernel types. Each fixes one field of the problem at compile time, which makes the
-// kernel smaller and never changes what it computes. Activations are options too.
+// kernel smaller and at most changes the order of float sums. Activations are options too.
 #pragma once
 
 #include <ops/quantization.hpp>

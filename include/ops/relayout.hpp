@@ -7,6 +7,7 @@
 #include <ops/channel_values.hpp>
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/quantizer.hpp>
+#include <ops/detail/scratch.hpp>
 #include <ops/movement_plan.hpp>
 #include <ops/options.hpp>
 
@@ -145,12 +146,12 @@ struct detail::operator_of<relayout> {
 /// Plans and runs in one call. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
 status run_relayout(const view<Src, Layout, Space>& src, const view<Dst, DstLayout, Space>& dst,
-                    relayout_problem problem = {}, executor_ref threads = {}) {
+                    relayout_problem problem = {}, detail::threads_or_stream<Backend> on = {}) {
   using kernel = relayout<from_to<std::remove_const_t<Src>, std::remove_const_t<Dst>>,
                           from_to<Layout, DstLayout>, Backend>;
   if (problem.input == shape{}) problem.input = src.shape();
   const auto plan = kernel::plan(problem);
-  return plan ? plan->run(src, dst, {{}, threads}) : plan.error();
+  return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();
 }
 
 }  // namespace opkiln

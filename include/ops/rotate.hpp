@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <ops/detail/kernel.hpp>
+#include <ops/detail/scratch.hpp>
 #include <ops/movement_plan.hpp>
 #include <ops/options.hpp>
 
@@ -93,10 +94,11 @@ struct detail::operator_of<rotate> {
 /// Plans and runs in one call.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
 status run_rotate(const view<Src, Layout, Space>& src, const view<Dst, DstLayout, Space>& dst,
-                  rotation direction = rotation::clockwise, executor_ref threads = {}) {
+                  rotation direction = rotation::clockwise,
+                  detail::threads_or_stream<Backend> on = {}) {
   const auto plan =
       rotate<std::remove_const_t<Src>, Layout, Backend>::plan({src.shape(), direction});
-  return plan ? plan->run(src, dst, {{}, threads}) : plan.error();
+  return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();
 }
 
 }  // namespace opkiln

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 
@@ -28,6 +29,25 @@ struct basic_any_bias {
 using any_bias = basic_any_bias<void>;
 using any_const_bias = basic_any_bias<const void>;
 
+namespace detail {
+
+// A hash of each thing that packed weights depend on. On the host it is their first cache line.
+struct packed_header {
+  std::uint32_t kernel = 0;
+  std::uint32_t isa = 0;
+  std::uint32_t filter = 0;
+  std::uint32_t codes = 0;
+};
+
+// What the host must know of weights that it cannot read.
+struct device_label {
+  packed_header header{};
+  bool on_device = false;
+  bool has_bias = false;
+};
+
+}  // namespace detail
+
 /// A filter and a bias in the form that one kernel reads fastest. It refers to the storage given
 /// to `pack`, whose bytes hold no pointers and are only read from then on.
 ///
@@ -36,13 +56,21 @@ using any_const_bias = basic_any_bias<const void>;
 class packed_weights {
  public:
   constexpr packed_weights() = default;
-  /// Refers to a copy of another's `bytes()`. It must be aligned to 4 bytes; 64 is faster.
+  /// Refers to a copy of another's `bytes()`, on the host. It must be aligned to 4 bytes; 64 is
+  /// faster.
   constexpr explicit packed_weights(std::span<const std::byte> copy) : bytes_(copy) {}
+  constexpr packed_weights(std::span<const std::byte> packed, const detail::device_label& label)
+      : bytes_(packed), label_(label) {}
 
   [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
 
  private:
+  friend constexpr const detail::device_label& label_of(const packed_weights& weights) {
+    return weights.label_;
+  }
+
   std::span<const std::byte> bytes_{};
+  detail::device_label label_{};
 };
 
 }  // namespace opkiln

@@ -122,9 +122,9 @@ void case_tensor::load(const std::filesystem::path& folder) {
       npy_elements(folder / file_, static_cast<std::size_t>(count() * bytes));
   for_each_element([&](index_t i, index_t offset) {
     if (type_.bits() == 4) {
-      testing::write_element(data(), type_, offset, elements[static_cast<std::size_t>(i)]);
+      testing::write_element(memory_.data(), type_, offset, elements[static_cast<std::size_t>(i)]);
     } else {
-      std::memcpy(data() + (offset * bytes), elements.data() + (i * bytes),
+      std::memcpy(memory_.data() + (offset * bytes), elements.data() + (i * bytes),
                   static_cast<std::size_t>(bytes));
     }
   });
@@ -143,7 +143,8 @@ ops::any_view case_tensor::view(ops::layout order) const {
           order,
           {along(shape_, 'n'), along(shape_, 'c') * order.block(), along(shape_, 'h'),
            along(shape_, 'w')},
-          {along(strides_, 'n'), along(strides_, 'c'), along(strides_, 'h'), along(strides_, 'w')}};
+          {along(strides_, 'n'), along(strides_, 'c'), along(strides_, 'h'), along(strides_, 'w')},
+          space_};
 }
 
 bool case_tensor::is_untouched() const {
@@ -160,14 +161,14 @@ std::string case_tensor::compare(const case_tensor& expected, double atol, doubl
   first.precision(9);
   index_t misses = 0;
   for_each_element([&](index_t i, index_t offset) {
-    const double got = testing::read_element(data(), type_, offset);
-    const double want = testing::read_element(expected.data(), type_, offset);
-    const bool matches =
-        same_bits
-            ? std::memcmp(data() + (offset * bytes), expected.data() + (offset * bytes),
-                          static_cast<std::size_t>(bytes)) == 0
-            : got == want || (std::isnan(got) && std::isnan(want)) ||
-                  (std::isfinite(want) && std::abs(got - want) <= atol + (rtol * std::abs(want)));
+    const double got = testing::read_element(memory_.data(), type_, offset);
+    const double want = testing::read_element(expected.memory_.data(), type_, offset);
+    const bool matches = same_bits ? std::memcmp(memory_.data() + (offset * bytes),
+                                                 expected.memory_.data() + (offset * bytes),
+                                                 static_cast<std::size_t>(bytes)) == 0
+                                   : got == want || (std::isnan(got) && std::isnan(want)) ||
+                                         (std::isfinite(want) &&
+                                          std::abs(got - want) <= atol + (rtol * std::abs(want)));
     if (!matches && misses++ == 0) first << "element " << i << " is " << got << ", not " << want;
     std::fill_n(gaps.begin() + (offset * type_.bits() / 8), std::max<index_t>(bytes, 1),
                 testing::poison);

@@ -13,6 +13,7 @@
 
 #include "support/engine.hpp"
 #include "support/guarded_buffer.hpp"
+#include "support/stage.hpp"
 
 namespace conformance {
 
@@ -29,13 +30,20 @@ class case_tensor {
   // Puts each row of an image `pitch` bytes after the one before, the rows being the first `axes`.
   void pitch_rows(index_t axes, index_t alignment);
 
+  // From then on, `data` and `view` are where the stage's kernels see it.
+  void place_on(testing::stage& on) {
+    placed_ = on.place(memory_.bytes());
+    space_ = on.space();
+  }
+
   [[nodiscard]] ops::dtype type() const { return type_; }
   [[nodiscard]] const ops::quantizer& codes() const { return codes_; }
   [[nodiscard]] const std::vector<index_t>& shape() const { return shape_; }
   // Negative axes count from the end.
   [[nodiscard]] index_t extent(index_t axis) const;
   [[nodiscard]] index_t count() const;
-  [[nodiscard]] std::byte* data() const { return memory_.data(); }
+  [[nodiscard]] std::byte* data() const { return placed_; }
+  [[nodiscard]] ops::memory space() const { return space_; }
   // As activations. The physical shape must be that of `order`.
   [[nodiscard]] ops::any_view view(ops::layout order) const;
 
@@ -55,6 +63,8 @@ class case_tensor {
   std::vector<index_t> strides_;
   bool is_image_ = false;
   testing::guarded_buffer memory_;
+  std::byte* placed_ = nullptr;
+  ops::memory space_ = ops::memory::host;
 };
 
 }  // namespace conformance

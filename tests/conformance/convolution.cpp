@@ -37,7 +37,7 @@ ops::any_filter read_filter(const open_case& given, const case_tensor& filter,
                             conv_problem& problem) {
   const tensor_format format = format_of(given);
   const index_t block = format.layout.block();
-  ops::any_filter read(filter.data(), filter.type(), {}, format.dense);
+  ops::any_filter read(filter.data(), filter.type(), {}, format.dense, {}, filter.space());
   ops::filter_shape& size = read.shape;
   if (problem.kind == family::local) {
     problem.groups = given.op.starts_with("group") ? filter.extent(0) : 1;
@@ -98,15 +98,17 @@ struct forward_call {
   testing::any_conv_plan::addends added{};
 };
 
-ops::status run_packed(const testing::subject& on, const conv_problem& problem,
-                       const forward_call& call) {
+ops::status run_packed(const testing::subject& on, testing::stage& stage,
+                       const conv_problem& problem, const forward_call& call) {
   const auto plan = on.plan_conv(problem);
   if (!plan) return plan.error();
   const testing::guarded_buffer storage(plan->packed_bytes());
   const testing::guarded_buffer workspace(plan->workspace_bytes());
-  const auto weights = plan->pack(call.filter, call.bias, storage.bytes());
-  return weights ? plan->run(call.src, *weights, call.added, call.dst, {workspace.bytes()})
-                 : weights.error();
+  const ops::context lent = stage.lend(workspace.bytes());
+  const auto weights = plan->pack(
+      call.filter, call.bias, {stage.place(storage.bytes()), plan->packed_bytes()}, lent.stream);
+  return stage.finished(weights ? plan->run(call.src, *weights, call.added, call.dst, lent)
+                                : weights.error());
 }
 
 void read_types(const case_tensor& first, const case_tensor& second, const case_tensor& result,
@@ -148,12 +150,14 @@ ops::status run_matmul(const open_case& given, const testing::subject& on) {
   problem.outputs = product.as_conv1x1().outputs;
   read_types(b, a, c, problem);
   const auto matrix = [&](const case_tensor& tensor) {
-    return ops::any_view(tensor.data(), tensor.type(), product.layout(),
-                         {1, tensor.extent(0) * tensor.extent(2), 1, tensor.extent(1)});
+    const ops::shape size{1, tensor.extent(0) * tensor.extent(2), 1, tensor.extent(1)};
+    return ops::any_view(tensor.data(), tensor.type(), product.layout(), size,
+                         product.layout().dense_strides(size), tensor.space());
   };
-  return run_packed(
-      on, problem,
-      {matrix(b), {a.data(), a.type(), product.a_shape(), product.a_format()}, matrix(c)});
+  return run_packed(on, *given.stage, problem,
+                    {matrix(b),
+                     {a.data(), a.type(), product.a_shape(), product.a_format(), {}, a.space()},
+                     matrix(c)});
 }
 
 }  // namespace
@@ -182,14 +186,14 @@ ops::status run_convolution(const open_case& given, const testing::subject& on) 
     const auto plan = on.plan_filter_gradient(problem);
     if (!plan) return plan.error();
     const testing::guarded_buffer workspace(plan->workspace_bytes());
-    return plan->run(input.view(problem.layout), output.view(problem.layout), filter,
-                     {workspace.bytes()});
+    return given.stage->finished(plan->run(input.view(problem.layout), output.view(problem.layout),
+                                           filter, given.stage->lend(workspace.bytes())));
   }
   const case_tensor& src = problem.pass == role::forward ? input : output;
   read_types(src, weights, given.output, problem);
   forward_call call{src.view(problem.layout), filter, given.output.view(problem.layout)};
   read_addends(given, problem, call);
-  return run_packed(on, problem, call);
+  return run_packed(on, *given.stage, problem, call);
 }
 
 }  // namespace conformance

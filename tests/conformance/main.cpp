@@ -49,11 +49,14 @@ std::string fault_of(const fs::path& folder, const testing::subject& on) try {
     }
     return made;
   };
-  conformance::open_case given{text.at("op"), params, {}, tensor(text.at("output"), false)};
+  conformance::open_case given{
+      text.at("op"), params, {}, tensor(text.at("output"), false), on.make_stage()};
   for (const auto& input : text.at("inputs").items()) {
     given.inputs.emplace(input.key(), tensor(input.value(), true)).first->second.load(folder);
   }
-  const ops::status verdict = run(given, on);
+  for (auto& [name, input] : given.inputs) input.place_on(*given.stage);
+  given.output.place_on(*given.stage);
+  const ops::status verdict = given.stage->finished(run(given, on));
   if (text.value("refused", false)) {
     if (verdict) return "it ran, but should be refused";
     return given.output.is_untouched() ? "" : "it was refused, but the output was written";
@@ -81,9 +84,13 @@ std::vector<fs::path> cases_in(const fs::path& folder) {
 
 std::vector<testing::subject> subjects_named(const std::string& backend) {
   std::vector<testing::subject> chosen;
-  for (const testing::engine each : testing::all_engines) {
-    if (backend != "cpu" && backend != name_of(each)) continue;
-    if (host_runs(each)) chosen.push_back(subject_of(each));
+  for (std::size_t i = 0; i < testing::engine_names.size(); ++i) {
+    const auto each = static_cast<testing::engine>(i);
+    const std::string name = name_of(each);
+    const bool in_family =
+        backend == "cpu" ? !is_device(each)
+                         : (backend == "simt" || backend == "cuda") && name.starts_with(backend);
+    if ((in_family || backend == name) && host_runs(each)) chosen.push_back(subject_of(each));
   }
   if (chosen.empty()) throw std::runtime_error("this machine does not run " + backend);
   return chosen;
@@ -94,8 +101,8 @@ std::vector<testing::subject> subjects_named(const std::string& backend) {
 int main(int argc, char** argv) try {
   std::string folder;
   std::string backend = "cpu";
-  std::vector<std::string> backends{"cpu"};
-  for (const testing::engine each : testing::all_engines) backends.emplace_back(name_of(each));
+  std::vector<std::string> backends{"cpu", "simt"};
+  backends.insert(backends.end(), testing::engine_names.begin(), testing::engine_names.end());
   CLI::App app("Runs a folder of conformance cases.", "./dev conformance");
   app.add_option("DIR", folder, "The cases, one folder each")
       ->required()

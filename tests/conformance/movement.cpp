@@ -34,7 +34,7 @@ ops::status run_rotate(const open_case& given, const testing::subject& on) {
   const auto plan = on.plan_rotate(
       src.dtype, src.layout,
       {src.shape, clockwise ? ops::rotation::clockwise : ops::rotation::counterclockwise});
-  return plan ? plan->run(src, given.output.view(ops::nhwc{})) : plan.error();
+  return plan ? plan->run(src, given.output.view(ops::nhwc{}), given.stage->lend()) : plan.error();
 }
 
 ops::status run_relayout(const open_case& given, const testing::subject& on) {
@@ -47,7 +47,8 @@ ops::status run_relayout(const open_case& given, const testing::subject& on) {
       {mode_of(given.params), number("oc", 0), number("group", 1),
        number("image_pitch_alignment", 1)},
       {src.data(), src.type(), ops::megdnn::physical_shape(src.shape()), src.codes()},
-      {dst.data(), dst.type(), ops::megdnn::physical_shape(dst.shape()), dst.codes()});
+      {dst.data(), dst.type(), ops::megdnn::physical_shape(dst.shape()), dst.codes()},
+      given.stage->lend());
 }
 
 }  // namespace conformance

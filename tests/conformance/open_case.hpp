@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 
 #include <ops/status.hpp>
@@ -17,6 +18,7 @@ struct open_case {
   json params;
   std::map<std::string, case_tensor> inputs;
   case_tensor output;
+  std::unique_ptr<testing::stage> stage;  // All the tensors are placed on it.
 
   [[nodiscard]] const case_tensor& input(const std::string& name) const {
     const auto found = inputs.find(name);

@@ -223,10 +223,10 @@ void megdnn_quirks(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ENGINE("hard geometry", geometry)
-TEST_ON_EACH_ENGINE("conv1x1 has stride and padding", conv1x1_is_no_plain_product)
-TEST_ON_EACH_ENGINE("hard integer arithmetic", integer_arithmetic)
-TEST_ON_EACH_ENGINE("activations keep NaN", activations_keep_nan)
-TEST_ON_EACH_ENGINE("the edges of memory", memory_edges)
-TEST_ON_EACH_ENGINE("large extents", large_extents)
-TEST_ON_EACH_ENGINE("MegDNN's quirks are corrected", megdnn_quirks)
+TEST_EVERYWHERE("hard geometry", geometry)
+TEST_EVERYWHERE("conv1x1 has stride and padding", conv1x1_is_no_plain_product)
+TEST_EVERYWHERE("hard integer arithmetic", integer_arithmetic)
+TEST_EVERYWHERE("activations keep NaN", activations_keep_nan)
+TEST_EVERYWHERE("the edges of memory", memory_edges)
+TEST_EVERYWHERE("large extents", large_extents)
+TEST_EVERYWHERE("MegDNN's quirks are corrected", megdnn_quirks)

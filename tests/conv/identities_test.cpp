@@ -130,9 +130,12 @@ void bias_gradient_is_the_sum(engine which) {
     });
     racing_executor threads(static_cast<int>(pick(1, 3)));
     const auto plan = plan_on<ops::bias_backward>(which, types, gradient.view().layout, {size});
-    require_success(plan->run(gradient.view(),
-                              {got.view().data, types.dst, static_cast<std::size_t>(size.c)},
-                              {{}, threads}));
+    const guarded_buffer workspace(plan->workspace_bytes());
+    const auto on = stage_of(which);
+    require_success(on->finished(
+        plan->run(on->view_of(gradient),
+                  {on->place(got.bytes()), types.dst, static_cast<std::size_t>(size.c)},
+                  on->lend(workspace.bytes(), threads))));
     require_same(got, expected);
     require(got.gaps_are_untouched(), "wrote beside the result");
   });
@@ -140,7 +143,7 @@ void bias_gradient_is_the_sum(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ENGINE("gradients are adjoint", gradients_are_adjoint)
-TEST_ON_EACH_ENGINE("convolutions are linear", is_linear)
+TEST_EVERYWHERE("gradients are adjoint", gradients_are_adjoint)
+TEST_EVERYWHERE("convolutions are linear", is_linear)
 TEST_ON_EACH_ISA("threads: their count changes no result", ignores_the_thread_count)
-TEST_ON_EACH_ENGINE("the bias gradient is the sum", bias_gradient_is_the_sum)
+TEST_EVERYWHERE("the bias gradient is the sum", bias_gradient_is_the_sum)

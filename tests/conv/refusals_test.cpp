@@ -191,7 +191,7 @@ void refuses_other_weights(engine which) {
   check_error(run_with(engine::reference, [](auto&) {}), wrong_weights, "another kernel");
   check_error(run_with(which, [](auto& p) { p.quantization.src.zero_point = 1; }), wrong_weights,
               "another quantization");
-  for (const engine other : all_engines) {
+  for (const engine other : host_engines) {
     if (other == which || other == engine::reference || !host_runs(other)) continue;
     check_error(run_with(other, [](auto&) {}), wrong_weights, "another instruction set");
   }
@@ -222,7 +222,7 @@ TEST_ON_EACH_ENGINE("bad problems are refused", refuses_bad_problems)
 TEST_ON_EACH_ENGINE("bad arguments are refused", refuses_bad_arguments)
 TEST_ON_EACH_ISA("short buffers are refused", refuses_short_buffers)
 TEST_ON_EACH_ISA("weights packed for something else are refused", refuses_other_weights)
-TEST_ON_EACH_ENGINE("an empty batch succeeds", takes_an_empty_batch)
+TEST_EVERYWHERE("an empty batch succeeds", takes_an_empty_batch)
 
 TEST_CASE("a failed plan is safe to use") {
   const call made(engine::reference);

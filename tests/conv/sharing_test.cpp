@@ -90,7 +90,7 @@ TEST_ON_EACH_ENGINE("threads: they share packed weights", shares_packed_weights)
 
 // It takes 4.3 GB, so it runs only with OPKILN_HUGE=1.
 TEST_CASE("offsets pass 2^31" * doctest::skip(testing::setting("OPKILN_HUGE", "").empty())) {
-  for (const engine which : all_engines) {
+  for (const engine which : host_engines) {
     if (which != engine::reference && host_runs(which)) passes_two_to_the_31(which);
   }
 }

@@ -95,7 +95,8 @@ TEST_CASE("a problem takes a kernel's options, and may not contradict them") {
 
 TEST_CASE("ops::cpu takes the best instruction set") {
   const std::string chosen = blur::plan({{1, 4, 8, 8}})->instruction_set();
-  const auto* const best = std::find_if(all_engines.begin() + 1, all_engines.end(), processor_has);
+  const auto* const best =
+      std::find_if(host_engines.begin() + 1, host_engines.end(), processor_has);
   CHECK(chosen == name_of(*best));
 }
 

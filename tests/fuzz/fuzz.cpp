@@ -195,10 +195,9 @@ void fuzz_megdnn(input& data) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   input data(bytes, size);
-  const engine which = data.choose(all_engines);
+  const engine which = data.choose(host_engines);
   if (!host_runs(which)) return -1;
   const int kind = data.ConsumeIntegralInRange(0, 9);
   if (kind == 0) fuzz_relayout(data, which);

@@ -1,9 +1,28 @@
-isa_bits = 0
-foreach isa, bit : {'avx512_vnni': 2, 'avx512': 4, 'avx2': 8, 'portable': 16}
-  isa_bits += isa in get_option('test_isas') ? bit : 0
+# In the order of `testing::engine`.
+engine_bits = 0
+bit = 1
+device_engines = []
+foreach name, is_built : {
+  'avx512_vnni': 'avx512_vnni' in get_option('test_isas'),
+  'avx512': 'avx512' in get_option('test_isas'),
+  'avx2': 'avx2' in get_option('test_isas'),
+  'portable': 'portable' in get_option('test_isas'),
+  'simt32': get_option('simt'),
+  'simt32_reversed': get_option('simt'),
+  'simt64': get_option('simt'),
+  'simt64_reversed': get_option('simt'),
+  'simt_cublas': get_option('simt') and cublas_headers_dep.found(),
+  'cuda': opkiln_cuda_dep.found(),
+  'cuda_cublas': opkiln_cublas_dep.found(),
+  'hip': opkiln_hip_dep.found(),
+}
+  bit = bit * 2
+  engine_bits += is_built ? bit : 0
+  device_engines += is_built and bit >= 32 ? [name] : []
 endforeach
+engines_flag = '-DOPKILN_TEST_ENGINES=@0@'.format(engine_bits)
 kernel_user_dep = declare_dependency(
-  compile_args: '-DOPKILN_TEST_ISAS=@0@'.format(isa_bits),
+  compile_args: engines_flag,
   include_directories: '..',
   dependencies: opkiln_dep,
 )

@@ -270,9 +270,10 @@ void check_mode(engine which, relayout_mode mode) {
   require_success(made);
   require(made->shape == physical_shape(wanted.dst) && made->bytes == got.memory.bytes().size(),
           "deduce is wrong");
-  require_success(subject_of(which).relayout_format(
-      param, {src.memory.data(), from, physical_shape(wanted.src), codes},
-      {got.memory.data(), to, made->shape, codes}));
+  const auto on = stage_of(which);
+  require_success(on->finished(subject_of(which).relayout_format(
+      param, {on->place(src.memory.bytes()), from, physical_shape(wanted.src), codes},
+      {on->place(got.memory.bytes()), to, made->shape, codes}, on->lend())));
   got.for_each(
       [&](const axes& at) { require(got.get(at) == expected.get(at), "an element is wrong"); });
   require(got.memory.slack_is_intact(), "wrote beside the result");
@@ -288,7 +289,7 @@ void follows_the_index_maps(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ENGINE("MegDNN's modes follow their index maps", follows_the_index_maps)
+TEST_EVERYWHERE("MegDNN's modes follow their index maps", follows_the_index_maps)
 
 TEST_CASE("MegDNN's modes refuse what breaks their requirements") {
   const auto refuses = [](const relayout_param& param, const physical_shape& src,
@@ -314,9 +315,9 @@ TEST_CASE("MegDNN's modes refuse what breaks their requirements") {
   const auto run = subject_of(engine::reference).relayout_format;
   const ops::megdnn::source src{both.data(), ops::f32{}, {4, 1, 1, 1}};
   both[0] = 1;
-  check_error(run({INTER_WEIGHT_DENSE}, src, {both.data(), ops::f32{}, {1, 1, 1, 4, 4}}),
+  check_error(run({INTER_WEIGHT_DENSE}, src, {both.data(), ops::f32{}, {1, 1, 1, 4, 4}}, {}),
               ops::errc::overlap, "dst overlaps src");
-  check_error(run({INTER_WEIGHT_DENSE}, src, {&both[16], ops::f32{}, {1, 1, 1, 1, 4}}),
+  check_error(run({INTER_WEIGHT_DENSE}, src, {&both[16], ops::f32{}, {1, 1, 1, 1, 4}}, {}),
               ops::errc::invalid_tensor, "dst: its shape");
   CHECK(both == std::array<float, 32>{1});
 }

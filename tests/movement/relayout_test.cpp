@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "movement/generate.hpp"
 #include "support/check.hpp"
 #include "support/relayout_sample.hpp"
+#include "support/subject.hpp"
 #include "support/test_tensor.hpp"
 #include "support/threads.hpp"
 
@@ -20,7 +22,9 @@ ops::status relayout(engine which, const ops::relayout_problem& problem, const t
                      const test_tensor& dst, ops::executor_ref threads = {}) {
   const auto plan = plan_on<ops::relayout>(which, {src.view().dtype, dst.view().dtype},
                                            {src.view().layout, dst.view().layout}, problem);
-  return plan ? plan->run(src.view(), dst.view(), {{}, threads}) : plan.error();
+  if (!plan) return plan.error();
+  const auto on = stage_of(which);
+  return on->finished(plan->run(on->view_of(src), on->view_of(dst), on->lend({}, threads)));
 }
 
 ops::quantizer pick_quantizer(ops::dtype type) {
@@ -170,23 +174,23 @@ void copies_bits(engine which) {
   // A float would turn the first into 16777216, and the second, a signalling NaN, into a quiet one.
   const std::array<std::uint32_t, 3> bits{16777217, 0x7F800001, 0x80000000};
   for (const ops::dtype type : std::array<ops::dtype, 2>{ops::qs32{}, ops::f32{}}) {
-    std::array<std::uint32_t, 3> copy{};
-    const auto plan = plan_on<ops::relayout>(which, {type, type}, {ops::nchw{}, ops::nhwc{}},
-                                             {.input = {1, 3, 1, 1}, .src = {0.3F}, .dst = {0.3F}});
-    require_success(plan->run({bits.data(), type, ops::nchw{}, {1, 3, 1, 1}},
-                              {copy.data(), type, ops::nhwc{}, {1, 3, 1, 1}}));
-    CHECK(copy == bits);
+    const test_tensor src(type, ops::nchw{}, {1, 3, 1, 1});
+    const test_tensor copy(type, ops::nhwc{}, src.shape());
+    std::memcpy(src.view().data, bits.data(), sizeof bits);
+    require_success(
+        relayout(which, {.input = src.shape(), .src = {0.3F}, .dst = {0.3F}}, src, copy));
+    CHECK(std::memcmp(copy.view().data, bits.data(), sizeof bits) == 0);
   }
 }
 
 }  // namespace
 
-TEST_ON_EACH_ISA("relayout agrees with the reference", agrees_with_the_reference)
-TEST_ON_EACH_ENGINE("relayout there and back changes nothing", round_trips)
-TEST_ON_EACH_ENGINE("relayout keeps the channel tail", keeps_the_channel_tail)
-TEST_ON_EACH_ENGINE("relayout normalises and saturates", normalises_and_saturates)
-TEST_ON_EACH_ENGINE("relayout pads with the zero point", pads_with_the_zero_point)
-TEST_ON_EACH_ENGINE("relayout copies bits", copies_bits)
+TEST_AGAINST_REFERENCE("relayout agrees with the reference", agrees_with_the_reference)
+TEST_EVERYWHERE("relayout there and back changes nothing", round_trips)
+TEST_EVERYWHERE("relayout keeps the channel tail", keeps_the_channel_tail)
+TEST_EVERYWHERE("relayout normalises and saturates", normalises_and_saturates)
+TEST_EVERYWHERE("relayout pads with the zero point", pads_with_the_zero_point)
+TEST_EVERYWHERE("relayout copies bits", copies_bits)
 
 TEST_CASE("relayout refuses bad problems") {
   const auto refused = [](const ops::relayout_problem& problem, ops::errc code, const char* words) {

@@ -8,6 +8,7 @@
 
 #include "movement/generate.hpp"
 #include "support/check.hpp"
+#include "support/subject.hpp"
 #include "support/test_tensor.hpp"
 #include "support/threads.hpp"
 
@@ -21,7 +22,9 @@ test_tensor turned(engine which, const test_tensor& src, ops::rotation direction
   const auto plan = plan_on<ops::rotate>(which, view.dtype, view.layout, {src.shape(), direction});
   require_success(plan);
   test_tensor dst(view.dtype, view.layout, plan->output_shape(), where);
-  require_success(plan->run(view, dst.view(), {{}, threads}));
+  const auto on = stage_of(which);
+  require_success(
+      on->finished(plan->run(on->view_of(src), on->view_of(dst), on->lend({}, threads))));
   require(dst.gaps_are_untouched(), "wrote beside the result, or in its gaps");
   return dst;
 }
@@ -61,33 +64,35 @@ void goes_full_circle(engine which) {
 
 using six = std::array<std::uint8_t, 6>;
 
-ops::status turn_six(engine which, ops::rotation direction, const six& from, std::uint8_t* to) {
-  const auto plan = plan_on<ops::rotate>(which, ops::u8{}, ops::nhwc{}, {{1, 1, 2, 3}, direction});
-  return plan->run({from.data(), ops::u8{}, ops::nhwc{}, plan->input_shape()},
-                   {to, ops::u8{}, ops::nhwc{}, plan->output_shape()});
+test_tensor one_to_six() {
+  test_tensor image(ops::u8{}, ops::nhwc{}, {1, 1, 2, 3});
+  image.fill([](const ops::shape& at) { return (3 * at.h) + at.w + 1; });
+  return image;
 }
+
+six bytes_of(const test_tensor& image) { return *static_cast<const six*>(image.view().data); }
 
 void turns_the_right_way(engine which) {
   using enum ops::rotation;
   for (const auto& [direction, expected] : {std::pair{clockwise, six{4, 1, 5, 2, 6, 3}},
                                             std::pair{counterclockwise, six{3, 6, 2, 5, 1, 4}},
                                             std::pair{half, six{6, 5, 4, 3, 2, 1}}}) {
-    six got{};
-    require_success(turn_six(which, direction, {1, 2, 3, 4, 5, 6}, got.data()));
-    CHECK(got == expected);
+    CHECK(bytes_of(turned(which, one_to_six(), direction)) == expected);
   }
 }
 
 void refuses_its_own_input(engine which) {
-  six image{1, 2, 3, 4, 5, 6};
-  check_error(turn_six(which, ops::rotation::clockwise, image, image.data()), ops::errc::overlap,
-              "dst overlaps src");
-  CHECK(image == six{1, 2, 3, 4, 5, 6});
+  const test_tensor image = one_to_six();
+  const auto plan = plan_on<ops::rotate>(which, ops::u8{}, ops::nhwc{}, {image.shape()});
+  check_error(
+      plan->run(image.view(), {image.view().data, ops::u8{}, ops::nhwc{}, plan->output_shape()}),
+      ops::errc::overlap, "dst overlaps src");
+  CHECK(bytes_of(image) == six{1, 2, 3, 4, 5, 6});
 }
 
 }  // namespace
 
-TEST_ON_EACH_ISA("rotate agrees with the reference", turns_as_the_reference_does)
-TEST_ON_EACH_ENGINE("four quarter turns change nothing", goes_full_circle)
-TEST_ON_EACH_ENGINE("rotate turns the right way", turns_the_right_way)
+TEST_AGAINST_REFERENCE("rotate agrees with the reference", turns_as_the_reference_does)
+TEST_EVERYWHERE("four quarter turns change nothing", goes_full_circle)
+TEST_EVERYWHERE("rotate turns the right way", turns_the_right_way)
 TEST_ON_EACH_ENGINE("rotate refuses to write onto its input", refuses_its_own_input)

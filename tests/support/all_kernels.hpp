@@ -5,6 +5,13 @@
 #include <cstddef>
 #include <type_traits>
 
+#include <ops/bias.hpp>
+#include <ops/conv1x1.hpp>
+#include <ops/depthwise.hpp>
+#include <ops/local.hpp>
+#include <ops/rotate.hpp>
+
+#include "simt/stream.hpp"
 #include "support/engine.hpp"
 
 namespace testing {
@@ -20,6 +27,13 @@ inline constexpr bool has_integer_products =
                              ops::types<ops::i8, ops::i8, ops::i32>>::value;
 
 template <template <class, class, class, class...> class Operator>
+inline constexpr bool can_use_library = boost::mp11::mp_contains<
+    ops::mp_list<ops::detail::conv1x1_op, ops::detail::conv1x1_backward_data_op,
+                 ops::detail::conv1x1_backward_filter_op, ops::detail::local_op>,
+    typename ops::detail::operator_of<Operator>::type>::value;
+
+// Devices come from the shims in tests/device/.
+template <template <class, class, class, class...> class Operator>
 ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
                                              ops::layout_pair layout,
                                              const problem_of<Operator>& problem) {
@@ -27,11 +41,16 @@ ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
   using backends = ops::mp_list<
       ops::reference,
       ops::cpu_with<std::conditional_t<has_integer_products<Operator>, avx512_vnni, avx512>>,
-      ops::cpu_with<avx512>, ops::cpu_with<avx2>, ops::cpu_with<portable>>;
+      ops::cpu_with<avx512>, ops::cpu_with<avx2>, ops::cpu_with<portable>, simt::backend,
+      simt::backend, simt::backend, simt::backend,
+      std::conditional_t<can_use_library<Operator>, simt::backend_with<ops::cublas>, simt::backend>,
+      ops::cuda,
+      std::conditional_t<can_use_library<Operator>, ops::cuda_with<ops::cublas>, ops::cuda>,
+      ops::hip>;
   using planned = ops::result<ops::any_plan<Operator>>;
-  return boost::mp11::mp_with_index<all_engines.size()>(
+  return boost::mp11::mp_with_index<engine_names.size()>(
       static_cast<std::size_t>(which), [&](auto i) -> planned {
-        if constexpr (is_built(all_engines[i])) {
+        if constexpr (is_built(engine{decltype(i)::value})) {
           using backend = boost::mp11::mp_at<backends, decltype(i)>;
           return kernels_under_test<Operator, backend>::template plan<Operator>(
               {types, layout, backend{}}, problem);

@@ -27,6 +27,33 @@
   TEST_ON_ENGINE(name, function, reference) \
   TEST_ON_EACH_ISA(name, function)
 
+// The devices' cases exist only in a build that has one. Each engine's are a suite of its name.
+#if OPKILN_TEST_ENGINES >> 5
+#define TEST_ON_DEVICE(name, function, which)                             \
+  TEST_CASE(name " on " #which* doctest::test_suite(#which) *             \
+            doctest::skip(!testing::host_runs(testing::engine::which))) { \
+    (function)(testing::engine::which);                                   \
+  }
+#else
+#define TEST_ON_DEVICE(name, function, which) static_assert(sizeof(&(function)) > 0);
+#endif
+#define TEST_ON_EACH_DEVICE(name, function)       \
+  TEST_ON_DEVICE(name, function, simt32)          \
+  TEST_ON_DEVICE(name, function, simt32_reversed) \
+  TEST_ON_DEVICE(name, function, simt64)          \
+  TEST_ON_DEVICE(name, function, simt64_reversed) \
+  TEST_ON_DEVICE(name, function, cuda)            \
+  TEST_ON_DEVICE(name, function, hip)
+#define TEST_WITH_EACH_LIBRARY(name, function) \
+  TEST_ON_DEVICE(name, function, simt_cublas)  \
+  TEST_ON_DEVICE(name, function, cuda_cublas)
+#define TEST_AGAINST_REFERENCE(name, function) \
+  TEST_ON_EACH_ISA(name, function)             \
+  TEST_ON_EACH_DEVICE(name, function)
+#define TEST_EVERYWHERE(name, function) \
+  TEST_ON_EACH_ENGINE(name, function)   \
+  TEST_ON_EACH_DEVICE(name, function)
+
 namespace testing {
 
 inline void check_property(int cases, const std::function<void()>& property,

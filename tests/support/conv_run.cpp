@@ -74,18 +74,16 @@ class staged_call {
       return finish(
           plan.run(src, filter(), bias, added, dst, lend(plan.plain_workspace_bytes(workers))));
     }
-    const auto weights = plan.pack(filter(), bias, allocate(storage_, plan.packed_bytes()));
+    const ops::context lent = lend(plan.workspace_bytes(workers));
+    const std::span<std::byte> storage = allocate(storage_, plan.packed_bytes());
+    const auto weights =
+        plan.pack(filter(), bias, {stage_->place(storage), storage.size()}, lent.stream);
     if (!weights) return finish(weights.error());
-    return finish(plan.run(src, *weights, added, dst, lend(plan.workspace_bytes(workers))));
+    return finish(plan.run(src, *weights, added, dst, lent));
   }
 
  private:
-  ops::any_view view(const test_tensor& tensor) {
-    ops::any_view placed = tensor.view();
-    placed.data = stage_->place(tensor.bytes());
-    placed.space = stage_->space();
-    return placed;
-  }
+  ops::any_view view(const test_tensor& tensor) { return stage_->view_of(tensor); }
   ops::any_view view(const std::optional<test_tensor>& tensor) {
     return tensor ? view(*tensor) : ops::any_view{};
   }
@@ -98,16 +96,11 @@ class staged_call {
   }
 
   std::span<std::byte> allocate(std::optional<guarded_buffer>& buffer, std::size_t bytes) {
-    buffer.emplace(bytes, options_.side, static_cast<std::size_t>(options_.shift));
-    return {stage_->place(buffer->bytes()), bytes};
+    return buffer.emplace(bytes, options_.side, static_cast<std::size_t>(options_.shift)).bytes();
   }
 
   ops::context lend(std::size_t bytes) {
-    ops::context lent;
-    lent.workspace = allocate(workspace_, bytes);
-    lent.executor = options_.threads;
-    stage_->complete(lent);
-    return lent;
+    return stage_->lend(allocate(workspace_, bytes), options_.threads);
   }
 
   ops::status finish(const ops::status& outcome) {

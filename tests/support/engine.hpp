@@ -10,19 +10,47 @@ namespace ops = opkiln;
 
 namespace testing {
 
-enum class engine : std::uint8_t { reference, avx512_vnni, avx512, avx2, portable };
+enum class engine : std::uint8_t {
+  reference,
+  avx512_vnni,
+  avx512,
+  avx2,
+  portable,
+  simt32,  // The SIMT executor, by its warp's size and its thread order.
+  simt32_reversed,
+  simt64,
+  simt64_reversed,
+  simt_cublas,  // With the double of cuBLAS.
+  cuda,
+  cuda_cublas,
+  hip,
+};
 
-inline constexpr std::array all_engines{engine::reference, engine::avx512_vnni, engine::avx512,
-                                        engine::avx2, engine::portable};
+inline constexpr std::array engine_names{"reference",
+                                         "avx512_vnni",
+                                         "avx512",
+                                         "avx2",
+                                         "portable",
+                                         "simt32",
+                                         "simt32_reversed",
+                                         "simt64",
+                                         "simt64_reversed",
+                                         "simt_cublas",
+                                         "cuda",
+                                         "cuda_cublas",
+                                         "hip"};
+
+inline constexpr std::array host_engines{engine::reference, engine::avx512_vnni, engine::avx512,
+                                         engine::avx2, engine::portable};
 
 constexpr const char* name_of(engine which) {
-  constexpr std::array names{"reference", "avx512_vnni", "avx512", "avx2", "portable"};
-  return names.at(static_cast<std::size_t>(which));
+  return engine_names.at(static_cast<std::size_t>(which));
 }
+constexpr bool is_device(engine which) { return which >= engine::simt32; }
 
-// The build option `test_isas` can leave instruction sets out. Their tests count as skipped.
+// Build options leave engines out. Their tests count as skipped.
 constexpr bool is_built(engine which) {
-  return which == engine::reference || ((OPKILN_TEST_ISAS >> static_cast<int>(which)) & 1) != 0;
+  return which == engine::reference || ((OPKILN_TEST_ENGINES >> static_cast<int>(which)) & 1) != 0;
 }
 
 // Asks the compiler's run-time library, so that a fault in the library's own detection shows as a
@@ -38,7 +66,10 @@ inline bool processor_has(engine which) {
 #endif
 }
 
-inline bool host_runs(engine which) { return is_built(which) && processor_has(which); }
+// A build with a GPU's engine runs its tests, which fail if there is no GPU.
+inline bool host_runs(engine which) {
+  return is_built(which) && (is_device(which) || processor_has(which));
+}
 
 template <template <class, class, class, class...> class Operator>
 using problem_of = typename ops::detail::operator_of<Operator>::type::problem;

@@ -4,6 +4,9 @@
 
 #include <iostream>
 #include <optional>
+#include <string>
+
+#include "support/property.hpp"
 
 namespace {
 
@@ -11,6 +14,10 @@ std::optional<doctest::TestRunStats>& totals() {
   static std::optional<doctest::TestRunStats> kept;
   return kept;
 }
+
+// With OPKILN_SUITE, the cases of other suites are neither run nor counted.
+std::string chosen_suite() { return testing::setting("OPKILN_SUITE", ""); }
+int skipped = 0;
 
 struct totals_listener : doctest::IReporter {
   explicit totals_listener(const doctest::ContextOptions& /*options*/) {}
@@ -27,7 +34,9 @@ struct totals_listener : doctest::IReporter {
   void subcase_end() override {}
   void log_assert(const doctest::AssertData& /*data*/) override {}
   void log_message(const doctest::MessageData& /*data*/) override {}
-  void test_case_skipped(const doctest::TestCaseData& /*data*/) override {}
+  void test_case_skipped(const doctest::TestCaseData& data) override {
+    if (chosen_suite().empty() || chosen_suite() == data.m_test_suite) ++skipped;
+  }
 };
 
 REGISTER_LISTENER("totals", 1, totals_listener);
@@ -35,11 +44,12 @@ REGISTER_LISTENER("totals", 1, totals_listener);
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int exit_code = doctest::Context(argc, argv).run();
+  doctest::Context context(argc, argv);
+  if (!chosen_suite().empty()) context.addFilter("test-suite", chosen_suite().c_str());
+  const int exit_code = context.run();
   if (const auto& run = totals()) {
     std::cout << run->numTestCasesPassingFilters - run->numTestCasesFailed << " passed, "
-              << run->numTestCasesFailed << " failed, "
-              << run->numTestCases - run->numTestCasesPassingFilters << " skipped\n";
+              << run->numTestCasesFailed << " failed, " << skipped << " skipped\n";
   }
   return exit_code;
 }

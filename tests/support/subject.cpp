@@ -2,11 +2,14 @@
 
 #include <boost/mp11/algorithm.hpp>
 #include <cstddef>
+#include <memory>
+
+#include "device/stages.hpp"
 
 namespace testing {
 namespace {
 
-struct host_planner {
+struct engine_planner {
   engine which;
 
   template <template <class, class, class, class...> class Operator>
@@ -28,14 +31,34 @@ struct engine_kernels {
 
 }  // namespace
 
+std::unique_ptr<stage> stage_of(engine which) {
+  using enum engine;
+  if constexpr (is_built(simt32)) {
+    if (which >= simt32 && which <= simt_cublas) {
+      return make_simt_stage(which == simt64 || which == simt64_reversed ? 64 : 32,
+                             which == simt32_reversed || which == simt64_reversed);
+    }
+  }
+  if constexpr (is_built(cuda)) {
+    if (which == cuda || which == cuda_cublas) return make_cuda_stage();
+  }
+  if constexpr (is_built(hip)) {
+    if (which == hip) return make_hip_stage();
+  }
+  return std::make_unique<stage>();
+}
+
 subject subject_of(engine which) {
-  subject made = make_subject(name_of(which), host_planner{which});
-  boost::mp11::mp_with_index<all_engines.size()>(static_cast<std::size_t>(which), [&]<class Index>(
-                                                                                      Index /*i*/) {
-    made.relayout_format = [](const auto&... arguments) {
-      return ops::megdnn::relayout_format<engine_kernels<all_engines[Index::value]>>(arguments...);
-    };
-  });
+  subject made = make_subject(name_of(which), engine_planner{which});
+  made.make_stage = [which] { return stage_of(which); };
+  boost::mp11::mp_with_index<engine_names.size()>(
+      static_cast<std::size_t>(which), [&]<class Index>(Index /*i*/) {
+        made.relayout_format = [](const auto& param, const auto& src, const auto& dst,
+                                  const auto& lent) {
+          return ops::megdnn::relayout_format<engine_kernels<engine{Index::value}>>(param, src, dst,
+                                                                                    {}, lent);
+        };
+      });
   return made;
 }
 

@@ -2,10 +2,8 @@
 // alone, so another backend joins them by providing one.
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <utility>
 
@@ -14,27 +12,9 @@
 
 #include "support/conv_problem.hpp"
 #include "support/engine.hpp"
+#include "support/stage.hpp"
 
 namespace testing {
-
-// Where the tensors of one call lie while it runs. On the host they stay where they are.
-class stage {
- public:
-  stage() = default;
-  stage(const stage&) = delete;
-  stage(stage&&) = delete;
-  stage& operator=(const stage&) = delete;
-  stage& operator=(stage&&) = delete;
-  virtual ~stage() = default;
-
-  [[nodiscard]] virtual ops::memory space() const { return ops::memory::host; }
-  // The address at which kernels see these bytes.
-  virtual std::byte* place(std::span<std::byte> host) { return host.data(); }
-  // Adds what the backend needs besides workspace and threads, such as a stream.
-  virtual void complete(ops::context& /*lent*/) {}
-  // Waits for the work and brings everything that was placed back to the host.
-  virtual void finish() {}
-};
 
 // The forward operators and data gradients share one plan type, the filter gradients another.
 using any_conv_plan = ops::any_plan<ops::depthwise>;
@@ -48,7 +28,7 @@ struct subject {
                                                         const ops::rotate_problem&)>
       plan_rotate;
   std::function<ops::status(const ops::megdnn::relayout_param&, const ops::megdnn::source&,
-                            const ops::megdnn::destination&)>
+                            const ops::megdnn::destination&, const ops::context&)>
       relayout_format;
   std::function<std::unique_ptr<stage>()> make_stage = [] { return std::make_unique<stage>(); };
 };
@@ -96,7 +76,7 @@ subject make_subject(std::string name, Planner planner) {
   return made;
 }
 
-// The reference, or the CPU backend on one instruction set.
 subject subject_of(engine which);
+std::unique_ptr<stage> stage_of(engine which);
 
 }  // namespace testing

@@ -3,16 +3,15 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <string_view>
 
 namespace opkiln::detail {
 
 inline constexpr std::uint32_t hash_basis = 2166136261U;
 inline constexpr std::uint32_t hash_prime = 16777619U;
 
-constexpr std::uint32_t hash_name(std::string_view name) {
+constexpr std::uint32_t hash_name(const char* name) {
   std::uint32_t hash = hash_basis;
-  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * hash_prime;
+  for (; *name != '\0'; ++name) hash = (hash ^ static_cast<unsigned char>(*name)) * hash_prime;
   return hash;
 }
 

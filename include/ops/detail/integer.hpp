@@ -6,18 +6,19 @@
 #include <limits>
 #include <type_traits>
 
+#include <ops/detail/host_device.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln::detail {
 
 // For a >= 0 and b > 0.
-constexpr index_t divide_up(index_t a, index_t b) { return (a + b - 1) / b; }
-constexpr index_t round_up(index_t a, index_t b) { return divide_up(a, b) * b; }
+OPKILN_HOST_DEVICE constexpr index_t divide_up(index_t a, index_t b) { return (a + b - 1) / b; }
+OPKILN_HOST_DEVICE constexpr index_t round_up(index_t a, index_t b) { return divide_up(a, b) * b; }
 
 // Unlike std::min and std::max these take mixed integer types, and by value.
-constexpr index_t lesser(index_t a, index_t b) { return a < b ? a : b; }
-constexpr index_t greater(index_t a, index_t b) { return a > b ? a : b; }
-constexpr index_t bounded(index_t value, index_t low, index_t high) {
+OPKILN_HOST_DEVICE constexpr index_t lesser(index_t a, index_t b) { return a < b ? a : b; }
+OPKILN_HOST_DEVICE constexpr index_t greater(index_t a, index_t b) { return a > b ? a : b; }
+OPKILN_HOST_DEVICE constexpr index_t bounded(index_t value, index_t low, index_t high) {
   return lesser(greater(value, low), high);
 }
 

@@ -36,6 +36,23 @@ struct implementation {
   using missing = void;
 };
 
+// The same for GPU backends. Only a file that includes one defines `prepare`; all others link to
+// it.
+template <class Config, class Spec>
+struct device_entry {
+  static status prepare(Spec& spec);
+};
+
+template <class Config>
+constexpr void require_strict_floats() {
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || \
+    defined(__RECIPROCAL_MATH__)
+  static_assert(sizeof(Config) == 0,
+                "opkiln: kernels need exact rounding and NaN, which -ffast-math gives up; use "
+                "them in a file compiled without it");
+#endif
+}
+
 template <class Layout>
 using same_layout = from_to<Layout, Layout>;
 
@@ -110,18 +127,20 @@ struct kernel_config {
 
 template <class Config>
 status prepare_kernel(typename Config::operation::spec& spec) {
-  using backend = implementation<typename Config::operation, typename Config::backend>;
+  using operation = typename Config::operation;
+  using backend = implementation<operation, typename Config::backend>;
+  if constexpr (requires { operation::template resolve_types<Config>(spec); }) {
+    if (auto valid = operation::template resolve_types<Config>(spec); !valid) return valid;
+  }
   constexpr bool missing = requires { typename backend::missing; };
-  static_assert(!missing,
-                "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
-                "operator's header under <ops/backend/>");
-  if constexpr (missing) {
+  if constexpr (Config::backend::info.space == memory::device) {
+    return device_entry<Config, typename operation::spec>::prepare(spec);
+  } else if constexpr (missing) {
+    static_assert(!missing,
+                  "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
+                  "operator's header under <ops/backend/>");
     return {};
   } else {
-    using operation = typename Config::operation;
-    if constexpr (requires { operation::template resolve_types<Config>(spec); }) {
-      if (auto valid = operation::template resolve_types<Config>(spec); !valid) return valid;
-    }
     return backend::template prepare<Config>(spec);
   }
 }
@@ -188,8 +207,8 @@ constexpr auto check_kernel() {
     return refused_kernel<Operator>{};
   } else if constexpr (!backend_tag<Backend>) {
     static_assert(backend_tag<Backend>,
-                  "opkiln: a kernel's third argument is its backend: ops::cpu, ops::cpu_with<...> "
-                  "or ops::reference");
+                  "opkiln: a kernel's third argument is its backend: ops::cpu, ops::cpu_with<...>, "
+                  "ops::cuda, ops::cuda_with<...>, ops::hip or ops::reference");
     return refused_kernel<Operator>{};
   } else if constexpr (!(option_of<Options, Operator> && ...)) {
     static_assert((option_of<Options, Operator> && ...),

@@ -1,6 +1,7 @@
 // What relayout and rotate share: the start of their specs, and checking a run's arguments.
 #pragma once
 
+#include <ops/detail/device.hpp>
 #include <ops/detail/overlap.hpp>
 #include <ops/detail/schedule.hpp>
 #include <ops/detail/tensor.hpp>
@@ -14,8 +15,9 @@ struct movement_spec {
   kernel_key key;
   shape input;
   shape output;
-  // The backend fills in these two.
+  // The backend fills in the rest.
   const char* isa = "none";
+  const device_runtime* device = nullptr;
   status (*run)(const movement_call&) = nullptr;
 };
 

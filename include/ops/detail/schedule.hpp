@@ -31,6 +31,8 @@ inline status empty_plan() {
 // A validated context.
 struct workers {
   executor_ref executor;
+  stream_ref stream;
+  void* cublas = nullptr;
   byte_range workspace;  // The part that will be written.
   std::byte* shared = nullptr;
   std::byte* first_scratch = nullptr;
@@ -49,6 +51,8 @@ inline status check_context(const context& given, const workspace_needs& needs, 
             {given.workspace.size(), bytes, count}};
   }
   crew.executor = given.executor;
+  crew.stream = given.stream;
+  crew.cublas = given.cublas;
   if (bytes == 0) return {};
   crew.workspace = {given.workspace.data(), static_cast<index_t>(bytes)};
   crew.shared = align_to_cache_line(given.workspace.data());

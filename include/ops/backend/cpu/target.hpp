@@ -43,15 +43,6 @@ struct targets_of<cpu_with<Isas...>> {
 template <class Backend>
 concept cpu_backend = requires { typename targets_of<Backend>::type; };
 
-template <class Config>
-inline constexpr bool has_strict_floats =
-#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || \
-    defined(__RECIPROCAL_MATH__)
-    false;
-#else
-    true;
-#endif
-
 template <class Config, class Target, class Spec>
 bool prepare_if_available(Spec& spec) {
   if (!Target::available()) return false;
@@ -73,9 +64,7 @@ status prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
 struct cpu_implementation {
   template <class Config, class Spec>
   static status prepare(Spec& spec) {
-    static_assert(has_strict_floats<Config>,
-                  "opkiln: kernels need exact rounding and NaN, which -ffast-math gives up; use "
-                  "them in a file compiled without it");
+    require_strict_floats<Config>();
     return prepare_first<Config>(spec, typename targets_of<typename Config::backend>::type{});
   }
 };

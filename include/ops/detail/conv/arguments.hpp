@@ -1,6 +1,7 @@
 // The parameter types that a convolution's plan has besides its two views.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <type_traits>
 
@@ -9,8 +10,13 @@
 
 namespace opkiln::detail {
 
-// Any contiguous range of the dtype's elements.
-template <class Dtype>
+template <class Range>
+inline constexpr bool is_span = false;
+template <class Element, std::size_t Extent>
+inline constexpr bool is_span<std::span<Element, Extent>> = true;
+
+// Any contiguous range of the dtype's elements. Containers are host memory.
+template <class Dtype, memory Space>
 struct bias_argument : basic_any_bias<void_like<Dtype>> {
   using erased = basic_any_bias<void_like<Dtype>>;
   using values = std::span<storage_t<Dtype>>;
@@ -21,7 +27,11 @@ struct bias_argument : basic_any_bias<void_like<Dtype>> {
   template <class Range>
     requires std::is_constructible_v<values, Range&>
   constexpr bias_argument(Range&& range)  // NOLINT(*-forwarding-reference-overload, *-std-forward)
-      : erased(values(range).data(), Dtype{}, values(range).size()) {}
+      : erased(values(range).data(), Dtype{}, values(range).size()) {
+    static_assert(Space == memory::host || is_span<std::remove_cvref_t<Range>>,
+                  "opkiln: a GPU kernel's bias is in device memory; give {pointer, count} or a "
+                  "std::span");
+  }
 };
 
 template <class Arguments>
@@ -42,12 +52,12 @@ struct conv_parameters<typed_arguments<Config>> {
   using input = view_argument<const Dtype, typename Config::src_layout, space>;
 
   using filter = filter_argument<const typename Config::weights, space>;
-  using bias = bias_argument<const bias_dtype<typename Config::dst>>;
+  using bias = bias_argument<const bias_dtype<typename Config::dst>, space>;
   using full_bias = input<bias_dtype<typename Config::dst>>;
   using residual = input<typename Config::dst>;
   using dst_gradient = input<typename Config::weights>;
   using filter_gradient = filter_argument<typename Config::dst, space>;
-  using bias_gradient = bias_argument<typename Config::dst>;
+  using bias_gradient = bias_argument<typename Config::dst, space>;
 };
 
 }  // namespace opkiln::detail

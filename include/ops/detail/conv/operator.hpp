@@ -134,26 +134,26 @@ using types_of =
     types<std::remove_const_t<Src>, std::remove_const_t<Weights>, std::remove_const_t<Dst>>;
 
 // The one-call form of a forward operator or a data gradient.
-template <class Kernel, class Src, class Filter, class Dst>
-status run_once(const typename Kernel::problem& problem, const Src& src, const Filter& filter,
-                const bias_argument<const bias_dtype<typename Kernel::config::dst>>& bias,
-                const Dst& dst, executor_ref threads) {
+template <class Kernel, class Src, class Filter, class Dst, class ThreadsOrStream>
+status run_once(
+    const typename Kernel::problem& problem, const Src& src, const Filter& filter,
+    const typename conv_parameters<typed_arguments<typename Kernel::config>>::bias& bias,
+    const Dst& dst, ThreadsOrStream on) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
-  return with_scratch(plan->plain_workspace_bytes(threads.workers()), threads,
+  return with_scratch(plan->plain_workspace_bytes(lending(on).executor.workers()), device_of(*plan),
+                      on,
                       [&](const context& lent) { return plan->run(src, filter, bias, dst, lent); });
 }
 
-// The one-call form of a filter gradient.
-template <class Kernel, class Src, class Gradient, class Filter>
-status run_filter_gradient_once(const typename Kernel::problem& problem, const Src& src,
-                                const Gradient& dst_gradient, const Filter& filter,
-                                executor_ref threads) {
+// The one-call form of a filter or bias gradient.
+template <class Kernel, class ThreadsOrStream, class... Arguments>
+status run_gradient_once(const typename Kernel::problem& problem, ThreadsOrStream on,
+                         const Arguments&... arguments) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
-  return with_scratch(plan->workspace_bytes(threads.workers()), threads, [&](const context& lent) {
-    return plan->run(src, dst_gradient, filter, lent);
-  });
+  return with_scratch(plan->workspace_bytes(lending(on).executor.workers()), device_of(*plan), on,
+                      [&](const context& lent) { return plan->run(arguments..., lent); });
 }
 
 }  // namespace opkiln::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/weights.hpp>
@@ -78,7 +77,7 @@ inline status check_addends(const conv_spec& spec, const conv_views& views, conv
                                            const conv_views& views, const packed_weights& packed,
                                            const context& lent) {
   if (spec.run == nullptr) return empty_plan();
-  if (auto valid = check_packed(spec, header, packed.bytes()); !valid) return valid;
+  if (auto valid = check_packed(spec, header, packed); !valid) return valid;
   checked_weights weights;
   weights.filter = {packed.bytes().data(), packed_size(spec)};
   conv_call call;
@@ -87,6 +86,7 @@ inline status check_addends(const conv_spec& spec, const conv_views& views, conv
   if (call.dst.size.n == 0) return {};
   call.table = packed.bytes().data() + cache_line;
   call.filter = call.table + table_area(spec);
+  call.may_have_bias = !label_of(packed).on_device || label_of(packed).has_bias;
   return spec.run(call);
 }
 
@@ -108,8 +108,9 @@ inline workspace_needs plain_workspace(const conv_spec& spec) {
   }
   if (call.dst.size.n == 0) return {};
   std::byte* const area = call.crew.shared + spec.workspace.shared.value();
-  pack_into(spec, weights.plain, area);
+  if (auto packed = pack_into(spec, weights.plain, area, lent.stream); !packed) return packed;
   call.table = area;
+  call.may_have_bias = bias.size != 0;
   call.filter = spec.reads_plain_filter ? static_cast<const std::byte*>(filter.data)
                                         : area + table_area(spec);
   return spec.run(call);
@@ -141,10 +142,14 @@ inline workspace_needs plain_workspace(const conv_spec& spec) {
     return apart;
   }
   call.filter = filter.data;
+  call.format = filter.format;
   call.position = {filter.shape, filter.format};
   const bool has_padding = call.position.elements() != filter_elements(filter.shape);
   if (has_padding || src.shape.n == 0) {
-    std::memset(filter.data, 0, static_cast<std::size_t>(written.bytes));
+    if (auto zeroed = fill_bytes(spec.device, filter.data, 0, written.bytes, lent.stream);
+        !zeroed) {
+      return zeroed;
+    }
   }
   return src.shape.n == 0 ? status{} : spec.run_filter_gradient(call);
 }

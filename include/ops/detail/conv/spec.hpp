@@ -7,6 +7,7 @@
 #include <span>
 
 #include <ops/activation.hpp>
+#include <ops/detail/device.hpp>
 #include <ops/detail/integer.hpp>
 #include <ops/detail/schedule.hpp>
 #include <ops/detail/tensor.hpp>
@@ -43,7 +44,7 @@ struct plain_weights {
   const void* filter = nullptr;
   filter_indexer position;
   const void* bias = nullptr;     // Or null.
-  const float* scales = nullptr;  // Or null, for the one scale in the spec.
+  const float* scales = nullptr;  // On the host. Or null, for the one scale in the spec.
 };
 
 struct conv_call;
@@ -70,6 +71,10 @@ struct conv_spec {
   // Both areas are zeroed beforehand.
   void (*pack)(const conv_spec&, const plain_weights&, std::byte* table,
                std::byte* filter) = nullptr;
+  // GPU backends give these two in place of `pack`, and nothing is zeroed for them.
+  const device_runtime* device = nullptr;
+  status (*pack_on_device)(const conv_spec&, const plain_weights&, std::byte* table,
+                           std::byte* filter, stream_ref) = nullptr;
   status (*run)(const conv_call&) = nullptr;
   status (*run_filter_gradient)(const filter_gradient_call&) = nullptr;
 
@@ -99,6 +104,7 @@ struct conv_call {
   tensor residual;
   const std::byte* table = nullptr;
   const std::byte* filter = nullptr;
+  bool may_have_bias = true;
   workers crew;
 };
 
@@ -108,6 +114,7 @@ struct filter_gradient_call {
   tensor src;
   tensor dst_gradient;
   void* filter = nullptr;
+  filter_format format{};
   filter_indexer position;
   workers crew;
 };

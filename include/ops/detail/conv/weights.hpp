@@ -138,29 +138,21 @@ inline status check_weights(const conv_spec& spec, const any_const_filter& filte
   return check_bias("bias", bias, spec.bias_type(), spec.filter.outputs, weights.bias);
 }
 
-// The first cache line of packed weights: a hash of each thing that they depend on.
-struct packed_header {
-  std::uint32_t kernel = 0;
-  std::uint32_t isa = 0;
-  std::uint32_t filter = 0;
-  std::uint32_t codes = 0;
-
-  packed_header() = default;
-  explicit packed_header(const conv_spec& spec) {
-    const kernel_key& key = spec.key;
-    const filter_shape& size = spec.filter;
-    const quantization& q = spec.quantization;
-    const auto bits = [](float scale) { return std::bit_cast<std::uint32_t>(scale); };
-    kernel = hash_numbers({hash_name(spec.name), key.types.src.id(), key.types.weights.id(),
-                           key.types.dst.id(), key.layout.src.id(), key.backend.id()});
-    isa = hash_name(spec.isa);
-    filter = hash_numbers({size.outputs, size.inputs, size.h, size.w, size.positions.h,
-                           size.positions.w, spec.geometry.groups, spec.geometry.flip ? 1 : 0});
-    codes = hash_numbers({bits(q.src.scale), q.src.zero_point, bits(q.filter.scale),
-                          q.filter.zero_point, bits(q.dst.scale),
-                          q.rounding == rounding::megdnn ? 1 : 0});
-  }
-};
+inline packed_header header_of(const conv_spec& spec) {
+  const kernel_key& key = spec.key;
+  const filter_shape& size = spec.filter;
+  const quantization& q = spec.quantization;
+  const auto bits = [](float scale) { return std::bit_cast<std::uint32_t>(scale); };
+  return {
+      .kernel = hash_numbers({hash_name(spec.name), key.types.src.id(), key.types.weights.id(),
+                              key.types.dst.id(), key.layout.src.id(), key.backend.id()}),
+      .isa = hash_name(spec.isa),
+      .filter = hash_numbers({size.outputs, size.inputs, size.h, size.w, size.positions.h,
+                              size.positions.w, spec.geometry.groups, spec.geometry.flip ? 1 : 0}),
+      .codes = hash_numbers({bits(q.src.scale), q.src.zero_point, bits(q.filter.scale),
+                             q.filter.zero_point, bits(q.dst.scale),
+                             q.rounding == rounding::megdnn ? 1 : 0})};
+}
 
 inline index_t table_area(const conv_spec& spec) {
   return spec.table_bytes.in_whole_cache_lines().value();
@@ -171,19 +163,22 @@ inline index_t packed_size(const conv_spec& spec) {
 }
 
 // Writes the table at `area` and, unless the plain filter serves, the filter after it.
-inline void pack_into(const conv_spec& spec, const plain_weights& weights, std::byte* area) {
+inline status pack_into(const conv_spec& spec, const plain_weights& weights, std::byte* area,
+                        stream_ref stream) {
+  if (spec.device != nullptr) {
+    return spec.pack_on_device(spec, weights, area, area + table_area(spec), stream);
+  }
   const index_t bytes =
       table_area(spec) + (spec.reads_plain_filter ? 0 : spec.filter_bytes.value());
-  if (bytes == 0) return;
+  if (bytes == 0) return {};
   std::memset(area, 0, static_cast<std::size_t>(bytes));
   spec.pack(spec, weights, area, area + table_area(spec));
+  return {};
 }
 
-[[gnu::noinline]] inline result<packed_weights> pack_weights(const conv_spec& spec,
-                                                             const packed_header& header,
-                                                             const any_const_filter& filter,
-                                                             const any_const_bias& bias,
-                                                             std::span<std::byte> storage) {
+[[gnu::noinline]] inline result<packed_weights> pack_weights(
+    const conv_spec& spec, const packed_header& header, const any_const_filter& filter,
+    const any_const_bias& bias, std::span<std::byte> storage, stream_ref stream) {
   if (spec.run == nullptr) return empty_plan();
   checked_weights weights;
   if (auto valid = check_weights(spec, filter, bias, weights); !valid) return valid;
@@ -202,21 +197,30 @@ inline void pack_into(const conv_spec& spec, const plain_weights& weights, std::
       !apart) {
     return apart;
   }
+  if (auto packed = pack_into(spec, weights.plain, first + cache_line, stream); !packed) {
+    return packed;
+  }
+  if (spec.reads_plain_filter) {
+    const status copied = copy_bytes(spec.device, first + cache_line + table_area(spec),
+                                     filter.data, weights.filter.bytes, stream);
+    if (!copied) return copied;
+  }
+  const std::span<const std::byte> bytes(first, static_cast<std::size_t>(size));
+  if (spec.device != nullptr) return packed_weights(bytes, {header, true, bias.size != 0});
   std::memset(first, 0, cache_line);
   std::memcpy(first, &header, sizeof header);
-  pack_into(spec, weights.plain, first + cache_line);
-  if (spec.reads_plain_filter) {
-    std::memcpy(first + cache_line + table_area(spec), filter.data,
-                static_cast<std::size_t>(weights.filter.bytes));
-  }
-  return packed_weights({first, static_cast<std::size_t>(size)});
+  return packed_weights(bytes);
 }
 
 inline status check_packed(const conv_spec& spec, const packed_header& needed,
-                           std::span<const std::byte> bytes) {
+                           const packed_weights& weights) {
+  const std::span<const std::byte> bytes = weights.bytes();
   if (bytes.size() < cache_line) return {errc::wrong_weights, "weights: they were never packed"};
-  packed_header found;
-  std::memcpy(&found, bytes.data(), sizeof found);
+  if (label_of(weights).on_device != (spec.device != nullptr)) {
+    return {errc::wrong_weights, "weights: they were packed for another kernel's memory"};
+  }
+  packed_header found = label_of(weights).header;
+  if (spec.device == nullptr) std::memcpy(&found, bytes.data(), sizeof found);
   const char* const other = found.kernel != needed.kernel   ? "kernel"
                             : found.isa != needed.isa       ? "instruction set"
                             : found.filter != needed.filter ? "filter shape, group count or flip"

@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstddef>
-#include <cstring>
 
 #include <ops/detail/megdnn/activations.hpp>
 #include <ops/detail/megdnn/weights.hpp>
@@ -52,7 +51,7 @@ inline status make_recipe(const megdnn::relayout_param& param, const megdnn::phy
 // `plan(signature, layouts, problem)` plans a relayout.
 template <class Planner>
 status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
-                const megdnn::destination& dst, executor_ref threads, const Planner& plan) {
+                const megdnn::destination& dst, const context& lent, const Planner& plan) {
   mode_recipe recipe;
   if (auto valid = make_recipe(param, src.shape, src.dtype, dst.dtype, recipe); !valid)
     return valid;
@@ -72,14 +71,18 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   if (auto valid = check_address("src", src.data, src.dtype); !valid) return valid;
   if (auto valid = check_address("dst", dst.data, dst.dtype); !valid) return valid;
   workers crew;
-  if (auto valid = check_context({{}, threads}, {}, crew); !valid) return valid;
+  if (auto valid = check_context(lent, {}, crew); !valid) return valid;
   const byte_range written{dst.data, static_cast<index_t>(recipe.made.bytes)};
   const byte_range read{src.data, recipe.src_elements * src.dtype.bits() / 8};
   if (auto apart = check_disjoint(1, {{"dst", written}, {"src", read}}); !apart) return apart;
   if (recipe.pads) {
-    std::memset(dst.data, dst.dtype.is_quantized() ? dst.codes.zero_point : 0, recipe.made.bytes);
+    const int zero = dst.dtype.is_quantized() ? dst.codes.zero_point : 0;
+    const status filled =
+        fill_bytes(device_of(*planned), dst.data, zero, written.bytes, lent.stream);
+    if (!filled) return filled;
   }
 
+  const memory space = planned->key().backend.space();
   for (index_t i = 0; i < move.count; ++i) {
     if (i + 1 == move.count && move.last_width != 0) {
       problem.input.w = move.last_width;
@@ -91,11 +94,11 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
       from = (c / 4 * move.from_apart) + (c % 4);
     }
     const any_const_view in(static_cast<const std::byte*>(src.data) + (from * src.dtype.bits() / 8),
-                            src.dtype, move.from.order, problem.input, move.from.step);
+                            src.dtype, move.from.order, problem.input, move.from.step, space);
     const any_view out(
         static_cast<std::byte*>(dst.data) + (i * move.to_apart * dst.dtype.bits() / 8), dst.dtype,
-        move.to.order, problem.input, move.to.step);
-    if (auto done = planned->run(in, out, {{}, threads}); !done) return done;
+        move.to.order, problem.input, move.to.step, space);
+    if (auto done = planned->run(in, out, lent); !done) return done;
   }
   return {};
 }

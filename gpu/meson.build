@@ -1,0 +1,71 @@
+# For each vendor, a generator that compiles shims and a dependency to link them with. Meson has no
+# HIP language, and before 1.12 it does not track the headers of CUDA files.
+absent = dependency('', required: false)
+shim_flags = ['-std=c++20', '-O2', '-I' + meson.project_source_root() / 'include']
+shim_files = ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+
+nvcc = find_program('nvcc', required: get_option('cuda'))
+opkiln_cuda_dep = absent
+opkiln_cublas_dep = absent
+if nvcc.found()
+  opkiln_cuda_dep = declare_dependency(
+    dependencies: [opkiln_dep, dependency('cuda', modules: 'cudart', include_type: 'system')],
+  )
+  cublas_lt = dependency('cuda', modules: 'cublasLt', include_type: 'system', required: get_option('cublas'))
+  if cublas_lt.found()
+    opkiln_cublas_dep = declare_dependency(dependencies: [opkiln_cuda_dep, cublas_lt])
+  endif
+  targets = []
+  foreach number : get_option('nvidia_architectures')
+    targets += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
+  endforeach
+  targets += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('nvidia_architectures')[-1])
+  cuda_shim = generator(
+    nvcc,
+    arguments: [shim_flags, targets, '-Xcompiler=-fPIC', '-x', 'cu', shim_files],
+    output: '@BASENAME@.cuda.o',
+    depfile: '@BASENAME@.cuda.d',
+  )
+endif
+
+hipcc = find_program('hipcc', required: get_option('hip'))
+opkiln_hip_dep = absent
+if hipcc.found()
+  # ROCm's own packages live beside the compiler, outside the system's folders.
+  rocm = import('fs').parent(import('fs').parent(hipcc.full_path()))
+  opkiln_hip_dep = declare_dependency(
+    compile_args: ['-D__HIP_PLATFORM_AMD__', '-idirafter', rocm / 'include'],
+    dependencies: [opkiln_dep, cpp.find_library('amdhip64', dirs: rocm == '/usr' ? [] : rocm / 'lib')],
+  )
+  targets = []
+  foreach name : get_option('amd_architectures')
+    targets += '--offload-arch=' + name
+  endforeach
+  hip_shim = generator(
+    hipcc,
+    arguments: [shim_flags, targets, '-fPIC', '-x', 'hip', shim_files],
+    output: '@BASENAME@.hip.o',
+    depfile: '@BASENAME@.hip.d',
+  )
+endif
+
+if meson.is_subproject()
+  subdir_done()
+endif
+
+# This project's own shims allow no warning and no spill, and build as PyTorch's extensions must.
+strict_cuda = ['-Werror=all-warnings', '-Xcompiler=-Wall,-Wextra,-Werror', '-Xptxas=-warn-spills,-warn-lmem-usage,-Werror']
+foreach what : ['HALF_OPERATORS', 'HALF_CONVERSIONS', 'HALF2_OPERATORS', 'BFLOAT16_CONVERSIONS']
+  strict_cuda += '-D__CUDA_NO_@0@__'.format(what)
+endforeach
+strict_hip = ['-Wall', '-Wextra', '-Wshadow', '-Werror']
+vendor_header_dep = declare_dependency(include_directories: '..')
+
+# The double of cuBLAS needs only its headers.
+cublas_headers_dep = absent
+if get_option('simt')
+  toolkit = dependency('cuda', modules: 'cublasLt', include_type: 'system', required: get_option('cublas'))
+  if toolkit.found()
+    cublas_headers_dep = toolkit.partial_dependency(compile_args: true)
+  endif
+endif

@@ -1,0 +1,110 @@
+// Depthwise for any geometry: dilation, multipliers, strided data gradients and huge windows. A
+// thread's tile is four rows by four channels, which share each tap's weights and its arithmetic.
+#pragma once
+
+#include <ops/backend/gpu/depthwise/columns.hpp>
+
+namespace opkiln::detail::OPKILN_GPU {
+
+template <class Src, class Dst>
+struct depthwise_gather {
+  static constexpr int threads = 128;
+  static constexpr int rows = 4;  // They are a spread apart, so that the same taps reach them all.
+  using sum = sum_of<Src>;
+  using tile = quad<sum>[rows];
+
+  device_tensor<const Src> src;
+  depthwise_filter<Src> filter;
+  finisher<Src, Dst> finish;
+  window_axis down;
+  window_axis across;
+  signed_codes codes;
+  quad_walk walk;
+  index_t padded_channels;
+  divider fan_out;  // Outputs that read one input channel.
+  index_t fan_in;   // Input channels that one output sums.
+  bool loads_quads;
+
+  OPKILN_DEVICE void add_tap(const index_t (&channels)[4], index_t offset, index_t y,
+                             const quad<sum>& weights, int row, tile& sums) const {
+    OPKILN_UNROLL
+    for (int out = 0; out < rows; ++out, y += down.stride) {
+      if (!is_inside(y, down.inputs)) continue;
+      const Src* const pixel = src.data + offset + (y * src.step.row);
+      const quad<Src> in = loads_quads ? load_quad(pixel + channels[0])
+                                       : quad<Src>{{pixel[channels[0]], pixel[channels[1]],
+                                                    pixel[channels[2]], pixel[channels[3]]}};
+      OPKILN_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        if constexpr (is_code<Src>) {
+          sums[out][i] +=
+              static_cast<word>(codes.centred(in[i]) * filter.weight_in(weights[i], row));
+        } else {
+          sums[out][i] += widen(in[i]) * weights[i];
+        }
+      }
+    }
+  }
+
+  OPKILN_DEVICE void add_layer(const place& at, index_t layer, index_t source, tile& sums) const {
+    index_t channels[4];
+    OPKILN_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const index_t c = lesser(at.c + i, finish.channels - 1);
+      channels[i] = src.channel_offset(
+          i == 0 && loads_quads ? at.c : (fan_out.quotient(c) * fan_in) + source);
+    }
+    OPKILN_ROLLED
+    for (int column = 0; column < across.taps; ++column) {
+      index_t x = 0;
+      if (!across.reads(at.x, column, x)) continue;
+      OPKILN_ROLLED
+      for (int row = 0; row < down.taps; ++row) {
+        index_t y = 0;
+        if (!down.meets(at.y, row, y)) continue;
+        add_tap(channels, src.pixel_offset(at.n, 0, x), y,
+                load_quad(filter.at(layer, row, column, at.c)), row, sums);
+      }
+    }
+  }
+
+  OPKILN_DEVICE void run(index_t item) const {
+    place at = walk.locate(item);
+    const index_t phase = down.spread.take(at.y);
+    at.y = (at.y * rows * down.spread.size()) + phase;
+    if (at.c >= padded_channels || at.y >= down.outputs) return;
+    tile sums{};
+    if constexpr (is_code<Src>) {
+      // This kernel centres its inputs and skips the padding, so the fold must not count.
+      const quad<word> fold = load_quad(finish.table.fold + at.c);
+      OPKILN_UNROLL
+      for (quad<word>& each : sums) each = {{0 - fold[0], 0 - fold[1], 0 - fold[2], 0 - fold[3]}};
+    }
+    for (index_t source = 0; source < fan_in; ++source) {
+      for (int part = 0; part < filter.parts; ++part) {
+        add_layer(at, (source * filter.parts) + part, source, sums);
+      }
+    }
+    const int count = lanes_left(down.spread.quotient(down.outputs - 1 - at.y) + 1);
+    finish.store_column(sums, at, count, down.spread.size(), lanes_left(padded_channels - at.c));
+  }
+
+  static status start(const conv_call& call, const window_geometry& g) {
+    const index_t phases = g.down.spread.size();
+    const depthwise_gather job{
+        call.src,
+        {*call.spec, call.filter},
+        finisher<Src, Dst>(call),
+        g.down,
+        g.across,
+        input_codes(*call.spec),
+        {call.dst, lesser(divide_up(g.down.outputs, rows * phases) * phases, g.down.outputs)},
+        call.dst.padded_channels(),
+        g.group_outputs,
+        g.group_inputs,
+        g.group_inputs * g.group_outputs == 1 && aligned_channels(call.src, 4) == 4};
+    return launch_items<threads>(job, job.walk.items(call.dst.size.n), call.crew.stream);
+  }
+};
+
+}  // namespace opkiln::detail::OPKILN_GPU

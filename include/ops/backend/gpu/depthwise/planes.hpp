@@ -1,0 +1,219 @@
+// Depthwise for NCHW and for large windows. A block stages a padded patch of some planes in shared
+// memory. Each thread slides the window's rows along a strip of eight outputs, in registers.
+#pragma once
+
+#include <type_traits>
+
+#include <ops/backend/gpu/conv/finisher.hpp>
+#include <ops/backend/gpu/depthwise/plane_tile.hpp>
+
+namespace opkiln::detail::OPKILN_GPU {
+
+template <class Src, class Dst, int Stride>
+struct depthwise_planes {
+  static constexpr int threads = 256;
+  using sum = sum_of<Src>;
+  using cell = std::conditional_t<is_code<Src>, code, float>;
+  static constexpr int chunk_words = strip * sizeof(cell) / 4;
+  // Eight cells, which load as wide vectors.
+  struct alignas(sizeof(cell) == 4 ? 16 : 8) chunk {
+    sum words[chunk_words];
+  };
+  // What a strip needs of an input row for one chunk of taps.
+  using line = sum[(Stride + 1) * chunk_words];
+
+  device_tensor<const Src> src;
+  depthwise_filter<Src> filter;
+  finisher<Src, Dst> finish;
+  window_axis down;
+  window_axis across;
+  signed_codes codes;
+  plane_tile tile;
+  tile_walk input_walk;
+  tile_walk output_walk;
+  tile_divider window_cells;
+  tile_divider window_rows;
+  tile_divider parts;
+  tile_divider strips;
+  divider tiles_across;
+  divider tiles_down;
+  divider tiles_deep;
+  divider fan_out;
+  index_t padded_channels;
+
+  OPKILN_DEVICE void stage_inputs(const place& corner) const {
+    const index_t top = (corner.y * down.stride) - down.pad;
+    const index_t left = (corner.x * Stride) - across.pad - tile.lead;
+    for (int item = thread_index(); item < input_walk.items; item += threads) {
+      const auto [plane, row, column] = input_walk.locate(item);
+      const index_t c = corner.c + plane;
+      const index_t x = left + column;
+      const bool inside =
+          c < finish.channels && is_inside(top + row, down.inputs) && is_inside(x, across.inputs);
+      const int count = inside ? lanes_left(across.inputs - x) : 0;
+      const place at{corner.n, fan_out.size() == 1 ? c : fan_out.quotient(c), top + row, x};
+      const quad<Src> in = inside ? src.load(at, along::pixels, count) : quad<Src>{};
+      cell* const to =
+          shared_at<cell>(0) + (((plane * tile.input_rows) + row) * tile.input_pitch) + column;
+      if constexpr (is_code<Src>) {
+        const word padding = count == 4 ? 0 : codes.padding << (8 * count);
+        *reinterpret_cast<word*>(to) = (bits_as<word>(in) | padding) ^ codes.flip;
+      } else {
+        store_quad(to, widen(in));
+      }
+    }
+  }
+
+  // In the order (plane, part, row, lead and taps), with zeros around the taps.
+  OPKILN_DEVICE void stage_weights(index_t first_channel) const {
+    const int items = tile.planes * parts.size() * down.taps * window_cells.size();
+    for (int item = thread_index(); item < items; item += threads) {
+      int plane = item;
+      const int column = window_cells.take(plane) - tile.lead;
+      const int row = window_rows.take(plane);
+      const int part = parts.take(plane);
+      const index_t c = first_channel + plane;
+      const bool inside = c < finish.channels && is_inside(column, across.taps);
+      shared_at<cell>(tile.weights_at)[item] =
+          static_cast<cell>(inside ? filter.weight_in(*filter.at(part, row, column, c), row) : 0);
+    }
+  }
+
+  // Taps [first, last) of one chunk. Zero weights serve for integers, but would spread a NaN.
+  OPKILN_DEVICE static void add_chunk(const line& in, const chunk& taps, int first, int last,
+                                      sum (&sums)[strip]) {
+    OPKILN_UNROLL
+    for (int t = 0; t < strip; t += is_code<Src> ? 4 : 1) {
+      if (t >= last || (!is_code<Src> && t < first)) continue;
+      OPKILN_UNROLL
+      for (int out = 0; out < strip; ++out) {
+        if constexpr (is_code<Src>) {
+          sums[out] = dot_bytes(bytes_from(in, (out * Stride) + t), taps.words[t / 4], sums[out]);
+        } else {
+          sums[out] += in[(out * Stride) + t] * taps.words[t];
+        }
+      }
+    }
+  }
+
+  // Moves the line on by one chunk.
+  OPKILN_DEVICE static void shift_in(line& in, const chunk& stored) {
+    const chunk next = stored;
+    OPKILN_UNROLL
+    for (int i = 0; i < Stride * chunk_words; ++i) in[i] = in[i + chunk_words];
+    OPKILN_UNROLL
+    for (int i = 0; i < chunk_words; ++i) in[(Stride * chunk_words) + i] = next.words[i];
+  }
+
+  OPKILN_DEVICE void add_row(const chunk* inputs, const chunk* weights, sum (&sums)[strip]) const {
+    line in{};
+    OPKILN_UNROLL
+    for (int i = 0; i < Stride; ++i) shift_in(in, inputs[i]);
+    OPKILN_ROLLED
+    for (int i = 0; i < tile.chunks; ++i) {
+      shift_in(in, inputs[Stride + i]);
+      const chunk taps = weights[i];
+      const int first = tile.lead - (i * strip);
+      const int last = first + across.taps;
+      if (first <= 0 && last >= strip) {
+        add_chunk(in, taps, 0, strip, sums);  // Without a branch for each tap.
+      } else {
+        add_chunk(in, taps, first, last, sums);
+      }
+    }
+  }
+
+  // Neighbouring threads take neighbouring rows.
+  OPKILN_DEVICE void multiply() const {
+    for (int item = thread_index(); item < tile.planes * tile.rows * strips.size();
+         item += threads) {
+      int plane = item;
+      const int row = output_walk.rows.take(plane);
+      const int column = strip * strips.take(plane);
+      const cell* const corner =
+          shared_at<cell>(0) +
+          (((plane * tile.input_rows) + (row * down.stride)) * tile.input_pitch) +
+          (column * Stride);
+      const chunk* weights =
+          shared_at<chunk>(tile.weights_at) + (plane * parts.size() * down.taps * tile.chunks);
+      sum sums[strip]{};
+      for (int part = 0; part < (is_code<Src> ? parts.size() : 1); ++part) {
+        OPKILN_ROLLED
+        for (int tap = 0; tap < down.taps; ++tap, weights += tile.chunks) {
+          add_row(reinterpret_cast<const chunk*>(corner + (tap * down.dilation * tile.input_pitch)),
+                  weights, sums);
+        }
+      }
+      sum* const to = sums_at(plane, row, column);
+      store_quad(to, {{sums[0], sums[1], sums[2], sums[3]}});
+      store_quad(to + 4, {{sums[4], sums[5], sums[6], sums[7]}});
+    }
+  }
+
+  [[nodiscard]] OPKILN_DEVICE sum* sums_at(int plane, int row, int column) const {
+    return shared_at<sum>(tile.sums_at) + (((plane * tile.rows) + row) * tile.sum_pitch()) + column;
+  }
+
+  OPKILN_DEVICE void store_outputs(const place& corner) const {
+    OPKILN_ROLLED
+    for (int item = thread_index(); item < output_walk.items; item += threads) {
+      const auto [plane, row, column] = output_walk.locate(item);
+      const place at{corner.n, corner.c + plane, corner.y + row, corner.x + column};
+      if (at.c >= padded_channels || at.y >= down.outputs || at.x >= across.outputs) continue;
+      const quad<sum> sums = load_quad(sums_at(plane, row, column));
+      const int count = lanes_left(across.outputs - at.x);
+      if (finish.is_simple && at.c < finish.channels) {
+        finish.dst.store(at, along::pixels, count, finish.simply(sums, finish.constants_of(at.c)));
+      } else {
+        finish.store(sums, at, along::pixels, count);
+      }
+    }
+  }
+
+  OPKILN_DEVICE void run(index_t task) const {
+    const index_t x = tiles_across.take(task) * tile.columns;
+    const index_t c = tiles_deep.take(task) * tile.planes;
+    const index_t y = tiles_down.take(task) * tile.rows;
+    const place corner{task, c, y, x};
+    stage_inputs(corner);
+    stage_weights(corner.c);
+    barrier();
+    multiply();
+    barrier();
+    store_outputs(corner);
+  }
+
+  static status start(const conv_call& call, const window_geometry& g, const plane_tile& tile) {
+    const depthwise_filter<Src> filter(*call.spec, call.filter);
+    const depthwise_planes job{call.src,
+                               filter,
+                               finisher<Src, Dst>(call),
+                               g.down,
+                               g.across,
+                               input_codes(*call.spec),
+                               tile,
+                               {call.src, tile.planes, tile.input_rows, tile.input_length},
+                               {call.dst, tile.planes, tile.rows, tile.columns},
+                               tile.chunks * strip,
+                               g.down.taps,
+                               filter.parts,
+                               tile.columns / strip,
+                               divide_up(g.across.outputs, tile.columns),
+                               divide_up(g.down.outputs, tile.rows),
+                               divide_up(call.dst.padded_channels(), tile.planes),
+                               g.group_outputs,
+                               call.dst.padded_channels()};
+    const index_t tiles = job.tiles_across.size() * job.tiles_down.size() * job.tiles_deep.size();
+    return launch(job, call.dst.size.n * tiles, call.crew.stream, tile.bytes);
+  }
+};
+
+// All but the stride across, which picks the instance, and the room for a tile.
+inline bool suits_planes(const window_geometry& g) {
+  constexpr int most = 1024;  // No tile holds more, and the arithmetic of its size stays in range.
+  return g.group_inputs == 1 && g.across.dilation == 1 && g.down.spread.size() == 1 &&
+         g.across.spread.size() == 1 && g.across.stride <= 2 && g.down.stride <= 4 &&
+         g.down.dilation <= 4 && g.down.taps <= most && g.across.taps <= most;
+}
+
+}  // namespace opkiln::detail::OPKILN_GPU

@@ -1,0 +1,171 @@
+// Bringing one factor of the tiled product into shared memory. An element's offset is the sum of
+// its row's and its depth's, which come from two tables; so one loader serves every layout and
+// operator.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include <ops/backend/gpu/product/squad.hpp>
+
+namespace opkiln::detail::OPKILN_GPU {
+
+// The offset of padding. Any sum that has it is negative.
+inline constexpr index_t absent = std::numeric_limits<index_t>::min() / 2;
+
+// How many elements along each axis are adjacent, aligned, and all there or all absent.
+struct factor_runs {
+  index_t depth = 1;
+  index_t rows = 1;
+  bool rows_are_nearer = false;  // Where neither runs, neighbouring threads take neighbouring rows.
+  bool word_quads = false;       // Four rows of one word each are 16 such bytes.
+};
+
+template <class Element>
+struct factor {
+  enum class access : std::uint8_t { deep_vectors, row_quads, word_quads, words, elements };
+
+  const Element* data;
+  access way;
+  bool rows_are_nearer;
+  signed_codes codes;
+
+  factor(const void* first, const factor_runs& runs, const signed_codes& stored = {})
+      : data(static_cast<const Element*>(first)),
+        way(runs.depth >= 4 * per_word<Element> ? access::deep_vectors
+            : runs.rows >= 4                    ? access::row_quads
+            : runs.word_quads                   ? access::word_quads
+            : runs.depth >= per_word<Element>   ? access::words
+                                                : access::elements),
+        rows_are_nearer(runs.rows_are_nearer),
+        codes(stored) {}
+};
+
+template <class Element, int Rows, int Threads>
+class factor_loader {
+  using access = typename factor<Element>::access;
+  static constexpr int packed = per_word<Element>;
+  static constexpr int pitch = line_pitch(Rows);
+  static constexpr int units = Rows * product_lines / 4 / Threads;  // Of 16 bytes, for each thread.
+
+ public:
+  OPKILN_DEVICE factor_loader(const factor<Element>& from, const index_t* rows)
+      : from_(from), rows_(rows) {}
+
+  // Starts the wide loads. The sums of the step before hide their latency.
+  OPKILN_DEVICE void fetch(const index_t* depths) {
+    if (from_.way >= access::words) return;
+    OPKILN_UNROLL
+    for (int i = 0; i < units; ++i) {
+      const int unit = (i * Threads) + thread_index();
+      if (from_.way == access::deep_vectors) {
+        held_[i] = vector_at(rows_[unit / 4] + depths[unit % 4 * 4 * packed]);
+        continue;
+      }
+      const index_t row = rows_[unit % (Rows / 4) * 4];
+      const index_t* const depth = depths + (swapped(unit / (Rows / 4)) * packed);
+      held_[i] = packed == 1 || from_.way == access::word_quads ? vector_at(row + depth[0])
+                                                                : quads_at(row, depth);
+    }
+  }
+
+  OPKILN_DEVICE void commit(const index_t* depths, word* lines) const {
+    if (from_.way >= access::words) return gather(depths, lines);
+    OPKILN_UNROLL
+    for (int i = 0; i < units; ++i) {
+      const int unit = (i * Threads) + thread_index();
+      quad<word> words = from_.way == access::row_quads ? interleaved(held_[i]) : held_[i];
+      OPKILN_UNROLL
+      for (int j = 0; j < 4; ++j) words[j] = flipped(words[j]);
+      if (from_.way == access::deep_vectors) {
+        OPKILN_UNROLL
+        for (int j = 0; j < 4; ++j) lines[(((4 * j) + (unit % 4)) * pitch) + (unit / 4)] = words[j];
+      } else {
+        store_quad(lines + (unit / (Rows / 4) * pitch) + (unit % (Rows / 4) * 4), words);
+      }
+    }
+  }
+
+ private:
+  // Word w lies in line `swapped(w)`, so that four threads on one row write to different banks.
+  OPKILN_DEVICE static int swapped(int w) { return (w % 4 * 4) + (w / 4); }
+
+  [[nodiscard]] OPKILN_DEVICE word padding() const {
+    return is_code<Element> ? from_.codes.padding : 0;
+  }
+  [[nodiscard]] OPKILN_DEVICE word flipped(word stored) const {
+    return is_code<Element> ? stored ^ from_.codes.flip : stored;
+  }
+
+  template <class Unit>
+  [[nodiscard]] OPKILN_DEVICE Unit load(index_t offset, const Unit& otherwise) const {
+    if (offset < 0) return otherwise;
+    return *reinterpret_cast<const Unit*>(from_.data + offset);
+  }
+  [[nodiscard]] OPKILN_DEVICE quad<word> vector_at(index_t offset) const {
+    return load(offset, repeated(padding()));
+  }
+
+  // Four rows at each of a word's depths, one after the other.
+  [[nodiscard]] OPKILN_DEVICE quad<word> quads_at(index_t row, const index_t* depth) const {
+    quad<word> all;
+    OPKILN_UNROLL
+    for (int i = 0; i < packed; ++i) {
+      if constexpr (packed == 2) {
+        const auto four = load<std::uint64_t>(row + depth[i], 0);
+        all[2 * i] = static_cast<word>(four);
+        all[(2 * i) + 1] = static_cast<word>(four >> 32);
+      } else {
+        all[i] = load(row + depth[i], padding());
+      }
+    }
+    return all;
+  }
+  OPKILN_DEVICE static quad<word> interleaved(const quad<word>& all) {
+    if constexpr (packed == 4) {
+      return transpose_bytes(all);
+    } else if constexpr (packed == 2) {
+      return {{permute_bytes(all[0], all[2], 0x5410), permute_bytes(all[0], all[2], 0x7632),
+               permute_bytes(all[1], all[3], 0x5410), permute_bytes(all[1], all[3], 0x7632)}};
+    } else {
+      return all;
+    }
+  }
+
+  [[nodiscard]] OPKILN_DEVICE word word_at(index_t row, const index_t* depth) const {
+    if (packed == 1 || from_.way == access::words) return load(row + depth[0], padding());
+    using bits = unsigned_of<sizeof(Element)>;
+    word whole = 0;
+    OPKILN_UNROLL
+    for (int i = 0; i < packed; ++i) {
+      whole |= word{load(row + depth[i], static_cast<bits>(padding()))} << (32 / packed * i);
+    }
+    return whole;
+  }
+
+  // Four words at a time, so that their loads overlap.
+  OPKILN_DEVICE void gather(const index_t* depths, word* lines) const {
+    OPKILN_ROLLED
+    for (int first = thread_index(); first < Rows * product_lines; first += 4 * Threads) {
+      quad<word> words;
+      quad<int> places;
+      OPKILN_UNROLL
+      for (int j = 0; j < 4; ++j) {
+        const auto item = static_cast<unsigned>(first + (j * Threads));
+        const auto row =
+            static_cast<int>(from_.rows_are_nearer ? item % Rows : item / product_lines);
+        const auto w = static_cast<int>(from_.rows_are_nearer ? item / Rows : item % product_lines);
+        words[j] = word_at(rows_[row], depths + (w * packed));
+        places[j] = (swapped(w) * pitch) + row;
+      }
+      OPKILN_UNROLL
+      for (int j = 0; j < 4; ++j) lines[places[j]] = flipped(words[j]);
+    }
+  }
+
+  const factor<Element>& from_;
+  const index_t* rows_;
+  quad<word> held_[units]{};
+};
+
+}  // namespace opkiln::detail::OPKILN_GPU

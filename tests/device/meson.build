@@ -1,0 +1,50 @@
+# Every GPU kernel, in shims that each platform compiles. The slowest files come first.
+shims = files('depthwise.cpp', 'conv1x1.cpp', 'local.cpp', 'movement.cpp', 'reductions.cpp')
+shim_args = [engines_flag, '-I' + meson.project_source_root() / 'tests']
+device_deps = []
+
+if get_option('simt')
+  with_double = cublas_headers_dep.found()
+  simt_deps = [kernel_user_dep, cublas_headers_dep, dependency('boost', modules: 'context')]
+  device_deps += declare_dependency(
+    link_with: static_library(
+      'simt',
+      shims,
+      '../simt/executor.cpp',
+      '../simt/stream.cpp',
+      with_double ? '../simt/cublas_double.cpp' : [],
+      cpp_args: ['-fno-strict-aliasing', with_double ? '-DOPKILN_WITH_CUBLAS' : []],
+      dependencies: simt_deps,
+    ),
+    compile_args: '-fno-strict-aliasing',
+    dependencies: simt_deps,
+  )
+endif
+
+if opkiln_cuda_dep.found()
+  with_cublas = opkiln_cublas_dep.found() ? ['-DOPKILN_WITH_CUBLAS'] : []
+  device_deps += declare_dependency(
+    link_with: static_library(
+      'cuda_kernels',
+      cuda_shim.process(shims, extra_args: shim_args + strict_cuda + with_cublas),
+      'vendor_stage.cpp',
+      cpp_args: with_cublas,
+      dependencies: [kernel_user_dep, vendor_header_dep, opkiln_cuda_dep],
+      build_by_default: false,
+    ),
+    dependencies: [opkiln_cuda_dep, opkiln_cublas_dep],
+  )
+endif
+
+if opkiln_hip_dep.found()
+  device_deps += declare_dependency(
+    link_with: static_library(
+      'hip_kernels',
+      hip_shim.process(shims, extra_args: shim_args + strict_hip),
+      'vendor_stage.cpp',
+      dependencies: [kernel_user_dep, vendor_header_dep, opkiln_hip_dep],
+      build_by_default: false,
+    ),
+    dependencies: opkiln_hip_dep.partial_dependency(link_args: true, links: true),
+  )
+endif

@@ -1,0 +1,57 @@
+// The executor's streams and memory. Work only runs when its stream is waited for, and the host
+// faults if it touches device memory before that.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include <ops/backend.hpp>
+#include <ops/context.hpp>
+
+#include "simt/executor.hpp"
+
+namespace simt {
+
+// The backend tags of the executor, without and with a library.
+struct backend {
+  static constexpr opkiln::detail::backend_info info{"simt", opkiln::memory::device};
+};
+template <class Library>
+struct backend_with : backend {
+  using library = Library;
+};
+
+class stream {
+ public:
+  explicit stream(const machine& on = {}) : on_(on) {}
+  stream(const stream&) = delete;
+  stream& operator=(const stream&) = delete;
+  ~stream() { open_memory(); }
+
+  // Throws for the default stream: tests always lend one, so work there has gone astray.
+  static stream& of(opkiln::stream_ref handle);
+
+  [[nodiscard]] const machine& on() const { return on_; }
+
+  // Makes these bytes, which must have their pages to themselves, device memory until `wait`.
+  void close_memory(std::span<std::byte> bytes);
+  void queue(std::function<void()> work) { queued_.push_back(std::move(work)); }
+  void wait();
+
+  // For tests of failures: this many more calls succeed, if it is not negative.
+  int calls_until_failure = -1;
+  // What has been asked of it.
+  int launches = 0;
+  int allocations = 0;
+
+ private:
+  void open_memory() noexcept;
+
+  machine on_;
+  std::vector<std::function<void()>> queued_;
+  std::vector<std::span<std::byte>> closed_;
+};
+
+}  // namespace simt
