@@ -31,3 +31,6 @@ subdir('tests')
 if get_option('bench')
   subdir('bench')
 endif
+if opkiln_cublas_dep.found()
+  subdir('bench/gpu')
+endif

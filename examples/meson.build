@@ -6,5 +6,24 @@ endforeach
 stb = dependency('stb', required: get_option('demo'))
 exif = dependency('libexif', required: get_option('demo'))
 if stb.found() and exif.found() and cpp.has_header('CLI/CLI.hpp', required: get_option('demo'))
-  demo = executable('opkiln-demo', 'demo/main.cpp', 'demo/picture.cpp', dependencies: [opkiln_dep, stb, exif])
+  picture_dep = declare_dependency(
+    link_with: static_library('picture', 'demo/picture.cpp', dependencies: [opkiln_dep, stb, exif]),
+  )
+  demo = executable('opkiln-demo', 'demo/main.cpp', dependencies: [opkiln_dep, picture_dep])
+  if opkiln_cuda_dep.found()
+    executable(
+      'opkiln-demo-cuda',
+      'demo/gpu_main.cpp',
+      cuda_shim.process('demo/gpu_shim.cu', extra_args: strict_cuda),
+      dependencies: [opkiln_cuda_dep, vendor_header_dep, picture_dep],
+    )
+  endif
+  if opkiln_hip_dep.found()
+    executable(
+      'opkiln-demo-hip',
+      'demo/gpu_main.cpp',
+      hip_shim.process('demo/gpu_shim.cu', extra_args: strict_hip),
+      dependencies: [opkiln_hip_dep, vendor_header_dep, picture_dep],
+    )
+  endif
 endif

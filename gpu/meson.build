@@ -54,11 +54,15 @@ if meson.is_subproject()
 endif
 
 # This project's own shims allow no warning and no spill, and build as PyTorch's extensions must.
-strict_cuda = ['-Werror=all-warnings', '-Xcompiler=-Wall,-Wextra,-Werror', '-Xptxas=-warn-spills,-warn-lmem-usage,-Werror']
+strict_cuda = ['-Xcompiler=-Wall,-Wextra', '-Xptxas=-warn-spills,-warn-lmem-usage']
+strict_hip = ['-Wall', '-Wextra', '-Wshadow']
+if get_option('werror')
+  strict_cuda += ['-Werror=all-warnings', '-Xcompiler=-Werror', '-Xptxas=-Werror']
+  strict_hip += '-Werror'
+endif
 foreach what : ['HALF_OPERATORS', 'HALF_CONVERSIONS', 'HALF2_OPERATORS', 'BFLOAT16_CONVERSIONS']
   strict_cuda += '-D__CUDA_NO_@0@__'.format(what)
 endforeach
-strict_hip = ['-Wall', '-Wextra', '-Wshadow', '-Werror']
 vendor_header_dep = declare_dependency(include_directories: '..')
 
 # The double of cuBLAS needs only its headers.

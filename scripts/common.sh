@@ -8,6 +8,8 @@ build=${OPKILN_BUILD:-$root/build}
 # shellcheck disable=SC2034
 cache=${OPKILN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/opkiln}
 jobs=${OPKILN_JOBS:-$(getconf _NPROCESSORS_ONLN)}
+# shellcheck disable=SC2034
+stage_mark=staged-by-opkiln
 
 say() { printf 'dev: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }

@@ -42,8 +42,9 @@ conv_tests = executable(
   'conv/identities_test.cpp',
   'conv/refusals_test.cpp',
   'conv/sharing_test.cpp',
+  opkiln_cuda_dep.found() ? 'device/graph_test.cpp' : [],
   link_whole: test_main,
-  dependencies: test_support_dep,
+  dependencies: [test_support_dep, vendor_header_dep],
   override_options: quick,
 )
 movement_tests = executable(

@@ -3,6 +3,7 @@
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
+#include <strings.h>
 
 #include <cerrno>
 #include <cmath>
@@ -100,6 +101,19 @@ void write_png(const picture& image, const std::string& path) {
   std::error_code ignored;
   std::filesystem::remove(partial, ignored);
   throw std::runtime_error("cannot write " + path + ": " + failure.message());
+}
+
+void check_output_path(const std::string& input, const std::string& output) {
+  namespace fs = std::filesystem;
+  if (strcasecmp(fs::path(output).extension().c_str(), ".png") != 0) {
+    throw std::runtime_error("the output is a PNG, so " + output + " should end in .png");
+  }
+  if (const fs::path folder = fs::absolute(output).parent_path(); !is_directory(folder)) {
+    throw std::runtime_error("cannot write " + output + ": there is no folder " + folder.string());
+  }
+  if (std::error_code absent; fs::equivalent(input, output, absent)) {
+    throw std::runtime_error("the output would replace the input " + input + "; name another");
+  }
 }
 
 picture test_chart() {

@@ -21,6 +21,9 @@ inline constexpr opkiln::index_t most_pixels = 1 << 25;
 picture read_picture(const std::string& path);
 void write_png(const picture& image, const std::string& path);
 
+// Throws unless `output` is a PNG in a folder that exists, and another file than `input`.
+void check_output_path(const std::string& input, const std::string& output);
+
 picture test_chart();
 
 }  // namespace demo

@@ -108,7 +108,8 @@ int main(int argc, char** argv) try {
       ->required()
       ->check(CLI::ExistingDirectory);
   app.add_option("--backend", backend,
-                 "cpu: the reference and every instruction set that this machine runs")
+                 "cpu: the reference and every instruction set that this machine runs; simt: the "
+                 "GPU kernels on the CPU")
       ->check(CLI::IsMember(backends));
   CLI11_PARSE(app, argc, argv);
 

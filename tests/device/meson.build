@@ -10,11 +10,13 @@ if get_option('simt')
     link_with: static_library(
       'simt',
       shims,
+      '../simt/pipeline_shim.cpp',
       '../simt/executor.cpp',
       '../simt/stream.cpp',
       with_double ? '../simt/cublas_double.cpp' : [],
       cpp_args: ['-fno-strict-aliasing', with_double ? '-DOPKILN_WITH_CUBLAS' : []],
       dependencies: simt_deps,
+      include_directories: '../../examples',
     ),
     compile_args: '-fno-strict-aliasing',
     dependencies: simt_deps,
@@ -47,4 +49,27 @@ if opkiln_hip_dep.found()
     ),
     dependencies: opkiln_hip_dep.partial_dependency(link_args: true, links: true),
   )
+endif
+
+# A sample, from both vendors in one program.
+sample_objects = []
+sample_args = []
+sample_sources = files('sample_shim.cu', 'direct_use.cu')
+if opkiln_cuda_dep.found()
+  sample_objects += cuda_shim.process(sample_sources, extra_args: strict_cuda + with_cublas)
+  sample_args += ['-DOPKILN_WITH_CUDA', with_cublas]
+endif
+if opkiln_hip_dep.found()
+  sample_objects += hip_shim.process(sample_sources, extra_args: strict_hip)
+  sample_args += '-DOPKILN_WITH_HIP'
+endif
+if sample_args.length() > 0
+  no_device = executable(
+    'no-device',
+    'no_device.cpp',
+    sample_objects,
+    cpp_args: sample_args,
+    dependencies: [opkiln_cuda_dep, opkiln_cublas_dep, opkiln_hip_dep],
+  )
+  test('no device', no_device, env: {'CUDA_VISIBLE_DEVICES': '-1', 'HIP_VISIBLE_DEVICES': '-1'}, suite: 'vendors')
 endif

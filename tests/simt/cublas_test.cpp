@@ -1,1 +1,113 @@
+// Which products go to cuBLAS, and what becomes of its answers. The double checks the arguments.
+#include <array>
+#include <cstddef>
+#include <utility>
+#include <vector>
 
+#include "conv/generate.hpp"
+#include "simt/backend.hpp"
+#include "simt/cublas_double.hpp"
+#include "simt/stream.hpp"
+#include "support/check.hpp"
+
+namespace {
+
+using namespace testing;  // NOLINT(google-build-using-namespace)
+using simt::the_cublas;
+
+conv_problem pointwise(ops::layout order, role pass = role::forward, index_t inputs = 8) {
+  return {.kind = family::conv1x1,
+          .pass = pass,
+          .layout = order,
+          .input = {2, inputs, 2, 3},
+          .outputs = 4};
+}
+
+// Runs on ones, and checks the result against the reference.
+simt::cublas_double seen_in(const conv_problem& problem, bool bias = false, bool residual = false,
+                            const simt::cublas_double& told = {}) {
+  conv_operands operands(problem);
+  const auto one = [](const auto&) { return 1; };
+  for (const test_tensor* each : {&operands.input, &operands.output, &operands.filter})
+    each->fill(one);
+  if (bias) operands.add_bias().fill(one);
+  if (residual) operands.add_residual().fill(one);
+  static_cast<void>(operands.take_result());
+  the_cublas = told;
+  require_success(run_conv(subject_of(engine::simt_cublas), operands));
+  const test_tensor got = operands.take_result();
+  require_success(run_conv(subject_of(engine::reference), operands));
+  require_same(got, operands.result());
+  return std::exchange(the_cublas, {});
+}
+
+}  // namespace
+
+TEST_CASE("plain products go to cuBLAS") {
+  for (const ops::layout order : {ops::layout(ops::nchw{}), ops::layout(ops::nhwc{})}) {
+    CHECK(seen_in(pointwise(order)).products == 1);
+    CHECK(seen_in(pointwise(order, role::backward_data)).products == 1);
+    CHECK(seen_in(pointwise(order), false, true).products_with_addend == 1);
+  }
+  CHECK(seen_in(pointwise(ops::nhwc{}), true).products_with_bias == 1);
+  CHECK(seen_in(pointwise(ops::nhwc{}, role::backward_filter)).products == 1);
+  INFO("a long product is worth a second pass");
+  CHECK(seen_in(pointwise(ops::nchw{}, role::forward, 512), true).products == 1);
+}
+
+TEST_CASE("other products do not") {
+  CHECK(seen_in(pointwise(ops::nchw44{})).products == 0);
+  CHECK(seen_in(pointwise(ops::nchw{}), true).products == 0);
+  conv_problem problem = pointwise(ops::nhwc{});
+  problem.activation = ops::relu{};
+  CHECK(seen_in(problem).products == 0);
+  problem = pointwise(ops::nhwc{});
+  problem.stride = 2;
+  CHECK(seen_in(problem).products == 0);
+}
+
+TEST_CASE("a wide local layer goes to cuBLAS, in runs that bound its workspace") {
+  conv_problem wide{.kind = family::local, .input = {64, 1, 1, 2}, .outputs = 128};
+  CHECK(seen_in(wide, true).products == 1);
+  wide.outputs = 127;
+  CHECK(seen_in(wide).products == 0);
+  wide.outputs = 128;
+  wide.input = {64, 16, 1000, 1000};
+  CHECK(subject_of(engine::simt_cublas).plan_conv(wide)->workspace_bytes() < 30 << 20);
+}
+
+TEST_CASE("our own kernel runs where cuBLAS has none") {
+  CHECK(seen_in(pointwise(ops::nhwc{}), true, false, {.finds_algorithms = false}).products == 0);
+  CHECK(seen_in(pointwise(ops::nhwc{}), true, false, {.matmul_status = CUBLAS_STATUS_NOT_SUPPORTED})
+            .products == 0);
+}
+
+TEST_CASE("a failure of cuBLAS comes back") {
+  const conv_operands operands(pointwise(ops::nhwc{}));
+  the_cublas = {.matmul_status = CUBLAS_STATUS_EXECUTION_FAILED};
+  check_error(run_conv(subject_of(engine::simt_cublas), operands), ops::errc::device_failure,
+              "cublasLtMatmul failed with CUBLAS_STATUS_EXECUTION_FAILED");
+  CHECK(operands.output.is_untouched());
+  the_cublas = {};
+}
+
+TEST_CASE("TF32 is used only on request, and cuBLAS only with a handle") {
+  CHECK(seen_in(pointwise(ops::nhwc{})).last_compute == CUBLAS_COMPUTE_32F);
+  using kernel = ops::conv1x1<ops::f32, ops::nhwc, simt::backend_with<ops::cublas_tf32>>;
+  const auto plan = kernel::plan({.input = {1, 2, 1, 1}, .outputs = 2});
+  const std::array<float, 2> src{1, 2};
+  const std::array<float, 4> filter{3, 4, 5, 6};
+  std::vector<std::byte> workspace(plan->plain_workspace_bytes());
+  for (const bool has_handle : {false, true}) {
+    std::array<float, 2> dst{};
+    simt::stream stream;
+    require_success(plan->run({src.data(), plan->input_shape()},
+                              {filter.data(), plan->filter_shape()}, {},
+                              {dst.data(), plan->output_shape()},
+                              {workspace, {}, &stream, has_handle ? &stream : nullptr}));
+    stream.wait();
+    CHECK(dst == std::array<float, 2>{11, 17});
+    CHECK(the_cublas.products == (has_handle ? 1 : 0));
+  }
+  CHECK(std::exchange(the_cublas, {}).last_compute == CUBLAS_COMPUTE_32F_FAST_TF32);
+}

@@ -9,15 +9,15 @@
 
 #include <ops/backend/gpu/vocabulary.hpp>
 
+#include "simt/backend.hpp"
 #include "simt/stream.hpp"
 
 #define OPKILN_GPU on_simt
 #define OPKILN_DEVICE inline
+#define OPKILN_KERNEL(threads, blocks)
 #define OPKILN_KERNEL_ARGUMENT
 #define OPKILN_UNROLL
 #define OPKILN_ROLLED
-#define __global__
-#define __launch_bounds__(...)
 
 namespace opkiln::detail::on_simt {
 
@@ -28,6 +28,18 @@ inline void __syncthreads() { simt::wait_for_block(); }
 inline std::byte* shared_bytes() { return simt::current.shared; }
 inline int warp_size() { return simt::current.warp_size; }
 inline unsigned lane_index() { return threadIdx.x % static_cast<unsigned>(warp_size()); }
+
+template <int Count>
+void read_global(const void* from, word_vector<Count>& to) {
+  to = *static_cast<const word_vector<Count>*>(from);
+}
+template <int Count>
+void write_global(void* to, const word_vector<Count>& from) {
+  *static_cast<word_vector<Count>*>(to) = from;
+}
+
+inline void read_shared(const void* from, word_vector<4>& to) { read_global(from, to); }
+inline void write_shared(void* to, const word_vector<4>& from) { write_global(to, from); }
 
 inline float shuffle_xor(float value, int mask) {
   const simt::lane_words* const all = simt::exchange({std::bit_cast<word>(value)});
@@ -63,6 +75,8 @@ inline float rounded_product(float a, float b) {
   return product;
 }
 inline float rounded_quotient(float a, float b) { return a / b; }
+
+inline float clamped(float v, float low, float high) { return v < low ? low : v > high ? high : v; }
 
 inline float widen(float16 half) { return static_cast<float>(half); }
 inline float widen(bfloat16 half) { return static_cast<float>(half); }

@@ -7,21 +7,11 @@
 #include <span>
 #include <vector>
 
-#include <ops/backend.hpp>
 #include <ops/context.hpp>
 
 #include "simt/executor.hpp"
 
 namespace simt {
-
-// The backend tags of the executor, without and with a library.
-struct backend {
-  static constexpr opkiln::detail::backend_info info{"simt", opkiln::memory::device};
-};
-template <class Library>
-struct backend_with : backend {
-  using library = Library;
-};
 
 class stream {
  public:

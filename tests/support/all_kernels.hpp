@@ -11,7 +11,7 @@
 #include <ops/local.hpp>
 #include <ops/rotate.hpp>
 
-#include "simt/stream.hpp"
+#include "simt/backend.hpp"
 #include "support/engine.hpp"
 
 namespace testing {

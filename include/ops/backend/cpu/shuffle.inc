@@ -17,8 +17,8 @@ template <int Unit, class Pattern, class Vector, int... Index>
 [[gnu::always_inline]] inline Vector shuffle_each(Vector a, Vector b,
                                                   std::integer_sequence<int, Index...> /*units*/) {
   using units = elements_of<unsigned_of<Unit>, Vector>;
-  return as<Vector>(__builtin_shufflevector(as<units>(a), as<units>(b),
-                                            Pattern::source(Index, int{sizeof...(Index)})...));
+  return as<Vector>(
+      pick_lanes<Pattern::source(Index, int{sizeof...(Index)})...>(as<units>(a), as<units>(b)));
 }
 
 // Unit i of the result is unit `Pattern::source(i, count)` of `a` followed by `b`.

@@ -110,6 +110,16 @@ inline void store_first(Element* to, vector_of<Element> v, index_t count) {
   }
 }
 
+// Lanes of `a` followed by `b`.
+template <int... Source, class Vector>
+[[gnu::always_inline]] inline Vector pick_lanes(Vector a, Vector b) {
+#ifdef __NVCC__  // It does not expand a pack among the arguments of the other built-in.
+  return __builtin_shuffle(a, b, Vector{Source...});
+#else
+  return __builtin_shufflevector(a, b, Source...);
+#endif
+}
+
 // Where lane `lane` of the first result of `exchange` comes from, counting on into `b`.
 constexpr int exchanged_lane(int lane, int run) {
   return (lane & run) == 0 ? lane : lanes + lane - run;
@@ -119,8 +129,8 @@ constexpr int exchanged_lane(int lane, int run) {
 template <int Run, int... Lane>
 [[gnu::always_inline]] inline void exchange(words& a, words& b,
                                             std::integer_sequence<int, Lane...> /*lanes*/) {
-  const words even = __builtin_shufflevector(a, b, exchanged_lane(Lane, Run)...);
-  b = __builtin_shufflevector(a, b, (exchanged_lane(Lane, Run) + Run)...);
+  const words even = pick_lanes<exchanged_lane(Lane, Run)...>(a, b);
+  b = pick_lanes<(exchanged_lane(Lane, Run) + Run)...>(a, b);
   a = even;
 }
 

@@ -9,6 +9,7 @@
 
 #define OPKILN_GPU on_cuda
 #define OPKILN_DEVICE __device__ __forceinline__
+#define OPKILN_KERNEL(threads, blocks) __global__ __launch_bounds__(threads, blocks)
 #define OPKILN_KERNEL_ARGUMENT __grid_constant__
 #define OPKILN_UNROLL _Pragma("unroll")
 #define OPKILN_ROLLED _Pragma("unroll 1")
@@ -18,6 +19,44 @@ namespace opkiln::detail::on_cuda {
 OPKILN_DEVICE std::byte* shared_bytes() {
   extern __shared__ uint4 opkiln_shared[];
   return reinterpret_cast<std::byte*>(opkiln_shared);
+}
+
+// In PTX, because nvcc splits a plain vector access when it merges it with a scalar path.
+// Volatile keeps each on its side of a barrier.
+OPKILN_DEVICE void read_global(const void* from, word_vector<1>& to) {
+  asm volatile("ld.global.b32 %0, [%1];" : "=r"(to.each[0]) : "l"(from));
+}
+OPKILN_DEVICE void read_global(const void* from, word_vector<2>& to) {
+  asm volatile("ld.global.v2.b32 {%0,%1}, [%2];" : "=r"(to.each[0]), "=r"(to.each[1]) : "l"(from));
+}
+OPKILN_DEVICE void read_global(const void* from, word_vector<4>& to) {
+  asm volatile("ld.global.v4.b32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(to.each[0]), "=r"(to.each[1]), "=r"(to.each[2]), "=r"(to.each[3])
+               : "l"(from));
+}
+OPKILN_DEVICE void write_global(void* to, const word_vector<1>& from) {
+  asm volatile("st.global.b32 [%0], %1;" : : "l"(to), "r"(from.each[0]));
+}
+OPKILN_DEVICE void write_global(void* to, const word_vector<2>& from) {
+  asm volatile("st.global.v2.b32 [%0], {%1,%2};" : : "l"(to), "r"(from.each[0]), "r"(from.each[1]));
+}
+OPKILN_DEVICE void write_global(void* to, const word_vector<4>& from) {
+  asm volatile("st.global.v4.b32 [%0], {%1,%2,%3,%4};"
+               :
+               : "l"(to), "r"(from.each[0]), "r"(from.each[1]), "r"(from.each[2]),
+                 "r"(from.each[3]));
+}
+
+OPKILN_DEVICE void read_shared(const void* from, word_vector<4>& to) {
+  asm volatile("ld.shared.v4.b32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(to.each[0]), "=r"(to.each[1]), "=r"(to.each[2]), "=r"(to.each[3])
+               : "r"(static_cast<word>(__cvta_generic_to_shared(from))));
+}
+OPKILN_DEVICE void write_shared(void* to, const word_vector<4>& from) {
+  asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};"
+               :
+               : "r"(static_cast<word>(__cvta_generic_to_shared(to))), "r"(from.each[0]),
+                 "r"(from.each[1]), "r"(from.each[2]), "r"(from.each[3]));
 }
 
 OPKILN_DEVICE int warp_size() { return 32; }
@@ -51,6 +90,12 @@ OPKILN_DEVICE void narrow(float value, bfloat16& half) {
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half.bits) : "f"(value));
 }
 
+OPKILN_DEVICE float clamped(float v, float low, float high) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(v) : "f"(low));
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(v) : "f"(high));
+  return v;
+}
+
 OPKILN_DEVICE bool has_matrix_cores() { return true; }
 
 // The instruction's name must be a literal, and so must the sums' constraint.
@@ -79,6 +124,10 @@ OPKILN_DEVICE void multiply_fragments(std::uint8_t, const quad<word>& a, const w
 
 OPKILN_DEVICE void narrow(float value, bfloat16& half) {
   half.bits = bfloat16_bits(__float_as_uint(value));
+}
+
+OPKILN_DEVICE float clamped(float v, float low, float high) {
+  return v < low ? low : v > high ? high : v;
 }
 
 OPKILN_DEVICE bool has_matrix_cores() { return false; }

@@ -44,12 +44,6 @@ OPKILN_DEVICE quad<Element> repeated(Element one) {
   return {{one, one, one, one}};
 }
 
-// NaN passes through.
-OPKILN_DEVICE float clamped(float v, float low, float high) {
-  const float above = v < low ? low : v;
-  return above > high ? high : above;
-}
-
 // The codes of an integer dtype, less their zero point.
 struct code_range {
   float lowest = 0;
@@ -72,18 +66,36 @@ OPKILN_HOST_DEVICE inline int misalignment(const void* address, int bytes) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) & (bytes - 1U));
 }
 
-// At a multiple of the quad's size.
-template <class Element>
-OPKILN_DEVICE quad<Element> load_quad(const Element* first) {
-  if constexpr (sizeof(Element) == 1) {
-    return bits_as<quad<Element>>(*reinterpret_cast<const word*>(first));
+// In shared memory, at a multiple of 16 bytes.
+template <class Word>
+OPKILN_DEVICE quad<Word> staged_quad(const Word* first) {
+  word_vector<4> all;
+  read_shared(first, all);
+  return bits_as<quad<Word>>(all);
+}
+template <class Word>
+OPKILN_DEVICE void stage_quad(Word* first, const quad<Word>& four) {
+  write_shared(first, bits_as<word_vector<4>>(four));
+}
+
+// These and the following are for global memory. A unit lies at a multiple of its size.
+template <class Unit>
+OPKILN_DEVICE Unit load_unit(const void* first) {
+  if constexpr (sizeof(Unit) < 4) {
+    return *static_cast<const Unit*>(first);
   } else {
-    return *reinterpret_cast<const quad<Element>*>(first);
+    word_vector<sizeof(Unit) / 4> all;
+    read_global(first, all);
+    return bits_as<Unit>(all);
   }
 }
 template <class Element>
+OPKILN_DEVICE quad<Element> load_quad(const Element* first) {
+  return load_unit<quad<Element>>(first);
+}
+template <class Element>
 OPKILN_DEVICE void store_quad(Element* first, const quad<Element>& four) {
-  *reinterpret_cast<quad<Element>*>(first) = four;
+  write_global(first, bits_as<word_vector<sizeof(Element)>>(four));
 }
 
 template <class Element>
@@ -113,7 +125,9 @@ OPKILN_DEVICE void store_some(Element* first, index_t step, int count, const qua
 }
 
 // How much of a quad lies before the end of an axis.
-OPKILN_DEVICE int lanes_left(index_t remaining) { return static_cast<int>(lesser(remaining, 4)); }
+OPKILN_DEVICE int lanes_left(index_t remaining) {
+  return static_cast<int>(bounded(remaining, 0, 4));
+}
 
 // The four bytes that start at byte `first` of a line of words. `first` folds to a constant.
 template <int Words>

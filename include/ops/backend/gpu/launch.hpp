@@ -19,9 +19,11 @@ OPKILN_DEVICE Element* shared_at(int byte) {
   return reinterpret_cast<Element*>(shared_bytes() + byte);
 }
 
+// `Job::resident` blocks on one multiprocessor set the budget of registers. Left to itself, ptxas
+// spills to fit one more.
 template <class Job>
-__global__ void __launch_bounds__(Job::threads)
-    run_job(const OPKILN_KERNEL_ARGUMENT Job job, const index_t first_task) {
+OPKILN_KERNEL(Job::threads, Job::resident)
+void run_job(const OPKILN_KERNEL_ARGUMENT Job job, const index_t first_task) {
   job.run(first_task + blockIdx.x);
 }
 
@@ -37,9 +39,10 @@ status launch(const Job& job, index_t tasks, stream_ref stream, index_t shared =
   return {};
 }
 
-template <class Job, int Threads>
+template <class Job, int Threads, int Resident>
 struct each_item {
   static constexpr int threads = Threads;
+  static constexpr int resident = Resident;
   Job job;
   index_t items;
 
@@ -50,9 +53,9 @@ struct each_item {
 };
 
 // One thread calls `job.run(item)` for each item. They share nothing.
-template <int Threads = 256, class Job>
+template <int Threads = 256, int Resident = 4, class Job>
 status launch_items(const Job& job, index_t items, stream_ref stream) {
-  return launch(each_item<Job, Threads>{job, items}, divide_up(items, Threads), stream);
+  return launch(each_item<Job, Threads, Resident>{job, items}, divide_up(items, Threads), stream);
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -3,17 +3,21 @@
 // Macros:
 //   OPKILN_GPU               its namespace in opkiln::detail, so that two can share a program
 //   OPKILN_DEVICE            marks a function that runs on the device and is always inlined
+//   OPKILN_KERNEL(threads, blocks)   marks a kernel that wants room for so many resident blocks
 //   OPKILN_KERNEL_ARGUMENT   marks a kernel's parameter that is read where it lies
 //   OPKILN_UNROLL, OPKILN_ROLLED   stand before a loop
 //
-// On the device, besides __global__, __launch_bounds__, __syncthreads, threadIdx and blockIdx:
+// On the device, besides __syncthreads, threadIdx and blockIdx:
 //   shared_bytes()           the block's shared memory, aligned to 16 bytes
+//   read_global(address, words&), write_global(address, words)   one aligned access each
+//   read_shared, write_shared   the same for four words of shared memory
 //   warp_size()              32 or 64
 //   shuffle_xor(v, mask)     the float of lane `own ^ mask`; the whole warp calls it
 //   permute_bytes(a, b, s)   byte i is the one of a's four and b's four that nibble i of s names
 //   dot_bytes(a, b, sum)     adds the four products of signed bytes, wrapping
 //   multiply_high(a, b)      the upper half of a product of 32 or 64 bits
 //   rounded_product, rounded_quotient   one IEEE operation each, never fused
+//   clamped(v, low, high)    NaN passes through
 //   widen(half), narrow(float, half&)   for float16 and bfloat16
 //   has_matrix_cores(), multiply_fragments(element, a, b, sums)   see product/squad.hpp
 //
@@ -47,6 +51,11 @@ struct alignas(4 * sizeof(Element)) quad {
 
   OPKILN_HOST_DEVICE constexpr Element& operator[](int i) { return lanes[i]; }
   OPKILN_HOST_DEVICE constexpr const Element& operator[](int i) const { return lanes[i]; }
+};
+
+template <int Count>
+struct alignas(4 * Count) word_vector {
+  word each[Count];
 };
 
 struct launch_shape {

@@ -10,6 +10,8 @@
 
 #define OPKILN_GPU on_hip
 #define OPKILN_DEVICE __device__ __forceinline__
+// The second bound has another meaning in HIP, and its compiler does not spill to raise occupancy.
+#define OPKILN_KERNEL(threads, blocks) __global__ __launch_bounds__(threads)
 #define OPKILN_KERNEL_ARGUMENT
 #define OPKILN_UNROLL _Pragma("unroll")
 #define OPKILN_ROLLED _Pragma("unroll 1")
@@ -20,6 +22,18 @@ OPKILN_DEVICE std::byte* shared_bytes() {
   extern __shared__ quad<word> opkiln_shared[];
   return reinterpret_cast<std::byte*>(opkiln_shared);
 }
+
+template <int Count>
+OPKILN_DEVICE void read_global(const void* from, word_vector<Count>& to) {
+  to = *static_cast<const word_vector<Count>*>(from);
+}
+template <int Count>
+OPKILN_DEVICE void write_global(void* to, const word_vector<Count>& from) {
+  *static_cast<word_vector<Count>*>(to) = from;
+}
+
+OPKILN_DEVICE void read_shared(const void* from, word_vector<4>& to) { read_global(from, to); }
+OPKILN_DEVICE void write_shared(void* to, const word_vector<4>& from) { write_global(to, from); }
 
 OPKILN_DEVICE int warp_size() { return warpSize; }
 OPKILN_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor(value, mask); }
@@ -58,6 +72,10 @@ OPKILN_DEVICE float rounded_product(float a, float b) {
   return product;
 }
 OPKILN_DEVICE float rounded_quotient(float a, float b) { return a / b; }
+
+OPKILN_DEVICE float clamped(float v, float low, float high) {
+  return v < low ? low : v > high ? high : v;
+}
 
 OPKILN_DEVICE float widen(float16 half) { return __builtin_bit_cast(_Float16, half.bits); }
 OPKILN_DEVICE float widen(bfloat16 half) {

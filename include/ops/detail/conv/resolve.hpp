@@ -31,9 +31,10 @@ struct conv_request {
 
 inline status settle_options(conv_request& request, const conv_request& fixed) {
   if (auto input = settle_input(request.input, fixed.input); !input) return input;
+  using member = size2 conv_request::*;  // Without a name, nvcc rewrites it into a warning.
   const struct {
     const char* name;
-    size2 conv_request::* field;
+    member field;
   } sizes[] = {{"window", &conv_request::window},  // NOLINT(*-avoid-c-arrays): of a nameless type
                {"stride", &conv_request::stride},
                {"dilation", &conv_request::dilation}};

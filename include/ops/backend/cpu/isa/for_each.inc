@@ -1,6 +1,11 @@
 // Compiles the file that OPKILN_KERNEL_FILE names once per instruction set, in that set's
 // namespace and target region. Such a file has no includes of its own but other `.inc` files.
 
+#ifdef __NVCC__  // It does not know `#pragma GCC unroll`, but passes it on to the host compiler.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress unrecognized_gcc_pragma
+#endif
+
 #ifdef __x86_64__
 namespace opkiln::detail::avx512 {
 OPKILN_BEGIN_AVX512
@@ -19,4 +24,7 @@ namespace opkiln::detail::portable {
 #include OPKILN_KERNEL_FILE
 }  // namespace opkiln::detail::portable
 
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif
 #undef OPKILN_KERNEL_FILE

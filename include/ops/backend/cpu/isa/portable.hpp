@@ -167,7 +167,9 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
   const ints low = -128 - offset;
   const ints high = 127 - offset;
   words packed{};
+#ifndef __NVCC__
 #pragma GCC unroll 4
+#endif
   for (int j = 0; j < 4; ++j) {
     const ints raised = v[j] < low ? low : v[j];
     store_narrowed(reinterpret_cast<std::int8_t*>(&packed) + (j * lanes),

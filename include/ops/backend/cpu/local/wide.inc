@@ -142,9 +142,9 @@ class wide_local {
     for (index_t x = mine.xs.first; x < mine.xs.last; ++x) {
       const clipped_window columns = g_.columns_of(x);
       job.inner = {columns.inputs.size(), pixel, columns.tap_step * g_.outputs};
-      const Element* const weights =
-          filter + mine.outputs.first +
-          g_.weight(mine.group, {mine.y, x}, channels.first, {rows.first_tap, columns.first_tap});
+      const Element* const weights = filter + mine.outputs.first +
+                                     g_.weight(mine.group, size2{mine.y, x}, channels.first,
+                                               {rows.first_tap, columns.first_tap});
       job.prefetch =
           reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels, passes));
       for (index_t p = 0; p < panels.count; ++p) {
@@ -171,11 +171,12 @@ class wide_local {
   [[nodiscard]] index_t next_weights(const share& mine, index_t x, interval channels,
                                      index_t passes) const {
     constexpr index_t close_behind = 4096 / sizeof(Element);
-    if (passes == 1) return g_.weight(mine.group, {mine.y, x}, channels.first, 0) + close_behind;
+    if (passes == 1)
+      return g_.weight(mine.group, size2{mine.y, x}, channels.first, 0) + close_behind;
     const bool goes_on = x + 1 < mine.xs.last || channels.last == g_.inputs;
-    return goes_on ? g_.weight(mine.group, {mine.y, x + 1},
+    return goes_on ? g_.weight(mine.group, size2{mine.y, x + 1},
                                x + 1 < mine.xs.last ? channels.first : 0, 0)
-                   : g_.weight(mine.group, {mine.y, mine.xs.first}, channels.last, 0);
+                   : g_.weight(mine.group, size2{mine.y, mine.xs.first}, channels.last, 0);
   }
 
   const conv_call& call_;

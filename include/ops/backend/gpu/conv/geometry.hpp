@@ -45,18 +45,22 @@ struct window_geometry {
   index_t group_outputs;
 
   explicit window_geometry(const conv_spec& spec)
-      : down(axis_of(spec, &size2::h, &shape::h, spec.geometry.pad.top)),
-        across(axis_of(spec, &size2::w, &shape::w, spec.geometry.pad.left)),
+      : down(axis_of(spec, true)),
+        across(axis_of(spec, false)),
         group_inputs(spec.src_shape().c / spec.geometry.groups),
         group_outputs(spec.dst_shape().c / spec.geometry.groups) {}
 
  private:
-  static window_axis axis_of(const conv_spec& spec, index_t size2::* part, index_t shape::* extent,
-                             index_t pad) {
+  static window_axis axis_of(const conv_spec& spec, bool vertical) {
     const conv_geometry& g = spec.geometry;
-    window_axis axis{spec.src_shape().*extent,           spec.dst_shape().*extent,
-                     static_cast<int>(g.window.*part),   static_cast<int>(g.stride.*part),
-                     static_cast<int>(g.dilation.*part), pad};
+    const auto own = [&](const auto& both) { return vertical ? both.h : both.w; };
+    const index_t pad = vertical ? g.pad.top : g.pad.left;
+    window_axis axis{own(spec.src_shape()),
+                     own(spec.dst_shape()),
+                     static_cast<int>(own(g.window)),
+                     static_cast<int>(own(g.stride)),
+                     static_cast<int>(own(g.dilation)),
+                     pad};
     if (spec.role != conv_role::backward_data) return axis;
     axis.spread = axis.stride;
     axis.stride = 1;

@@ -20,6 +20,7 @@ OPKILN_DEVICE float sum_of_lanes(float value, int least, int group) {
 template <class Dst>
 struct add_slices {
   static constexpr int threads = 256;
+  static constexpr int resident = 4;
   static constexpr int elements_per_group = 4;  // A group of 32 lanes fits either size of warp.
   static constexpr int lanes_per_element = 32 / elements_per_group;
   static constexpr int elements_per_block = threads / lanes_per_element;

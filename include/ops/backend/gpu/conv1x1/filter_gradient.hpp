@@ -85,8 +85,8 @@ struct conv1x1_filter_product {
   [[nodiscard]] OPKILN_DEVICE index_t result_row(const entry& own, index_t output) const {
     return ((own.index * rows) + output) * columns;
   }
-  OPKILN_DEVICE void store(const entry& /*own*/, const result_quad<float>& done) const {
-    store_some(partial + done.row_offset + done.column, 1, done.count, load_quad(done.sums));
+  OPKILN_DEVICE void store(const entry& /*own*/, const result_strand<float>& strand) const {
+    store_plainly(strand, partial);
   }
 };
 

@@ -117,7 +117,7 @@ struct conv1x1_product {
   [[nodiscard]] OPKILN_DEVICE index_t result_row(const entry& /*own*/, index_t pixel) const {
     return pixels.output_offset(outputs.finish.dst, pixel);
   }
-  OPKILN_DEVICE void store(const entry& own, const result_quad<sum_of<Src>>& done) const {
+  OPKILN_DEVICE void store(const entry& own, const result_strand<sum_of<Src>>& done) const {
     outputs.store(own.group, done, [&](index_t pixel) { return pixels.locate(pixel); });
   }
 

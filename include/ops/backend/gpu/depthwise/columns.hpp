@@ -45,6 +45,7 @@ OPKILN_DEVICE word rows_inside(index_t top, int count, index_t height) {
 template <class Src, class Dst, int Taps, int Stride>
 struct depthwise_columns {
   static constexpr int threads = 128;
+  static constexpr int resident = Taps == 3 ? 4 : 3;
   static constexpr int rows = 8 / Stride;
   static constexpr int input_rows = ((rows - 1) * Stride) + Taps;
   using sum = sum_of<Src>;
@@ -91,8 +92,7 @@ struct depthwise_columns {
       for (int i = 0; i < 4; ++i, offset += src.step.row) {
         const int r = (4 * group) + i;
         const bool inside = r < input_rows && (present >> r) % 2 != 0;
-        pixels[i] =
-            (inside ? bits_as<word>(load_quad(src.data + offset)) : codes.padding) ^ codes.flip;
+        pixels[i] = (inside ? load_unit<word>(src.data + offset) : codes.padding) ^ codes.flip;
       }
       const quad<word> channels = transpose_bytes(pixels);
       OPKILN_UNROLL
@@ -116,11 +116,11 @@ struct depthwise_columns {
     if (!stores_quads || at.c + 4 > finish.channels)
       return finish.store_column(sums, at, count, 1, 4);
     const auto own = finish.constants_of_quad(at.c);
-    Dst* const first = finish.dst.data + finish.dst.offset(at);
+    index_t offset = finish.dst.offset(at);
     OPKILN_UNROLL
-    for (int out = 0; out < rows; ++out) {
-      if (out < count)
-        store_quad(first + (out * finish.dst.step.row), finish.simply(sums[out], own));
+    for (int out = 0; out < rows; ++out, offset += finish.dst.step.row) {
+      const quad<Dst> done = finish.simply(sums[out], own);
+      if (out < count) store_quad(finish.dst.data + offset, done);
     }
   }
 
@@ -160,7 +160,7 @@ struct depthwise_columns {
                                 {call.dst, divide_up(g.down.outputs, rows)},
                                 call.dst.padded_channels(),
                                 finish.is_simple && aligned_channels(call.dst, 4) == 4};
-    return launch_items<threads>(job, job.walk.items(call.dst.size.n), call.crew.stream);
+    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
   }
 };
 

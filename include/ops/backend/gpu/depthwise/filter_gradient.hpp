@@ -32,6 +32,7 @@ struct tap_sums {
 template <class Src, int Lanes, int Taps, int Stride>
 struct sum_taps {
   static constexpr int threads = 256;
+  static constexpr int resident = Lanes == 1 ? 3 : Taps * Stride <= 3 ? 2 : 1;
   static constexpr int rows = tap_sums::strip_rows;
   static constexpr int input_rows = ((rows - 1) * Stride) + Taps;
   static constexpr int pitch = threads + 1;

@@ -9,6 +9,7 @@ namespace opkiln::detail::OPKILN_GPU {
 template <class Src, class Dst>
 struct depthwise_gather {
   static constexpr int threads = 128;
+  static constexpr int resident = 4;
   static constexpr int rows = 4;  // They are a spread apart, so that the same taps reach them all.
   using sum = sum_of<Src>;
   using tile = quad<sum>[rows];
@@ -103,7 +104,7 @@ struct depthwise_gather {
         g.group_outputs,
         g.group_inputs,
         g.group_inputs * g.group_outputs == 1 && aligned_channels(call.src, 4) == 4};
-    return launch_items<threads>(job, job.walk.items(call.dst.size.n), call.crew.stream);
+    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
   }
 };
 

@@ -70,6 +70,15 @@ struct tile_walk {
     int plane;
     int row;
     int column;
+
+    [[nodiscard]] OPKILN_DEVICE place from(const place& corner) const {
+      return {corner.n, corner.c + plane, corner.y + row, corner.x + column};
+    }
+    // Unsigned factors spare the multiplications their signs.
+    [[nodiscard]] OPKILN_DEVICE index_t planar_offset(const strides& step) const {
+      return (static_cast<word>(plane) * step.plane) + (static_cast<word>(row) * step.row) +
+             static_cast<word>(column);
+    }
   };
 
   tile_divider inner_planes;
@@ -83,12 +92,44 @@ struct tile_walk {
         rows(row_count),
         items(plane_count * row_count * (length / 4)) {}
 
-  [[nodiscard]] OPKILN_DEVICE position locate(int item) const {
-    const int plane = inner_planes.take(item);
+  [[nodiscard]] OPKILN_DEVICE position locate_planar(int item) const {
     const int column = 4 * quads.take(item);
     const int row = rows.take(item);
-    return {plane + item, row, column};
+    return {item, row, column};
   }
+  [[nodiscard]] OPKILN_DEVICE position locate(int item) const {
+    const int plane = inner_planes.take(item);
+    position at = locate_planar(item);
+    at.plane += plane;
+    return at;
+  }
+};
+
+// The part of a tile that lies in its tensor.
+class tile_region {
+ public:
+  OPKILN_DEVICE tile_region(const place& corner, const shape& size, int planes)
+      : planes_(static_cast<int>(lesser(size.c - corner.c, planes))),
+        top_(within(-corner.y)),
+        bottom_(within(size.h - corner.y)),
+        left_(within(-corner.x)),
+        right_(within(size.w - corner.x)) {}
+
+  [[nodiscard]] OPKILN_DEVICE bool has(const tile_walk::position& at) const {
+    return at.plane < planes_ && at.row >= top_ && at.row < bottom_ && at.column >= left_ &&
+           at.column < right_;
+  }
+
+ private:
+  OPKILN_DEVICE static int within(index_t i) {
+    return static_cast<int>(bounded(i, 0, most_shared_bytes));
+  }
+
+  int planes_;
+  int top_;
+  int bottom_;
+  int left_;
+  int right_;
 };
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -11,7 +11,8 @@ namespace opkiln::detail::OPKILN_GPU {
 
 template <class Src, class Dst, int Stride>
 struct depthwise_planes {
-  static constexpr int threads = 256;
+  static constexpr int threads = 128;
+  static constexpr int resident = 6;
   using sum = sum_of<Src>;
   using cell = std::conditional_t<is_code<Src>, code, float>;
   static constexpr int chunk_words = strip * sizeof(cell) / 4;
@@ -40,33 +41,60 @@ struct depthwise_planes {
   divider tiles_deep;
   divider fan_out;
   index_t padded_channels;
+  bool loads_quads;
+  bool stores_quads;
 
-  OPKILN_DEVICE void stage_inputs(const place& corner) const {
-    const index_t top = (corner.y * down.stride) - down.pad;
-    const index_t left = (corner.x * Stride) - across.pad - tile.lead;
-    for (int item = thread_index(); item < input_walk.items; item += threads) {
-      const auto [plane, row, column] = input_walk.locate(item);
-      const index_t c = corner.c + plane;
-      const index_t x = left + column;
-      const bool inside =
-          c < finish.channels && is_inside(top + row, down.inputs) && is_inside(x, across.inputs);
-      const int count = inside ? lanes_left(across.inputs - x) : 0;
-      const place at{corner.n, fan_out.size() == 1 ? c : fan_out.quotient(c), top + row, x};
-      const quad<Src> in = inside ? src.load(at, along::pixels, count) : quad<Src>{};
-      cell* const to =
-          shared_at<cell>(0) + (((plane * tile.input_rows) + row) * tile.input_pitch) + column;
-      if constexpr (is_code<Src>) {
-        const word padding = count == 4 ? 0 : codes.padding << (8 * count);
-        *reinterpret_cast<word*>(to) = (bits_as<word>(in) | padding) ^ codes.flip;
-      } else {
-        store_quad(to, widen(in));
+  OPKILN_DEVICE void stage(const tile_walk::position& at, const quad<Src>& in, int count) const {
+    cell* const to = shared_at<cell>(0) +
+                     (((at.plane * tile.input_rows) + at.row) * tile.input_pitch) + at.column;
+    if constexpr (is_code<Src>) {
+      const word padding = count == 4 ? 0 : codes.padding << (8 * count);
+      *reinterpret_cast<word*>(to) = (bits_as<word>(in) | padding) ^ codes.flip;
+    } else {
+      stage_quad(to, widen(in));
+    }
+  }
+
+  // NCHW in aligned quads, several loads at a time.
+  OPKILN_DEVICE void stage_quads(const place& corner, const tile_region& inside) const {
+    constexpr int together = 4;
+    const index_t origin = src.offset(corner);
+    OPKILN_ROLLED
+    for (int first = thread_index(); first < input_walk.items; first += together * threads) {
+      tile_walk::position at[together];
+      quad<Src> in[together];
+      OPKILN_UNROLL
+      for (int i = 0; i < together; ++i) {
+        at[i] = input_walk.locate_planar(first + (i * threads));
+        in[i] = inside.has(at[i]) ? load_quad(src.data + (origin + at[i].planar_offset(src.step)))
+                                  : quad<Src>{};
       }
+      OPKILN_UNROLL
+      for (int i = 0; i < together; ++i) {
+        if (at[i].plane < tile.planes) stage(at[i], in[i], inside.has(at[i]) ? 4 : 0);
+      }
+    }
+  }
+
+  OPKILN_DEVICE void stage_inputs(const place& outputs) const {
+    const place corner{outputs.n, outputs.c, (outputs.y * down.stride) - down.pad,
+                       (outputs.x * Stride) - across.pad - tile.lead};
+    const tile_region inside(corner, {0, finish.channels, down.inputs, across.inputs}, tile.planes);
+    if (loads_quads) return stage_quads(corner, inside);
+    OPKILN_ROLLED
+    for (int item = thread_index(); item < input_walk.items; item += threads) {
+      const tile_walk::position at = input_walk.locate(item);
+      place from = at.from(corner);
+      from.c = fan_out.quotient(from.c);
+      const int count = inside.has(at) ? lanes_left(across.inputs - from.x) : 0;
+      stage(at, count > 0 ? src.load(from, along::pixels, count) : quad<Src>{}, count);
     }
   }
 
   // In the order (plane, part, row, lead and taps), with zeros around the taps.
   OPKILN_DEVICE void stage_weights(index_t first_channel) const {
     const int items = tile.planes * parts.size() * down.taps * window_cells.size();
+    OPKILN_ROLLED
     for (int item = thread_index(); item < items; item += threads) {
       int plane = item;
       const int column = window_cells.take(plane) - tile.lead;
@@ -105,16 +133,19 @@ struct depthwise_planes {
     for (int i = 0; i < chunk_words; ++i) in[(Stride * chunk_words) + i] = next.words[i];
   }
 
+  // `Taps` is a common width with its usual padding, or 0 for any.
+  template <int Taps>
   OPKILN_DEVICE void add_row(const chunk* inputs, const chunk* weights, sum (&sums)[strip]) const {
+    constexpr int usual_lead = 4 - (Taps / 2);
     line in{};
     OPKILN_UNROLL
     for (int i = 0; i < Stride; ++i) shift_in(in, inputs[i]);
     OPKILN_ROLLED
-    for (int i = 0; i < tile.chunks; ++i) {
+    for (int i = 0; i < (Taps == 0 ? tile.chunks : 1); ++i) {
       shift_in(in, inputs[Stride + i]);
       const chunk taps = weights[i];
-      const int first = tile.lead - (i * strip);
-      const int last = first + across.taps;
+      const int first = Taps == 0 ? tile.lead - (i * strip) : usual_lead;
+      const int last = first + (Taps == 0 ? across.taps : Taps);
       if (first <= 0 && last >= strip) {
         add_chunk(in, taps, 0, strip, sums);  // Without a branch for each tap.
       } else {
@@ -124,7 +155,9 @@ struct depthwise_planes {
   }
 
   // Neighbouring threads take neighbouring rows.
+  template <int Taps>
   OPKILN_DEVICE void multiply() const {
+    OPKILN_ROLLED
     for (int item = thread_index(); item < tile.planes * tile.rows * strips.size();
          item += threads) {
       int plane = item;
@@ -140,13 +173,14 @@ struct depthwise_planes {
       for (int part = 0; part < (is_code<Src> ? parts.size() : 1); ++part) {
         OPKILN_ROLLED
         for (int tap = 0; tap < down.taps; ++tap, weights += tile.chunks) {
-          add_row(reinterpret_cast<const chunk*>(corner + (tap * down.dilation * tile.input_pitch)),
-                  weights, sums);
+          add_row<Taps>(
+              reinterpret_cast<const chunk*>(corner + (tap * down.dilation * tile.input_pitch)),
+              weights, sums);
         }
       }
       sum* const to = sums_at(plane, row, column);
-      store_quad(to, {{sums[0], sums[1], sums[2], sums[3]}});
-      store_quad(to + 4, {{sums[4], sums[5], sums[6], sums[7]}});
+      stage_quad(to, {{sums[0], sums[1], sums[2], sums[3]}});
+      stage_quad(to + 4, {{sums[4], sums[5], sums[6], sums[7]}});
     }
   }
 
@@ -155,18 +189,26 @@ struct depthwise_planes {
   }
 
   OPKILN_DEVICE void store_outputs(const place& corner) const {
+    const tile_region inside(corner, {0, padded_channels, down.outputs, across.outputs},
+                             tile.planes);
+    if (stores_quads) {
+      Dst* const origin = finish.dst.data + finish.dst.offset(corner);
+      OPKILN_ROLLED
+      for (int item = thread_index(); item < output_walk.items; item += threads) {
+        const tile_walk::position at = output_walk.locate_planar(item);
+        if (!inside.has(at)) continue;
+        store_quad(origin + at.planar_offset(finish.dst.step),
+                   finish.simply(staged_quad(sums_at(at.plane, at.row, at.column)),
+                                 finish.constants_of(corner.c + at.plane)));
+      }
+      return;
+    }
     OPKILN_ROLLED
     for (int item = thread_index(); item < output_walk.items; item += threads) {
-      const auto [plane, row, column] = output_walk.locate(item);
-      const place at{corner.n, corner.c + plane, corner.y + row, corner.x + column};
-      if (at.c >= padded_channels || at.y >= down.outputs || at.x >= across.outputs) continue;
-      const quad<sum> sums = load_quad(sums_at(plane, row, column));
-      const int count = lanes_left(across.outputs - at.x);
-      if (finish.is_simple && at.c < finish.channels) {
-        finish.dst.store(at, along::pixels, count, finish.simply(sums, finish.constants_of(at.c)));
-      } else {
-        finish.store(sums, at, along::pixels, count);
-      }
+      const tile_walk::position at = output_walk.locate(item);
+      if (!inside.has(at)) continue;
+      finish.store(staged_quad(sums_at(at.plane, at.row, at.column)), at.from(corner),
+                   along::pixels, lanes_left(across.outputs - corner.x - at.column));
     }
   }
 
@@ -178,16 +220,27 @@ struct depthwise_planes {
     stage_inputs(corner);
     stage_weights(corner.c);
     barrier();
-    multiply();
+    const int usual = tile.lead == 4 - (across.taps / 2) ? across.taps : 0;
+    if (usual == 3) {
+      multiply<3>();
+    } else if (usual == 5) {
+      multiply<5>();
+    } else if (usual == 7) {
+      multiply<7>();
+    } else {
+      multiply<0>();
+    }
     barrier();
     store_outputs(corner);
   }
 
   static status start(const conv_call& call, const window_geometry& g, const plane_tile& tile) {
     const depthwise_filter<Src> filter(*call.spec, call.filter);
+    const finisher<Src, Dst> finish(call);
+    const auto has_quads = [](const tensor& each) { return aligned_pixels(each, 4) == 4; };
     const depthwise_planes job{call.src,
                                filter,
-                               finisher<Src, Dst>(call),
+                               finish,
                                g.down,
                                g.across,
                                input_codes(*call.spec),
@@ -202,7 +255,9 @@ struct depthwise_planes {
                                divide_up(g.down.outputs, tile.rows),
                                divide_up(call.dst.padded_channels(), tile.planes),
                                g.group_outputs,
-                               call.dst.padded_channels()};
+                               call.dst.padded_channels(),
+                               g.group_outputs == 1 && has_quads(call.src),
+                               finish.is_simple && has_quads(call.dst)};
     const index_t tiles = job.tiles_across.size() * job.tiles_down.size() * job.tiles_deep.size();
     return launch(job, call.dst.size.n * tiles, call.crew.stream, tile.bytes);
   }

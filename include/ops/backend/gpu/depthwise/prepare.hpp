@@ -31,8 +31,12 @@ status run_depthwise_kernel(const conv_call& call) {
   }
   if (!done && suits_planes(g)) {
     const plane_tile tile(call.dst, g, is_code<Src> ? 1 : 4, weight_parts(*call.spec));
+    // Many images of a few values each would leave their blocks idle.
+    const bool fills_a_block =
+        tile.planes * tile.rows * tile.columns >= 64 || call.dst.size.n < 256;
     mp::mp_for_each<StridesAcross>([&]<class Stride>(Stride) {
-      if (g.across.stride != Stride::value || tile.bytes > most_shared_bytes) return;
+      if (g.across.stride != Stride::value || tile.bytes > most_shared_bytes || !fills_a_block)
+        return;
       done = depthwise_planes<Src, Dst, Stride::value>::start(call, g, tile);
     });
   }

@@ -45,7 +45,7 @@ struct images_by_channels {
   [[nodiscard]] OPKILN_DEVICE index_t result_row(const entry& own, index_t n) const {
     return outputs.finish.dst.pixel_offset(n, own.y, own.x);
   }
-  OPKILN_DEVICE void store(const entry& own, const result_quad<float>& done) const {
+  OPKILN_DEVICE void store(const entry& own, const result_strand<float>& done) const {
     outputs.store(own.group, done, [&](index_t n) { return place{n, 0, own.y, own.x}; });
   }
 };
@@ -93,6 +93,13 @@ struct local_data_product : images_by_channels<Element> {
           pad(before),
           taps(window),
           outputs(extent) {}
+
+    // Those among them that exist, counting back from the last that starts at or before it.
+    [[nodiscard]] OPKILN_DEVICE interval existing(index_t pixel) const {
+      const index_t latest = stride.quotient(pixel + pad);
+      const index_t last = lesser(latest + 1, windows.size());
+      return {bounded(latest + 1 - outputs, 0, last), last};
+    }
 
     // Takes its own coordinate from `rest`.
     OPKILN_DEVICE bool find(index_t pixel, index_t& rest, index_t& output, index_t& tap) const {
@@ -142,8 +149,17 @@ struct local_data_product : images_by_channels<Element> {
   }
 
   [[nodiscard]] OPKILN_DEVICE site_entry entry_at(index_t index) const {
-    return this->entry_of_depth(index,
-                                down.windows.size() * across.windows.size() * group_outputs.size());
+    site_entry own = this->entry_of_depth(index, 0);
+    // Of the rows of windows that exist, from the first such window to the last.
+    const interval below = down.existing(own.y);
+    const interval beside = across.existing(own.x);
+    const auto depth_of = [&](index_t row, index_t column) {
+      return ((row * across.windows.size()) + column) * group_outputs.size();
+    };
+    if (below.first == below.last) return own;
+    own.first_depth = depth_of(below.first, beside.first);
+    own.last_depth = depth_of(below.last - 1, beside.last);
+    return own;
   }
   [[nodiscard]] OPKILN_DEVICE index_t a_depth(const site& own, index_t i) const {
     source found = source_at(own, i);
@@ -211,9 +227,8 @@ struct local_filter_product {
   [[nodiscard]] OPKILN_DEVICE index_t result_row(const site& own, index_t i) const {
     return window.weight_offset(own, i);
   }
-  OPKILN_DEVICE void store(const site& /*own*/, const result_quad<float>& done) const {
-    store_some(filter + done.row_offset + done.column, 1, done.count,
-               narrowed<Dst>(load_quad(done.sums)));
+  OPKILN_DEVICE void store(const site& /*own*/, const result_strand<float>& strand) const {
+    store_plainly(strand, filter);
   }
 };
 

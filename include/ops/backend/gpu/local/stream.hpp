@@ -10,6 +10,7 @@ namespace opkiln::detail::OPKILN_GPU {
 template <class Element>
 struct local_stream {
   static constexpr int threads = 128;
+  static constexpr int resident = 6;
   static constexpr int images = 4;           // That share one pass over the weights.
   static constexpr int items_per_block = 4;  // One for each warp of 32, two for each of 64.
 
@@ -48,26 +49,18 @@ struct local_stream {
     const site at = sites.at(item);
     quad<float> sums[images]{};
     if (column < window.outputs) add_taps(at, n, column, lane, sums);
-    // Each image's sums end up in one lane of each column, which then holds an ordinary result.
-    auto* const held = shared_at<quad<float>>(0) + thread_index();
     const int count = lanes_left(outputs.stored_columns(at.group) - column);
     OPKILN_ROLLED
     for (index_t image = n; image < lesser(n + images, batch); ++image) {
+      quad<float> totals;
       OPKILN_UNROLL
-      for (int j = 0; j < 4; ++j) (*held)[j] = sum_of_lanes(sums[0][j], quads_across, warp_size());
+      for (int j = 0; j < 4; ++j) totals[j] = sum_of_lanes(sums[0][j], quads_across, warp_size());
       OPKILN_UNROLL
       for (int i = 0; i + 1 < images; ++i) sums[i] = sums[i + 1];
-      if (lane < quads_across)
-        store(held->lanes, {image, (at.group * window.outputs) + column, at.y, at.x}, count);
-    }
-  }
-
-  // One by one where a quad could leave its block of channels.
-  OPKILN_DEVICE void store(const float* sums, place at, int count) const {
-    const int together = outputs.order.along_rows ? 1 : count;
-    OPKILN_ROLLED
-    for (int first = 0; first < count; first += together, at.c += together) {
-      outputs.finish.store(load_some(sums + first, 1, together), at, along::channels, together);
+      if (lane >= quads_across) continue;
+      const index_t c = (at.group * window.outputs) + column;
+      outputs.store_in_pieces(
+          totals, count, [&](int j) { return place{image, c + j, at.y, at.x}; }, along::channels);
     }
   }
 
@@ -96,8 +89,7 @@ struct local_stream {
                            column_chunks,
                            batch_chunks,
                            sites.count * column_chunks * batch_chunks};
-    return launch(job, divide_up(job.items, items_per_block), call.crew.stream,
-                  threads * sizeof(quad<float>));
+    return launch(job, divide_up(job.items, items_per_block), call.crew.stream);
   }
 };
 

@@ -95,6 +95,7 @@ struct relayout_tile {
 template <class Convert>
 struct relayout_tiles {
   static constexpr int threads = mover_threads;
+  static constexpr int resident = 8;
   using src_element = typename Convert::src;
   using dst_element = typename Convert::dst;
 
@@ -114,18 +115,18 @@ struct relayout_tiles {
 
   OPKILN_DEVICE void rearrange(const std::byte* from, std::byte* to, index_t first_channel,
                                int deep, int pixels) const {
+    const int count = walk.inner_count(pixels);
+    from += walk.first_inner() * tile.in.pixel_pitch();
+    to += walk.first_inner() * tile.out.pixel_pitch();
+    OPKILN_ROLLED
     for (int c = walk.first_outer(); c < deep; c += walk.outer_step()) {
       const bool is_padding = first_channel + c >= channels;
       const auto converted = convert.for_channel(is_padding ? 0 : first_channel + c);
-      const std::byte* const source =
-          from + tile.in.channel_byte(is_padding ? 0 : static_cast<int>(sources.at_or(c, c)));
-      std::byte* const target = to + tile.out.channel_byte(c);
-      for (int x = walk.first_inner(); x < pixels; x += walk.inner_step()) {
-        const src_element element =
-            *reinterpret_cast<const src_element*>(source + (x * tile.in.pixel_pitch()));
-        *reinterpret_cast<dst_element*>(target + (x * tile.out.pixel_pitch())) =
-            is_padding ? convert.padding : converted(element);
-      }
+      move_staged<src_element, dst_element>(
+          from + tile.in.channel_byte(is_padding ? 0 : static_cast<int>(sources.at_or(c, c))),
+          walk.inner_step() * tile.in.pixel_pitch(), to + tile.out.channel_byte(c),
+          walk.inner_step() * tile.out.pixel_pitch(), count,
+          [&](src_element element) { return is_padding ? convert.padding : converted(element); });
     }
   }
 
@@ -179,7 +180,9 @@ status run_relayout_kernel(const movement_call& given) {
     }
     const bool fits = call.spec_as<relayout_spec>().problem.channels.size() == 0 ||
                       call.src.size.c <= relayout_tile::most_listed_from;
-    if (fits && tile_side::can_cut(call.src) && tile_side::can_cut(call.dst)) {
+    const shape& size = call.dst.size;
+    if (fits && tiles_are_worthwhile(size.n * size.h, call.dst.padded_channels() * size.w) &&
+        tile_side::can_cut(call.src) && tile_side::can_cut(call.dst)) {
       return relayout_tiles<Convert>::start(call);
     }
   }

@@ -91,6 +91,7 @@ struct turn_directly {
 template <class Unit>
 struct turn_tiles {
   static constexpr int threads = mover_threads;
+  static constexpr int resident = 8;
 
   turn_geometry g;
   int side;
@@ -104,14 +105,22 @@ struct turn_tiles {
   OPKILN_DEVICE void rearrange(const std::byte* from, int row_step, int column_step, std::byte* to,
                                int rows, int columns) const {
     const auto cell = static_cast<int>(g.cell_bytes);
-    for (int row = walk.first_outer(); row < rows; row += walk.outer_step()) {
+    const int count = walk.inner_count(columns);
+    const int from_step = walk.inner_step() * column_step;
+    const int to_step = walk.inner_step() * cell;
+    const auto same = [](const Unit& unit) { return unit; };
+    OPKILN_ROLLED
+    for (int row = walk.first_outer(); row < rows && count > 0; row += walk.outer_step()) {
+      const std::byte* const source = from + (row * row_step) + (walk.first_inner() * column_step);
+      std::byte* const target = to + (row * out.pitch) + (walk.first_inner() * cell);
+      if (sizeof(Unit) <= 4 && cell == 3 * sizeof(Unit)) {  // RGB.
+        move_staged<Unit, Unit, sizeof(Unit) <= 4 ? 3 : 1>(source, from_step, target, to_step,
+                                                           count, same);
+        continue;
+      }
+      OPKILN_ROLLED
       for (int unit = 0; unit < cell; unit += sizeof(Unit)) {
-        const std::byte* const source = from + (row * row_step) + unit;
-        std::byte* const target = to + (row * out.pitch) + unit;
-        for (int column = walk.first_inner(); column < columns; column += walk.inner_step()) {
-          *reinterpret_cast<Unit*>(target + (column * cell)) =
-              *reinterpret_cast<const Unit*>(source + (column * column_step));
-        }
+        move_staged<Unit, Unit>(source + unit, from_step, target + unit, to_step, count, same);
       }
     }
   }
@@ -160,8 +169,9 @@ struct turn_tiles {
 
 template <class Unit>
 status turn_in_units(const turn_geometry& g, stream_ref stream) {
-  const bool tiles =
-      g.cell_bytes < 64 && g.src.step.pixel == g.cell_bytes && g.dst.step.pixel == g.cell_bytes;
+  const bool tiles = g.cell_bytes < 64 && g.src.step.pixel == g.cell_bytes &&
+                     g.dst.step.pixel == g.cell_bytes &&
+                     tiles_are_worthwhile(g.batch * g.planes.size(), g.height * g.width);
   return tiles ? turn_tiles<Unit>::start(g, stream) : turn_directly<Unit>::start(g, stream);
 }
 

@@ -57,13 +57,12 @@ class factor_loader {
     if (from_.way >= access::words) return;
     OPKILN_UNROLL
     for (int i = 0; i < units; ++i) {
-      const int unit = (i * Threads) + thread_index();
       if (from_.way == access::deep_vectors) {
-        held_[i] = vector_at(rows_[unit / 4] + depths[unit % 4 * 4 * packed]);
+        held_[i] = vector_at(rows_[deep_row(i)] + depths[deep_quad() * 4 * packed]);
         continue;
       }
-      const index_t row = rows_[unit % (Rows / 4) * 4];
-      const index_t* const depth = depths + (swapped(unit / (Rows / 4)) * packed);
+      const index_t row = rows_[quad_row()];
+      const index_t* const depth = depths + (quad_word(i) * packed);
       held_[i] = packed == 1 || from_.way == access::word_quads ? vector_at(row + depth[0])
                                                                 : quads_at(row, depth);
     }
@@ -73,22 +72,32 @@ class factor_loader {
     if (from_.way >= access::words) return gather(depths, lines);
     OPKILN_UNROLL
     for (int i = 0; i < units; ++i) {
-      const int unit = (i * Threads) + thread_index();
-      quad<word> words = from_.way == access::row_quads ? interleaved(held_[i]) : held_[i];
+      quad<word> four = from_.way == access::row_quads ? interleaved(held_[i]) : held_[i];
       OPKILN_UNROLL
-      for (int j = 0; j < 4; ++j) words[j] = flipped(words[j]);
+      for (int j = 0; j < 4; ++j) four[j] = flipped(four[j]);
       if (from_.way == access::deep_vectors) {
         OPKILN_UNROLL
-        for (int j = 0; j < 4; ++j) lines[(((4 * j) + (unit % 4)) * pitch) + (unit / 4)] = words[j];
+        for (int j = 0; j < 4; ++j)
+          lines[(((4 * j) + deep_quad()) * pitch) + deep_row(i)] = four[j];
       } else {
-        store_quad(lines + (unit / (Rows / 4) * pitch) + (unit % (Rows / 4) * 4), words);
+        stage_quad(lines + (quad_line(i) * pitch) + quad_row(), four);
       }
     }
   }
 
  private:
   // Word w lies in line `swapped(w)`, so that four threads on one row write to different banks.
-  OPKILN_DEVICE static int swapped(int w) { return (w % 4 * 4) + (w / 4); }
+  OPKILN_DEVICE static int swapped(int w) { return ((w & 3) << 2) + (w >> 2); }
+
+  // Where a thread's unit i lies: as four words of one row, or as one word of four rows. Each is
+  // the thread's own part plus a constant, so that one register serves all units.
+  OPKILN_DEVICE static int deep_quad() { return thread_index() % 4; }
+  OPKILN_DEVICE static int deep_row(int i) { return (thread_index() / 4) + (i * Threads / 4); }
+  OPKILN_DEVICE static int quad_row() { return thread_index() % (Rows / 4) * 4; }
+  OPKILN_DEVICE static int quad_line(int i) {
+    return (thread_index() / (Rows / 4)) + (i * product_lines / units);
+  }
+  OPKILN_DEVICE static int quad_word(int i) { return swapped(quad_line(0)) + (i * 4 / units); }
 
   [[nodiscard]] OPKILN_DEVICE word padding() const {
     return is_code<Element> ? from_.codes.padding : 0;
@@ -99,8 +108,7 @@ class factor_loader {
 
   template <class Unit>
   [[nodiscard]] OPKILN_DEVICE Unit load(index_t offset, const Unit& otherwise) const {
-    if (offset < 0) return otherwise;
-    return *reinterpret_cast<const Unit*>(from_.data + offset);
+    return offset < 0 ? otherwise : load_unit<Unit>(from_.data + offset);
   }
   [[nodiscard]] OPKILN_DEVICE quad<word> vector_at(index_t offset) const {
     return load(offset, repeated(padding()));
@@ -145,21 +153,22 @@ class factor_loader {
 
   // Four words at a time, so that their loads overlap.
   OPKILN_DEVICE void gather(const index_t* depths, word* lines) const {
+    const bool by_rows = from_.rows_are_nearer;
+    int row = by_rows ? thread_index() % Rows : thread_index() / product_lines;
+    int w = by_rows ? thread_index() / Rows : thread_index() % product_lines;
     OPKILN_ROLLED
-    for (int first = thread_index(); first < Rows * product_lines; first += 4 * Threads) {
-      quad<word> words;
+    for (int i = 0; i < units; ++i) {
+      quad<word> four;
       quad<int> places;
       OPKILN_UNROLL
       for (int j = 0; j < 4; ++j) {
-        const auto item = static_cast<unsigned>(first + (j * Threads));
-        const auto row =
-            static_cast<int>(from_.rows_are_nearer ? item % Rows : item / product_lines);
-        const auto w = static_cast<int>(from_.rows_are_nearer ? item / Rows : item % product_lines);
-        words[j] = word_at(rows_[row], depths + (w * packed));
+        four[j] = word_at(rows_[row], depths + (w * packed));
         places[j] = (swapped(w) * pitch) + row;
+        row += by_rows ? 0 : Threads / product_lines;
+        w += by_rows ? Threads / Rows : 0;
       }
       OPKILN_UNROLL
-      for (int j = 0; j < 4; ++j) lines[places[j]] = flipped(words[j]);
+      for (int j = 0; j < 4; ++j) lines[places[j]] = flipped(four[j]);
     }
   }
 

@@ -13,6 +13,8 @@ inline index_t aligned_group_channels(const tensor& viewed, index_t group_channe
 
 template <class Src, class Dst>
 struct product_outputs {
+  using sum = sum_of<Src>;
+
   finisher<Src, Dst> finish;
   index_t group_channels;
   index_t padding_lanes;
@@ -40,24 +42,50 @@ struct product_outputs {
 
   // `locate(row)` gives a row's image and pixel.
   template <class Locate>
-  OPKILN_DEVICE void store(index_t group, const result_quad<sum_of<Src>>& done,
+  OPKILN_DEVICE void store(index_t group, const result_strand<sum>& strand,
                            const Locate& locate) const {
-    const index_t c = (group * group_channels) + done.column;
-    if (stores_quads && c + (order.along_rows ? 1 : 4) <= finish.channels) {
-      const auto own = order.along_rows ? finish.constants_of(c) : finish.constants_of_quad(c);
-      store_quad(finish.dst.data + done.row_offset + finish.dst.channel_offset(c),
-                 finish.simply(load_quad(done.sums), own));
-      return;
+    const index_t first_channel = group * group_channels;
+    const index_t c = first_channel + strand.left + strand.at;
+    if (stores_quads && order.along_rows) {
+      // Only NCHW has quads of pixels.
+      strand.for_each(true, [&](const result_quad<sum>& done) {
+        const index_t own = first_channel + done.column;
+        store_quad(finish.dst.data + done.row_offset + (own * finish.dst.step.plane),
+                   finish.simply(done.sums, finish.constants_of(own)));
+      });
+    } else if (stores_quads && c + 4 <= finish.channels) {
+      const auto own = finish.constants_of_quad(c);
+      Dst* const channel = finish.dst.data + finish.dst.channel_offset(c);
+      strand.for_each(false, [&](const result_quad<sum>& done) {
+        store_quad(channel + done.row_offset, finish.simply(done.sums, own));
+      });
+    } else {
+      strand.for_each(order.along_rows, [&](const result_quad<sum>& done) {
+        store_in_pieces(
+            done.sums, strand.count,
+            [&](int lane) {
+              place at = locate(done.row + (order.along_rows ? lane : 0));
+              at.c = first_channel + done.column;
+              return at;
+            },
+            order.along_rows ? along::pixels : along::channels);
+      });
     }
-    // A quad of rows is cut where the image's row ends.
-    int count = done.count;
+  }
+
+  // A quad is cut where a row of the image ends, and into single channels if it may leave its
+  // block.
+  template <class PlaceOfLane>
+  OPKILN_DEVICE void store_in_pieces(quad<sum> sums, int lanes, const PlaceOfLane& place_of,
+                                     along way) const {
+    int count = lanes;
     OPKILN_ROLLED
-    for (int first = 0; first < done.count; first += count) {
-      place at = locate(done.row + first);
-      at.c = c;
-      if (order.along_rows) count = static_cast<int>(bounded(width - at.x, 1, done.count - first));
-      finish.store(load_some(done.sums + first, 1, count), at,
-                   order.along_rows ? along::pixels : along::channels, count);
+    for (int first = 0; first < lanes; first += count) {
+      const place at = place_of(first);
+      if (order.along_rows) count = static_cast<int>(bounded(width - at.x, 1, lanes - first));
+      finish.store(sums, at, way, count);
+      OPKILN_ROLLED
+      for (int i = 0; i < count && first + count < lanes; ++i) sums = {{sums[1], sums[2], sums[3]}};
     }
   }
 };

@@ -8,7 +8,7 @@
 //   entry entry_at(index)        something with `first_depth`, `last_depth` and `stored_columns`
 //   a_row, a_depth, b_row, b_depth, result_row   (entry, index) to an offset, or `absent`
 //   order                        a `result_order`
-//   store(entry, result_quad)
+//   store(entry, result_strand)
 #pragma once
 
 #include <ops/backend/gpu/divider.hpp>
@@ -26,10 +26,42 @@ template <class Sum>
 struct result_quad {
   index_t row;
   index_t column;
-  int count;
   index_t row_offset;
-  const Sum* sums;
+  quad<Sum> sums;
 };
+
+// One thread's results: the quads at one place in some lines of a tile.
+template <class Sum>
+struct result_strand {
+  index_t top;
+  index_t left;
+  int at;
+  int count;  // The lanes of each quad that exist.
+  int first_line;
+  int last_line;
+  int lines_apart;
+  int pitch;
+  const index_t* row_offsets;
+  const Sum* sums;
+
+  template <class Visit>
+  OPKILN_DEVICE void for_each(bool along_rows, const Visit& visit) const {
+    OPKILN_ROLLED
+    for (int line = first_line; line < last_line; line += lines_apart) {
+      const int row = along_rows ? at : line;
+      visit(result_quad<Sum>{top + row, left + (along_rows ? line : at), row_offsets[row],
+                             staged_quad(sums + (line * pitch) + at)});
+    }
+  }
+};
+
+// For results whose columns are adjacent.
+template <class Dst>
+OPKILN_DEVICE void store_plainly(const result_strand<float>& strand, Dst* matrix) {
+  strand.for_each(false, [&](const result_quad<float>& done) {
+    store_some(matrix + done.row_offset + done.column, 1, strand.count, narrowed<Dst>(done.sums));
+  });
+}
 
 template <class Problem, class Tile>
 struct tiled_product {
@@ -37,6 +69,9 @@ struct tiled_product {
   using element = typename Problem::element;
   using entry = typename Problem::entry;
   using sum = sum_of<element>;
+  // A wide tile of floats leaves no registers for the longer entries of the local layer.
+  static constexpr bool is_crowded = per_word<element> == 1 && sizeof(entry) > 5 * sizeof(index_t);
+  static constexpr int resident = Tile::quads == 1 ? 8 : is_crowded ? 2 : 3;
   static constexpr int step_depth = product_lines * per_word<element>;
 
   // Shared memory. The factors and their depths have two buffers each: one is read while the other
@@ -45,7 +80,8 @@ struct tiled_product {
     index_t a_rows[Tile::rows];
     index_t b_rows[Tile::columns];
     index_t result_rows[Tile::rows];
-    index_t depths[2][2 * step_depth];
+    index_t a_depths[2 * threads];
+    index_t b_depths[2 * threads];
     struct lines {
       word a[product_lines * line_pitch(Tile::rows)];
       word b[product_lines * line_pitch(Tile::columns)];
@@ -70,40 +106,37 @@ struct tiled_product {
     shared.b_rows[i] = left + i < problem.columns ? problem.b_row(own, left + i) : absent;
   }
 
-  OPKILN_DEVICE void list_depths(const entry& own, index_t first, index_t* depths) const {
-    const int i = thread_index();
-    if (i >= step_depth) return;
-    const bool inside = first + i < own.last_depth;
-    depths[i] = inside ? problem.a_depth(own, first + i) : absent;
-    depths[step_depth + i] = inside ? problem.b_depth(own, first + i) : absent;
+  // One for each thread, which is enough for one step or more.
+  OPKILN_DEVICE void list_depths(const entry& own, index_t first, storage& shared) const {
+    const index_t depth = own.first_depth + first + thread_index();
+    const int slot = static_cast<int>(first & threads) + thread_index();
+    shared.a_depths[slot] = depth < own.last_depth ? problem.a_depth(own, depth) : absent;
+    shared.b_depths[slot] = depth < own.last_depth ? problem.b_depth(own, depth) : absent;
   }
 
-  // Each round loads one step while it sums the one before, and lists the depths of the next.
+  // Each round loads one step while it sums the one before, and lists depths ahead of both.
   OPKILN_DEVICE void multiply(const entry& own, storage& shared,
                               squad_sums<element, Tile>& sums) const {
     factor_loader<element, Tile::rows, threads> a(problem.a, shared.a_rows);
     factor_loader<element, Tile::columns, threads> b(problem.b, shared.b_rows);
-    list_depths(own, own.first_depth, shared.depths[0]);
-    barrier();
-    int filled = 0;
+    const index_t depth = own.last_depth - own.first_depth;
     OPKILN_ROLLED
-    for (index_t depth = own.first_depth; depth < own.last_depth + step_depth;
-         depth += step_depth) {
-      const bool loads = depth < own.last_depth;
-      const index_t* const depths = shared.depths[filled];
+    for (index_t step = -step_depth; step < depth + step_depth; step += step_depth) {
+      const bool loads = step >= 0 && step < depth;
+      const auto slot = static_cast<int>(step & ((2 * threads) - 1));
+      const int filled = slot / step_depth % 2;
       if (loads) {
-        a.fetch(depths);
-        b.fetch(depths + step_depth);
-        list_depths(own, depth + step_depth, shared.depths[1 - filled]);
+        a.fetch(shared.a_depths + slot);
+        b.fetch(shared.b_depths + slot);
       }
-      if (depth != own.first_depth)
-        sums.add(shared.factors[1 - filled].a, shared.factors[1 - filled].b);
+      const index_t next = step + step_depth;
+      if (next < depth && next % threads == 0) list_depths(own, next, shared);
+      if (step > 0) sums.add(shared.factors[1 - filled].a, shared.factors[1 - filled].b);
       if (loads) {
-        a.commit(depths, shared.factors[filled].a);
-        b.commit(depths + step_depth, shared.factors[filled].b);
+        a.commit(shared.a_depths + slot, shared.factors[filled].a);
+        b.commit(shared.b_depths + slot, shared.factors[filled].b);
       }
       barrier();
-      filled = 1 - filled;
     }
   }
 
@@ -112,7 +145,11 @@ struct tiled_product {
                            const squad_sums<element, Tile>& sums) const {
     const bool along_rows = problem.order.along_rows;
     const int length = along_rows ? Tile::rows : Tile::columns;
-    sums.store(shared.results, length + 4, along_rows);
+    if (along_rows) {
+      sums.template store_columns<Tile::rows + 4>(shared.results);
+    } else {
+      sums.template store_rows<Tile::columns + 4>(shared.results);
+    }
     barrier();
     const auto rows = static_cast<int>(lesser(problem.rows - top, Tile::rows));
     const auto columns = static_cast<int>(lesser(own.stored_columns - left, Tile::columns));
@@ -121,12 +158,9 @@ struct tiled_product {
     const int last = along_rows ? rows : columns;
     OPKILN_ROLLED
     for (int at = 4 * (thread_index() & (adjacent - 1)); at < last; at += 4 * adjacent) {
-      OPKILN_ROLLED
-      for (int line = thread_index() / adjacent; line < last_line; line += threads / adjacent) {
-        const int row = along_rows ? at : line;
-        problem.store(own, {top + row, left + (along_rows ? line : at), lanes_left(last - at),
-                            shared.result_rows[row], shared.results + (line * (length + 4)) + at});
-      }
+      problem.store(own,
+                    {top, left, at, lanes_left(last - at), thread_index() / adjacent, last_line,
+                     threads / adjacent, length + 4, shared.result_rows, shared.results});
     }
   }
 
@@ -136,7 +170,9 @@ struct tiled_product {
     const entry own = problem.entry_at(task);
     if (left >= own.stored_columns) return;
     storage& shared = *shared_at<storage>(0);
-    squad_sums<element, Tile> sums;
+    squad_sums<element, Tile> sums(
+        static_cast<int>(lesser(problem.rows - top, Tile::rows)),
+        static_cast<int>(bounded(problem.columns - left, 0, Tile::columns)));
     list_rows(own, top, left, shared);
     multiply(own, shared, sums);
     drain(own, top, left, shared, sums);

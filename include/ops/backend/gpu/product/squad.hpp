@@ -51,31 +51,49 @@ class squad_sums {
   static constexpr int b_pitch = line_pitch(Tile::columns);
 
  public:
+  // Threads with none of the tile's `rows` and `columns` rest; on matrix cores, only whole squads.
+  OPKILN_DEVICE squad_sums(int rows, int columns) {
+    const bool together = uses_matrix_cores();
+    works_ = row_of(0) - (together ? 4 * down() : 0) < rows &&
+             (together ? squad_column() : first_column()) < columns;
+  }
+
   OPKILN_DEVICE void add(const word* a, const word* b) {
+    if (!works_) return;
     if constexpr (per_word<Element> > 1) {
-      if (has_matrix_cores()) return add_on_matrix_cores(a, b);
+      if (uses_matrix_cores()) return add_on_matrix_cores(a, b);
     }
     add_in_registers(a, b);
   }
 
-  // As `to[row * pitch + column]`, or the other way round.
-  OPKILN_DEVICE void store(sum* to, int pitch, bool transposed) const {
+  // Into a line for each row, or for each column.
+  template <int Pitch>
+  OPKILN_DEVICE void store_rows(sum* to) const {
     OPKILN_UNROLL
     for (int i = 0; i < side; ++i) {
       OPKILN_UNROLL
       for (int j = 0; j < side; j += 4) {
-        if (transposed) {
-          store_quad(to + ((first_column() + i) * pitch) + row_of(j),
-                     {{sums_[j][i], sums_[j + 1][i], sums_[j + 2][i], sums_[j + 3][i]}});
-        } else {
-          store_quad(to + (row_of(i) * pitch) + first_column() + j,
-                     {{sums_[i][j], sums_[i][j + 1], sums_[i][j + 2], sums_[i][j + 3]}});
-        }
+        stage_quad(to + (row_of(i) * Pitch) + first_column() + j,
+                   {{sums_[i][j], sums_[i][j + 1], sums_[i][j + 2], sums_[i][j + 3]}});
+      }
+    }
+  }
+  template <int Pitch>
+  OPKILN_DEVICE void store_columns(sum* to) const {
+    OPKILN_UNROLL
+    for (int j = 0; j < side; ++j) {
+      OPKILN_UNROLL
+      for (int i = 0; i < side; i += 4) {
+        stage_quad(to + ((first_column() + j) * Pitch) + row_of(i),
+                   {{sums_[i][j], sums_[i + 1][j], sums_[i + 2][j], sums_[i + 3][j]}});
       }
     }
   }
 
  private:
+  OPKILN_DEVICE static bool uses_matrix_cores() {
+    return per_word<Element> > 1 && has_matrix_cores();
+  }
   OPKILN_DEVICE static int down() { return thread_index() % 32 / 4; }
   OPKILN_DEVICE static int across() { return thread_index() % 4; }
   OPKILN_DEVICE static int squad_column() {
@@ -88,7 +106,7 @@ class squad_sums {
   }
 
   OPKILN_DEVICE void add_in_registers(const word* a, const word* b) {
-    constexpr int lines_unrolled = per_word<Element> == 1 ? 8 : 2;
+    constexpr int lines_unrolled = per_word<Element> == 1 ? 4 : 2;
     OPKILN_ROLLED
     for (int first = 0; first < product_lines; first += lines_unrolled) {
       OPKILN_UNROLL
@@ -103,8 +121,8 @@ class squad_sums {
     quad<word> right[Tile::quads];
     OPKILN_UNROLL
     for (int q = 0; q < Tile::quads; ++q) {
-      left[q] = load_quad(a + row_of(4 * q));
-      right[q] = load_quad(b + first_column() + (4 * q));
+      left[q] = staged_quad(a + row_of(4 * q));
+      right[q] = staged_quad(b + first_column() + (4 * q));
     }
     OPKILN_UNROLL
     for (int i = 0; i < side; ++i) {
@@ -122,9 +140,7 @@ class squad_sums {
   // load as vectors, and each thread ends up with the same sums as without matrix cores.
   OPKILN_DEVICE void add_on_matrix_cores(const word* a, const word* b) {
     constexpr int half = side / 2;
-    struct alignas(4 * half) columns {
-      word each[half];
-    };
+    using columns = word_vector<half>;
     OPKILN_UNROLL
     for (int first = 0; first < product_lines; first += 8) {
       const word* const a_line = a + ((first + across()) * a_pitch);
@@ -134,8 +150,8 @@ class squad_sums {
       const columns b_late = *reinterpret_cast<const columns*>(b_line + (4 * b_pitch));
       OPKILN_UNROLL
       for (int q = 0; q < Tile::quads; ++q) {
-        const quad<word> early = load_quad(a_line + row_of(4 * q));
-        const quad<word> late = load_quad(a_line + (4 * a_pitch) + row_of(4 * q));
+        const quad<word> early = staged_quad(a_line + row_of(4 * q));
+        const quad<word> late = staged_quad(a_line + (4 * a_pitch) + row_of(4 * q));
         OPKILN_UNROLL
         for (int pair = 0; pair < 4; pair += 2) {
           sum(&upper)[side] = sums_[(4 * q) + pair];
@@ -157,6 +173,7 @@ class squad_sums {
   }
 
   sum sums_[side][side]{};
+  bool works_;
 };
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -1,0 +1,42 @@
+// A sample of GPU kernels with each operator, dtype and layout, for builds that only compile.
+#pragma once
+
+#include <ops/bias.hpp>
+#include <ops/conv1x1.hpp>
+#include <ops/depthwise.hpp>
+#include <ops/kernel_set.hpp>
+#include <ops/local.hpp>
+#include <ops/relayout.hpp>
+#include <ops/rotate.hpp>
+
+namespace sample {
+
+using namespace opkiln;  // NOLINT(google-build-using-namespace)
+
+template <class Backend, class WithLibrary = Backend>
+using kernels =
+    kernel_set<depthwise<f32, nhwc, Backend>, depthwise<qs8, nchw44, Backend, stride<1>>,
+               depthwise<types<i8, i8, i32>, nchw, Backend, stride<2>>,
+               depthwise_backward_data<f16, nhwcd4, Backend, window<7>>,
+               depthwise_backward_filter<bf16, nchw, Backend>, conv1x1<f32, nchw, WithLibrary>,
+               conv1x1<f16, nhwc, WithLibrary>, conv1x1<qa8, nchw16c, Backend>,
+               conv1x1_backward_data<bf16, nchw88, Backend>,
+               conv1x1_backward_filter<f32, nhwc, WithLibrary>, local<f32, nchw, WithLibrary>,
+               local_backward_data<f16, nchw44, Backend>, local_backward_filter<f32, nhwc, Backend>,
+               bias_backward<bf16, nchw, Backend>, rotate<u8, nhwc, Backend>,
+               relayout<f32, from_to<nchw, nchw44>, Backend>,
+               relayout<from_to<u8, qs8>, from_to<nhwc, chwn4>, Backend>,
+               relayout<qs4, from_to<nchw, nchw64>, Backend>>;
+
+#ifdef OPKILN_WITH_CUBLAS
+using on_cuda = kernels<cuda, cuda_with<cublas>>;
+#else
+using on_cuda = kernels<cuda>;
+#endif
+using on_hip = kernels<hip>;
+
+// From direct_use.cu: what a file gets that includes the headers and calls a kernel itself.
+status rotate_directly_on_cuda();
+status rotate_directly_on_hip();
+
+}  // namespace sample
