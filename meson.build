@@ -9,11 +9,12 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', language: 'cpp')
 
-# Mp11 is all that the library needs of Boost.
-opkiln_dep = declare_dependency(
-  include_directories: 'include',
-  dependencies: dependency('boost', version: '>=1.74'),
-)
+# Mp11 is all that the library needs of Boost. Meson finds no Boost that has only headers.
+boost = dependency('boost', version: '>=1.74', required: false)
+if not boost.found()
+  cpp.has_header('boost/mp11.hpp', required: true)
+endif
+opkiln_dep = declare_dependency(include_directories: 'include', dependencies: boost)
 meson.override_dependency('opkiln', opkiln_dep)
 
 subdir('gpu')

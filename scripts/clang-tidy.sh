@@ -8,7 +8,7 @@ cd "$root"
 units=$build/lint
 rm -rf "$units"
 mkdir -p "$units"
-flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Iinclude -Itests -Ibench
+flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Iinclude -Itests -Ibench -Iexamples
     -DOPKILN_TEST_ENGINES=30 -DOPKILN_BENCH_WORKLOADS='"list"')
 left_out=none
 if find_peers; then
@@ -18,11 +18,23 @@ else
     left_out=bench
 fi
 
+# The GPU kernels as the executor compiles them: a sample reaches all their code.
+cat >"$units/gpu.cpp" <<END
+#include "simt/platform.hpp"
+#include <ops/backend/cuda/cublas_lt.hpp>
+#include <ops/backend/cuda/runtime.hpp>
+#include "device/sample.hpp"
+template class opkiln::shim<sample::kernels<simt::backend, simt::backend_with<opkiln::cublas>>, simt::backend>;
+END
+
 while read -r file; do
     case $file in
-    "$left_out"/*) continue ;;
     # each_code_path.cpp reaches the same code with a fraction of the kernels.
     tests/kernels/*) continue ;;
+    tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
+        tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
+    tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;
+    "$left_out"/*) continue ;;
     bench/*) unit=bench ;;
     examples/* | tests/build/*) unit=programs ;;
     tests/conformance/*) unit=conformance ;;
@@ -32,6 +44,12 @@ while read -r file; do
         "$file" >>"$units/$unit.cpp"
 done < <(git ls-files --cached --others --exclude-standard '*.cpp')
 
+if nvcc=$(command -v nvcc); then
+    flags+=("-isystem$(dirname -- "$(realpath -- "$nvcc")")/../include" -DOPKILN_WITH_CUBLAS)
+else
+    say "without the CUDA toolkit, clang-tidy leaves out the GPU code"
+    rm "$units/gpu.cpp"
+fi
 printf '%s\n' "${flags[@]}" >"$units/compile_flags.txt"
 sed -i "s|^-I|-I$root/|" "$units/compile_flags.txt"
 find "$units" -name '*.cpp' -print0 |

@@ -53,7 +53,8 @@ struct kernel_info {
 template <class... Members>
 struct kernel_set {
   /// The members as one `mp_list`, without repeats.
-  using list = boost::mp11::mp_unique<typename detail::flatten<mp_list<Members...>>::type>;
+  using list =
+      typename detail::without_repeats<typename detail::flatten<mp_list<Members...>>::type>::type;
 
   /// The members as values, in order.
   static constexpr auto contents() {

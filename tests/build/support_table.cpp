@@ -21,7 +21,7 @@ constexpr const char* opening = R"(# What is supported
 
 <!-- Generated from the support trait: build/test/tests/support-table > docs/support.md -->
 
-Each signature goes with each layout, on `ops::reference` and on every instruction set of `ops::cpu`.
+Each signature goes with each layout, on every backend and instruction set.
 `ops::supports<Operator, Types, Layout, Backend>` says the same in code. A bare dtype stands for the
 first signature that reads it. Signatures are written `input, weights → output`; a filter gradient's
 second input is the output's gradient.
@@ -33,8 +33,8 @@ second input is the output's gradient.
 constexpr const char* closing = R"(
 ## Generic paths
 
-The arithmetic of every combination is vector code. In these, data is moved element by element or
-pixel by pixel:
+On the CPU, the arithmetic of every combination is vector code. In these, data is moved element by
+element or pixel by pixel ([the same for GPUs](gpus.md#the-kernels)):
 
 | Operator | Case |
 |---|---|

@@ -22,7 +22,9 @@ def check_syntax(source, *flags):
 
 class Headers(unittest.TestCase):
     def test_each_public_header_compiles_alone(self):
-        headers = sorted([*INCLUDE.glob("ops/*.hpp"), *INCLUDE.glob("ops/backend/*.hpp")])
+        # The GPU backends need their vendors' compilers.
+        headers = sorted(INCLUDE.glob("ops/*.hpp"))
+        headers += [INCLUDE / f"ops/backend/{name}.hpp" for name in ["cpu", "reference"]]
         for operator in ["bias", "conv1x1", "depthwise", "local", "relayout", "rotate"]:
             headers.append(INCLUDE / f"ops/backend/cpu/{operator}.hpp")
         self.assertGreater(len(headers), 30)
@@ -31,6 +33,11 @@ class Headers(unittest.TestCase):
                 flags = ["-fopenmp"] if header.name == "openmp.hpp" else []
                 done = check_syntax(f"#include <{header.relative_to(INCLUDE)}>", *WARNINGS, *flags)
                 self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_host_code_sees_no_gpu_header(self):
+        found = check_syntax("#include <ops/ops.hpp>", "-H").stderr
+        self.assertIn("backend/cpu", found)
+        self.assertEqual(re.findall(r"\S*/(?:gpu|cuda|hip|cublas)[./_]\S*", found.replace(str(INCLUDE), "")), [])
 
 
 class Symbols(unittest.TestCase):
@@ -116,6 +123,15 @@ class CompileErrors(unittest.TestCase):
 
     def test_view_in_another_memory(self):
         self.assert_refuses_source("view<f32, nchw44, memory::device>", "wrong memory space")
+
+    def test_host_view_on_a_gpu(self):
+        run = "rotate<u8, nhwc, cuda>::plan({})->run(view<u8, nhwc>(), {})"
+        self.assert_only_error(f"(void){run};", "wrong memory space", header="rotate.hpp")
+
+    def test_host_bias_on_a_gpu(self):
+        plan = "depthwise<f32, nhwc, hip>::plan({})"
+        pack = f"{plan}->pack({{}}, std::array<float, 3>(), std::span<std::byte>())"
+        self.assert_only_error(f"(void){pack};", "bias is in device memory", header="depthwise.hpp")
 
     def test_fast_math(self):
         self.assert_only_error(

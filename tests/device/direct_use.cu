@@ -1,6 +1,5 @@
 // A .cu or HIP file that includes all of opkiln beside the vendor's halves, and needs no shim.
-#include <array>
-#include <cstdint>
+#include <type_traits>
 
 #include <ops/ops.hpp>
 
@@ -20,6 +19,12 @@ using own_backend = opkiln::hip;
 using own_backend = opkiln::cuda;
 #define ROTATE_DIRECTLY rotate_directly_on_cuda
 #endif
+
+// A set may have more members than the compiler has levels of recursion.
+using many = opkiln::product<opkiln::relayout,
+                             opkiln::mp_list<opkiln::i8, opkiln::i16, opkiln::f32, opkiln::f16>,
+                             opkiln::supported_layouts<opkiln::relayout>, own_backend>;
+static_assert(std::is_same_v<opkiln::kernel_set<many, many>::list, many>);
 
 opkiln::status sample::ROTATE_DIRECTLY() {
   // An empty batch, so that no memory is needed.

@@ -5,6 +5,7 @@
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -23,6 +24,7 @@ struct lane {
   context::fiber fiber;
   state now = state::done;
   unsigned exchanges = 0;
+  int barriers = 0;
 };
 
 struct scheduler {
@@ -31,6 +33,7 @@ struct scheduler {
   std::array<std::array<lane_words, most_threads>, 2> words{};
   context::fiber caller;
   const std::function<void()>* body = nullptr;
+  int ignored_barrier = -1;
 };
 
 // Never destroyed: ASan cannot follow the exception that unwinds a fiber.
@@ -89,7 +92,10 @@ void run_warp(const machine& on, unsigned first, unsigned count) {
 void run_block(const machine& on, unsigned threads) {
   const auto warp = static_cast<unsigned>(on.warp_size);
   const unsigned warps = (threads + warp - 1) / warp;
-  for (unsigned i = 0; i < threads; ++i) the_scheduler().lanes[i].exchanges = 0;
+  for (lane& each : std::span(the_scheduler().lanes).first(threads)) {
+    each.exchanges = 0;
+    each.barriers = 0;
+  }
   do {
     for (unsigned i = 0; i < warps; ++i) {
       const unsigned first = in_order(on, i, warps) * warp;
@@ -108,7 +114,8 @@ const char* refusal_of(const grid& size) {
 }
 
 void run_grid(const machine& on, const grid& size, const std::function<void()>& thread) {
-  std::vector<std::byte> shared(size.shared_bytes);
+  std::vector<std::byte> shared(size.shared_bytes - on.shared_shortfall);
+  the_scheduler().ignored_barrier = on.ignored_barrier;
   the_scheduler().body = &thread;
   current = {.shared = shared.data(), .warp_size = on.warp_size};
   const auto blocks = static_cast<unsigned>(size.blocks);
@@ -119,7 +126,10 @@ void run_grid(const machine& on, const grid& size, const std::function<void()>& 
   }
 }
 
-void wait_for_block() { park(state::waits_for_block); }
+void wait_for_block() {
+  scheduler& all = the_scheduler();
+  if (all.lanes[current.thread.x].barriers++ != all.ignored_barrier) park(state::waits_for_block);
+}
 
 const lane_words* exchange(const lane_words& own) {
   scheduler& all = the_scheduler();

@@ -12,6 +12,9 @@ namespace simt {
 struct machine {
   int warp_size = 32;     // With 32 it also has matrix cores, as NVIDIA's GPUs do.
   bool reversed = false;  // The order of blocks, warps and lanes.
+  // For tests of the executor: as if the kernel lacked this barrier, or asked for less memory.
+  int ignored_barrier = -1;
+  unsigned shared_shortfall = 0;
 };
 
 struct grid {

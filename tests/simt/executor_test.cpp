@@ -61,6 +61,24 @@ bool passes_on(const simt::machine& on, fault planted) {
   return right;
 }
 
+// The library's own kernel, on one whole tile.
+bool rotates_on(const simt::machine& on) {
+  constexpr std::size_t side = 32;
+  std::vector<float> src(side * side);
+  std::vector<float> dst(src.size());
+  std::iota(src.begin(), src.end(), 0.0F);
+  using image = ops::view<ops::f32, ops::nhwc, ops::memory::device>;
+  const ops::shape size{1, 1, side, side};
+  simt::stream stream(on);
+  testing::require_success(ops::run_rotate<simt::backend>(
+      image(src.data(), size), image(dst.data(), size), ops::rotation::clockwise, &stream));
+  stream.wait();
+  bool right = true;
+  for (std::size_t i = 0; i < dst.size(); ++i)
+    right = right && dst[i] == src[((side - 1 - (i % side)) * side) + (i / side)];
+  return right;
+}
+
 // What a child process prints before it dies, or "" if it lives.
 std::string last_words(const std::function<void()>& act) {
   std::array<int, 2> ends{};
@@ -109,6 +127,14 @@ TEST_CASE("the executor catches a removed barrier, in one of the thread orders")
   }
 }
 
+TEST_CASE("the executor catches either barrier removed from rotate") {
+  for (const int warp : {32, 64}) {
+    CHECK(rotates_on({warp}));
+    CHECK_FALSE(rotates_on({.warp_size = warp, .ignored_barrier = 0}));
+    CHECK_FALSE(rotates_on({.warp_size = warp, .ignored_barrier = 1}));
+  }
+}
+
 TEST_CASE("the executor catches threads that wait alone") {
   CHECK_THROWS_WITH(passes_on({}, fault::barrier_in_branch),
                     "only a part of a block reached a barrier");
@@ -122,6 +148,8 @@ TEST_CASE("the executor catches overruns and misaligned vectors" * doctest::skip
   CHECK(report(fault::none).empty());
   CHECK(report(fault::past_shared).find("heap-buffer-overflow") != std::string::npos);
   CHECK(report(fault::past_global).find("heap-buffer-overflow") != std::string::npos);
+  CHECK(last_words([] { rotates_on({.shared_shortfall = 64}); }).find("heap-buffer-overflow") !=
+        std::string::npos);
   CHECK(report(fault::misaligned).find("misaligned address") != std::string::npos);
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <boost/mp11/algorithm.hpp>
 #include <boost/mp11/list.hpp>
+#include <boost/mp11/set.hpp>
+#include <cstddef>
 #include <span>
 #include <type_traits>
 
@@ -35,6 +37,19 @@ struct flatten {
 template <class... Members>
 struct flatten<mp::mp_list<Members...>> {
   using type = mp::mp_append<mp::mp_list<>, typename flatten<Members>::type...>;
+};
+
+// By halves: mp_unique recurses once for each member, and nvcc allows 200 levels.
+template <class List, std::size_t Half = mp::mp_size<List>::value / 2>
+struct without_repeats {
+  using type = mp::mp_unique<List>;
+};
+template <class List, std::size_t Half>
+  requires(Half > 32)
+struct without_repeats<List, Half> {
+  using front = typename without_repeats<mp::mp_take_c<List, Half>>::type;
+  using back = typename without_repeats<mp::mp_drop_c<List, Half>>::type;
+  using type = mp::mp_append<front, mp::mp_set_difference<back, front>>;
 };
 
 template <class Operator>
