@@ -16,13 +16,15 @@
 #ifdef __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 #define VENDOR(name) hip##name
+#define VENDOR_NAMESPACE of_hip
 #else
 #include <cuda_runtime_api.h>
 #define VENDOR(name) cuda##name
+#define VENDOR_NAMESPACE of_cuda
 #endif
 
 namespace vendor {
-inline namespace VENDOR(_runtime) {
+inline namespace VENDOR_NAMESPACE {
 
 using backend = opkiln::VENDOR();
 
@@ -83,5 +85,5 @@ class stream {
   VENDOR(Stream_t) handle_ = nullptr;
 };
 
-}  // namespace VENDOR(_runtime)
+}  // namespace VENDOR_NAMESPACE
 }  // namespace vendor

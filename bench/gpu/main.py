@@ -1,6 +1,6 @@
 """Races the GPU kernels against cuDNN, cuBLAS and a copy, and prints a table.
 
-Each row of the list runs in a process of its own, so that a fault on the device costs only that row.
+Each row runs in a process of its own, so that a fault on the device costs only that row.
 """
 
 import argparse
@@ -19,7 +19,9 @@ Record = dict[str, Any]
 def run_row(library: Path, workloads: Path, name: str, seconds: int) -> tuple[list[Record], str]:
     """What the row printed, and why it ended."""
     command = [sys.executable, str(HERE / "race.py"), str(library), str(workloads), name]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as row:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as row:
         try:
             output, errors = row.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
@@ -40,7 +42,9 @@ def describe(work: Workload, record: Record) -> tuple[str, bool]:
         best[side] = min((time, name) for name, time in times.items())
     (ours, layout), (theirs, peer) = best["ours"], best["peers"]
     ratio = theirs / ours
-    verdict = f"{work.target:4.2f} {'met' if ratio >= work.target else 'MISSED'}" if work.target else ""
+    verdict = (
+        f"{work.target:4.2f} {'met' if ratio >= work.target else 'MISSED'}" if work.target else ""
+    )
     return f"{ours:9.1f} {layout:18}{theirs:9.1f} {peer:21}{ratio:6.2f} {verdict}", True
 
 

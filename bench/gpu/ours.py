@@ -32,7 +32,9 @@ def invoke(library: ctypes.CDLL, step: str, call: Call) -> None:
         raise RuntimeError(error.decode())
 
 
-def make(library: ctypes.CDLL, given: Operands, layouts: tuple[str, str], cublas: bool) -> Candidate:
+def make(
+    library: ctypes.CDLL, given: Operands, layouts: tuple[str, str], cublas: bool
+) -> Candidate:
     work = given.work
     quantized = work.dtype == "i8" and not work.moves
     expected = given.expected()

@@ -1,4 +1,4 @@
-"""cuDNN, cuBLAS and a device copy as candidates, through PyTorch. None adds a bias or requantizes."""
+"""cuDNN, cuBLAS and a device copy as candidates, through PyTorch. None has an epilogue."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -151,7 +151,7 @@ class pipeline {
     reals to{require(plan)->output_shape()};
     array<std::byte> storage(plan->packed_bytes());
     array<std::byte> workspace(plan->workspace_bytes());
-    const array<float> filter(weights);
+    const array<float> filter(weights);  // NOLINT(*-copy-initialization): an upload, on a GPU
     const auto packed =
         require(plan->pack({filter.data(), plan->filter_shape()}, {storage.data(), storage.size()},
                            memory_.lent_stream()));

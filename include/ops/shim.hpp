@@ -25,7 +25,8 @@ inline constexpr prepare_function<Spec> device_entry_of = &device_entry<Config, 
 
 template <class... Kernels>
 constexpr auto device_entries(mp_list<Kernels...> /*kernels*/) {
-  return std::array<const void*, sizeof...(Kernels)>{&device_entry_of<typename Kernels::config>...};
+  return std::array<const void*, sizeof...(Kernels)>{
+      static_cast<const void*>(&device_entry_of<typename Kernels::config>)...};
 }
 
 }  // namespace detail

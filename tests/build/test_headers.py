@@ -37,7 +37,9 @@ class Headers(unittest.TestCase):
     def test_host_code_sees_no_gpu_header(self):
         found = check_syntax("#include <ops/ops.hpp>", "-H").stderr
         self.assertIn("backend/cpu", found)
-        self.assertEqual(re.findall(r"\S*/(?:gpu|cuda|hip|cublas)[./_]\S*", found.replace(str(INCLUDE), "")), [])
+        self.assertEqual(
+            re.findall(r"\S*/(?:gpu|cuda|hip|cublas)[./_]\S*", found.replace(str(INCLUDE), "")), []
+        )
 
 
 class Symbols(unittest.TestCase):

@@ -23,15 +23,17 @@ conv_problem pointwise(ops::layout order, role pass = role::forward, index_t inp
           .outputs = 4};
 }
 
-// Runs on ones, and checks the result against the reference.
+// Runs on small whole numbers, and checks the result against the reference.
 simt::cublas_double seen_in(const conv_problem& problem, bool bias = false, bool residual = false,
                             const simt::cublas_double& told = {}) {
   conv_operands operands(problem);
-  const auto one = [](const auto&) { return 1; };
+  const auto whole = [](const ops::shape& at) {
+    return static_cast<double>((at.n + at.c + at.w) % 7);
+  };
   for (const test_tensor* each : {&operands.input, &operands.output, &operands.filter})
-    each->fill(one);
-  if (bias) operands.add_bias().fill(one);
-  if (residual) operands.add_residual().fill(one);
+    each->fill(whole);
+  if (bias) operands.add_bias().fill(whole);
+  if (residual) operands.add_residual().fill(whole);
   static_cast<void>(operands.take_result());
   the_cublas = told;
   require_success(run_conv(subject_of(engine::simt_cublas), operands));
@@ -72,6 +74,8 @@ TEST_CASE("a wide local layer goes to cuBLAS, in runs that bound its workspace")
   wide.outputs = 127;
   CHECK(seen_in(wide).products == 0);
   wide.outputs = 128;
+  wide.input.w = 770;
+  CHECK(seen_in(wide).products == 2);
   wide.input = {64, 16, 1000, 1000};
   CHECK(subject_of(engine::simt_cublas).plan_conv(wide)->workspace_bytes() < 30 << 20);
 }

@@ -136,22 +136,22 @@ TEST_CASE("a failure of the runtime comes back, whichever call fails") {
 TEST_CASE("weights on a device are recognised without reading them") {
   box_sum call;
   using kernel = ops::depthwise<ops::f32, ops::nchw, simt::backend>;
-  const auto plan = kernel::plan({.input = call.size, .window = 3});
+  const auto plan = kernel::plan({.input = box_sum::size, .window = 3});
   const guarded_buffer storage(plan->packed_bytes());
   simt::stream stream;
   stream.close_memory(storage.bytes());
   const auto weights =
       plan->pack({call.filter.data(), plan->filter_shape()}, storage.bytes(), &stream);
   const auto run = [&](const auto& other, const ops::packed_weights& packed) {
-    return other->run({call.src.data(), call.size}, packed, {call.dst.data(), plan->output_shape()},
-                      {.stream = &stream});
+    return other->run({call.src.data(), box_sum::size}, packed,
+                      {call.dst.data(), plan->output_shape()}, {.stream = &stream});
   };
   using enum ops::errc;
-  check_error(run(kernel::plan({.input = call.size, .window = 3, .flip = true}), *weights),
+  check_error(run(kernel::plan({.input = box_sum::size, .window = 3, .flip = true}), *weights),
               wrong_weights, "or flip");
   check_error(run(plan, ops::packed_weights(weights->bytes())), wrong_weights, "memory");
   check_error(
-      run(ops::depthwise<ops::f32, ops::nchw, ops::reference>::plan({call.size, 3}), *weights),
+      run(ops::depthwise<ops::f32, ops::nchw, ops::reference>::plan({box_sum::size, 3}), *weights),
       wrong_weights, "memory");
   require_success(run(plan, *weights));
   stream.wait();

@@ -115,7 +115,7 @@ inline status find_device() { return {}; }
 
 inline status queue(stream_ref handle, std::function<void()> work) {
   simt::stream& stream = simt::stream::of(handle);
-  if (stream.calls_until_failure >= 0 && stream.calls_until_failure-- == 0) {
+  if (--stream.calls_until_failure == -1) {
     return {errc::device_failure, "the stream was told to fail"};
   }
   stream.queue(std::move(work));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -31,7 +32,7 @@ class stream {
   void wait();
 
   // For tests of failures: this many more calls succeed, if it is not negative.
-  int calls_until_failure = -1;
+  std::int64_t calls_until_failure = -1;
   // What has been asked of it.
   int launches = 0;
   int allocations = 0;

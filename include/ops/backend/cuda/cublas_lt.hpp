@@ -9,6 +9,7 @@
 #include <limits>
 #include <span>
 
+#include <ops/backend/gpu/alignment.hpp>
 #include <ops/backend/gpu/library.hpp>
 
 namespace opkiln::detail {
@@ -107,9 +108,10 @@ class lt_call {
     set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(product_.batch));
     set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, std::int64_t{batch_step});
     // Unless it is told, the heuristic assumes 256 bytes.
-    const auto all = reinterpret_cast<std::uintptr_t>(matrix.data) |
-                     ((matrix.column_step | batch_step) * type.bits() / 8) | 256U;
-    prefer(alignment, static_cast<std::uint32_t>(all & (~all + 1)));
+    const index_t bytes = type.bits() / 8;
+    prefer(alignment,
+           static_cast<std::uint32_t>(common_power_of_two(
+               {256, phase_of(matrix.data), matrix.column_step * bytes, batch_step * bytes})));
   }
 
   const library_product& product_;

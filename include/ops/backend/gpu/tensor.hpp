@@ -1,6 +1,10 @@
 // A tensor as kernels see it. Its layout is in its strides, so one kernel serves several.
 #pragma once
 
+#include <cstdint>
+#include <type_traits>
+
+#include <ops/backend/gpu/alignment.hpp>
 #include <ops/backend/gpu/element.hpp>
 #include <ops/detail/tensor.hpp>
 
@@ -21,29 +25,21 @@ inline bool is_interleaved(const tensor& viewed) {
   return viewed.channels_last ? viewed.size.c > 1 : viewed.block() > 1;
 }
 
-// The largest power of two, up to `most`, that divides the address in elements and all the steps.
-inline index_t common_alignment(const tensor& viewed, index_t most,
-                                std::initializer_list<index_t> steps) {
-  auto all = (reinterpret_cast<std::uintptr_t>(viewed.data) * 8 / viewed.bits) | most;
-  for (const index_t step : steps) all |= step;
-  return static_cast<index_t>(all & (~all + 1));
-}
-
 // How many channels, up to `most`, are adjacent and aligned wherever they start at a multiple of
 // it.
 inline index_t aligned_channels(const tensor& viewed, index_t most) {
   const strides& step = viewed.step;
-  return common_alignment(viewed, most,
-                          {viewed.channel_run(), step.batch, viewed.channels_last ? 0 : step.plane,
-                           viewed.size.h > 1 ? step.row : 0, step.pixel});
+  return common_power_of_two({most, phase_of(viewed.data, viewed.bits / 8), viewed.channel_run(),
+                              step.batch, viewed.channels_last ? 0 : step.plane,
+                              viewed.size.h > 1 ? step.row : 0, step.pixel});
 }
 
 // The same for the pixels of a row.
 inline index_t aligned_pixels(const tensor& viewed, index_t most) {
   const strides& step = viewed.step;
   if (step.pixel != 1) return 1;
-  return common_alignment(
-      viewed, most, {viewed.size.w, step.batch, viewed.size.c > 1 ? step.plane : 0, step.row});
+  return common_power_of_two({most, phase_of(viewed.data, viewed.bits / 8), viewed.size.w,
+                              step.batch, viewed.size.c > 1 ? step.plane : 0, step.row});
 }
 
 template <class Element>

@@ -126,11 +126,10 @@ struct conv1x1_product {
     const tensor& in = call.src;
     factor_runs runs{aligned_group_channels(in, in.size.c / call.spec->geometry.groups, 16),
                      walked.aligned_inputs(in, 4), !in.channels_last};
-    runs.word_quads = is_code<Src> && runs.depth == 4 && in.step.pixel == 4 &&
-                      walked.across.is_one_to_one() &&
-                      common_alignment(in, 16,
-                                       {in.size.w * 4, in.step.batch, in.step.row,
-                                        in.channels_last ? 0 : in.step.plane}) == 16;
+    runs.word_quads =
+        is_code<Src> && runs.depth == 4 && in.step.pixel == 4 && walked.across.is_one_to_one() &&
+        common_power_of_two({16, phase_of(in.data), in.size.w * 4, in.step.batch, in.step.row,
+                             in.channels_last ? 0 : in.step.plane}) == 16;
     return runs;
   }
 };

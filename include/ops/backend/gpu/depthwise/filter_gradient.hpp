@@ -95,7 +95,7 @@ struct sum_taps {
     }
     OPKILN_UNROLL
     for (int out = 0; out < rows; ++out) {
-      if (out >= count) break;  // A zero would not cancel an infinite input.
+      if (out >= count) continue;  // A zero would not cancel an infinite input.
       OPKILN_UNROLL
       for (int i = 0; i < Taps * Lanes; ++i) {
         sums[i / Lanes][i % Lanes] +=

@@ -35,7 +35,7 @@ struct local_stream {
       const index_t offset = window.input_offset(at, i);
       OPKILN_UNROLL
       for (int image = 0; image < images; ++image) {
-        if (offset < 0 || n + image >= batch) break;
+        if (offset < 0 || n + image >= batch) continue;
         const float in = widen(window.src.data[offset + ((n + image) * window.src.step.batch)]);
         OPKILN_UNROLL
         for (int j = 0; j < 4; ++j) sums[image][j] += in * four[j];

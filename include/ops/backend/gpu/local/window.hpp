@@ -92,10 +92,7 @@ struct local_window {
 // How many of a filter's outputs, up to `most`, are adjacent and aligned.
 template <class Element>
 index_t aligned_outputs(const void* filter, index_t outputs, index_t most) {
-  const auto all =
-      static_cast<index_t>(reinterpret_cast<std::uintptr_t>(filter) / sizeof(Element)) | outputs |
-      most;
-  return all & -all;
+  return common_power_of_two({most, phase_of(filter, sizeof(Element)), outputs});
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -115,6 +115,7 @@ struct relayout_tiles {
 
   OPKILN_DEVICE void rearrange(const std::byte* from, std::byte* to, index_t first_channel,
                                int deep, int pixels) const {
+    const dst_element padding = convert.padding;
     const int count = walk.inner_count(pixels);
     from += walk.first_inner() * tile.in.pixel_pitch();
     to += walk.first_inner() * tile.out.pixel_pitch();
@@ -126,7 +127,7 @@ struct relayout_tiles {
           from + tile.in.channel_byte(is_padding ? 0 : static_cast<int>(sources.at_or(c, c))),
           walk.inner_step() * tile.in.pixel_pitch(), to + tile.out.channel_byte(c),
           walk.inner_step() * tile.out.pixel_pitch(), count,
-          [&](src_element element) { return is_padding ? convert.padding : converted(element); });
+          [=](src_element element) { return is_padding ? padding : converted(element); });
     }
   }
 

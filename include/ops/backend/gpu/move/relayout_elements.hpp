@@ -18,8 +18,7 @@ class memory_order {
   explicit memory_order(const tensor& viewed) : block_(viewed.block()) {
     const auto axes = viewed.axes();
     std::array<int, 4> order{0, 1, 2, 3};
-    std::sort(order.begin(), order.end(),
-              [&](int a, int b) { return axes[a].step < axes[b].step; });
+    std::ranges::sort(order, [&](int a, int b) { return axes[a].step < axes[b].step; });
     for (int i = 0; i < 4; ++i) {
       const tensor::axis& own = axes[order[i]];
       axes_[i] = {own.extent, greater(own.step, 1), order[i]};
@@ -78,13 +77,15 @@ struct relayout_elements {
   Convert convert;
 
   [[nodiscard]] OPKILN_DEVICE dst_element element_at(const place& at) const {
-    if (at.c >= channels) return convert.padding;
-    const index_t offset = src.offset({at.n, sources.at_or(at.c, at.c), at.y, at.x});
-    if constexpr (Nibbles) {
-      return convert.for_channel(at.c)((src.data[offset / 2] >> (offset % 2 * 4)) & 0xF);
-    } else {
-      return convert.for_channel(at.c)(src.data[offset]);
-    }
+    // Padding lanes convert the last channel in vain. With an early return, hipcc copies the whole
+    // job.
+    const index_t c = lesser(at.c, channels - 1);
+    const index_t offset = src.offset({at.n, sources.at_or(c, c), at.y, at.x});
+    auto stored = src.data[Nibbles ? offset / 2 : offset];
+    if constexpr (Nibbles) stored = (stored >> (offset % 2 * 4)) & 0xF;
+    const dst_element converted = convert.for_channel(c)(stored);
+    const dst_element padding = convert.padding;
+    return at.c < channels ? converted : padding;
   }
 
   OPKILN_DEVICE void run(index_t item) const {

@@ -54,12 +54,12 @@ struct turn_geometry {
   }
 
   [[nodiscard]] index_t unit_bytes() const {
-    auto all = static_cast<std::uintptr_t>(cell_bytes) | 16U;
-    for (const turned_image& each : {src, dst}) {
-      all |= reinterpret_cast<std::uintptr_t>(each.data) | each.step.batch | each.step.plane |
-             each.step.row | each.step.pixel;
-    }
-    return static_cast<index_t>(all & (~all + 1));
+    const auto allowed_by = [](const turned_image& each) {
+      const strides& step = each.step;
+      return common_power_of_two(
+          {16, phase_of(each.data), step.batch, step.plane, step.row, step.pixel});
+    };
+    return common_power_of_two({allowed_by(src), allowed_by(dst), cell_bytes});
   }
 };
 

@@ -63,8 +63,11 @@ class factor_loader {
       }
       const index_t row = rows_[quad_row()];
       const index_t* const depth = depths + (quad_word(i) * packed);
-      held_[i] = packed == 1 || from_.way == access::word_quads ? vector_at(row + depth[0])
-                                                                : quads_at(row, depth);
+      if (packed == 1 || from_.way == access::word_quads) {
+        held_[i] = vector_at(row + depth[0]);
+      } else {
+        held_[i] = quads_at(row, depth);
+      }
     }
   }
 
@@ -72,7 +75,8 @@ class factor_loader {
     if (from_.way >= access::words) return gather(depths, lines);
     OPKILN_UNROLL
     for (int i = 0; i < units; ++i) {
-      quad<word> four = from_.way == access::row_quads ? interleaved(held_[i]) : held_[i];
+      quad<word> four = held_[i];
+      if (from_.way == access::row_quads) four = interleaved(four);
       OPKILN_UNROLL
       for (int j = 0; j < 4; ++j) four[j] = flipped(four[j]);
       if (from_.way == access::deep_vectors) {
@@ -107,8 +111,9 @@ class factor_loader {
   }
 
   template <class Unit>
-  [[nodiscard]] OPKILN_DEVICE Unit load(index_t offset, const Unit& otherwise) const {
-    return offset < 0 ? otherwise : load_unit<Unit>(from_.data + offset);
+  [[nodiscard]] OPKILN_DEVICE Unit load(index_t offset, Unit otherwise) const {
+    if (offset >= 0) otherwise = load_unit<Unit>(from_.data + offset);
+    return otherwise;
   }
   [[nodiscard]] OPKILN_DEVICE quad<word> vector_at(index_t offset) const {
     return load(offset, repeated(padding()));

@@ -8,7 +8,7 @@ namespace opkiln::detail::OPKILN_GPU {
 
 // How many of a group's channels, up to `most`, are adjacent and aligned.
 inline index_t aligned_group_channels(const tensor& viewed, index_t group_channels, index_t most) {
-  return lesser(aligned_channels(viewed, most), group_channels & -group_channels);
+  return common_power_of_two({aligned_channels(viewed, most), group_channels});
 }
 
 template <class Src, class Dst>
