@@ -30,6 +30,7 @@ test_main = static_library(
   'support/main.cpp',
   'conv/agreement.cpp',
   'conv/generate.cpp',
+  cpp_args: beside_simt,
   dependencies: test_support_dep,
   override_options: quick,
 )
@@ -37,12 +38,13 @@ test_main = static_library(
 conv_tests = executable(
   'conv-tests',
   'conv/agreement_test.cpp',
-  'conv/device_shapes_test.cpp',
   'conv/hard_cases_test.cpp',
   'conv/identities_test.cpp',
   'conv/refusals_test.cpp',
   'conv/sharing_test.cpp',
+  device_engines.length() > 0 ? 'conv/device_shapes_test.cpp' : [],
   opkiln_cuda_dep.found() ? 'device/graph_test.cpp' : [],
+  cpp_args: beside_simt,
   link_whole: test_main,
   dependencies: [test_support_dep, vendor_header_dep],
   override_options: quick,
@@ -52,6 +54,7 @@ movement_tests = executable(
   'movement/megdnn_test.cpp',
   'movement/relayout_test.cpp',
   'movement/rotate_test.cpp',
+  cpp_args: beside_simt,
   link_whole: test_main,
   dependencies: test_support_dep,
   override_options: quick,
@@ -93,6 +96,7 @@ conformance = executable(
   'conformance/convolution.cpp',
   'conformance/main.cpp',
   'conformance/movement.cpp',
+  cpp_args: beside_simt,
   dependencies: test_support_dep,
   override_options: 'optimization=0',
 )

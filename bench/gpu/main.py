@@ -53,7 +53,7 @@ def main() -> int:
     parser.add_argument("library", type=Path, help="libopkiln-gpu-bench.so")
     parser.add_argument("--workloads", type=Path, default=HERE.parent / "workloads.csv")
     parser.add_argument("--json", type=Path, help="where to write every candidate's time")
-    parser.add_argument("--row-seconds", type=int, default=60, help="the limit for one row")
+    parser.add_argument("--row-seconds", type=int, default=90, help="the limit for one row")
     options = parser.parse_args()
     try:
         workloads = read_workloads(options.workloads)

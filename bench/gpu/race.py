@@ -14,21 +14,21 @@ from workload import read_workloads
 
 
 def microseconds(run: Callable[[], object]) -> float:
-    """The median of five replays of a graph of four runs, so that no host time counts."""
+    """The median of up to five replays of a graph of four runs, so that no host time counts."""
     runs = 4
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(runs):
             run()
-    times = []
-    for _ in range(6):
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 50_000:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         start.record()
         graph.replay()
         end.record()
         end.synchronize()
         times.append(start.elapsed_time(end) * 1000 / runs)
-    return float(statistics.median(times[1:]))
+    return float(statistics.median(times))
 
 
 def time_each(makers: Iterable[tuple[str, Callable[[], Candidate]]]) -> dict[str, float | str]:

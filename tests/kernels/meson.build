@@ -27,6 +27,9 @@ kernel_user_dep = declare_dependency(
   dependencies: opkiln_dep,
 )
 
+# A build of the executor spends its sanitizers on the GPU kernels. Another build checks the rest.
+beside_simt = get_option('simt') ? ['-fno-sanitize=all'] : []
+
 # Every kernel on every engine, compiled once and reached through the run-time dispatch. The
 # operators of one file share most of their code. The slowest files come first.
 all_kernels_dep = declare_dependency(
@@ -37,6 +40,7 @@ all_kernels_dep = declare_dependency(
     'conv1x1.cpp',
     'local.cpp',
     'rotate.cpp',
+    cpp_args: beside_simt,
     dependencies: kernel_user_dep,
     build_by_default: false,
   ),

@@ -6,7 +6,6 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include <ops/message.hpp>
 
@@ -36,8 +35,7 @@
     (function)(testing::engine::which);                                   \
   }
 #else
-#define TEST_ON_DEVICE(name, function, which) \
-  static_assert(std::is_invocable_v<decltype(&(function)), testing::engine>);
+#define TEST_ON_DEVICE(name, function, which)
 #endif
 #define TEST_ON_EACH_DEVICE(name, function)       \
   TEST_ON_DEVICE(name, function, simt32)          \

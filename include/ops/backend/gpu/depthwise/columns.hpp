@@ -3,8 +3,7 @@
 // window column; neighbouring threads find each other's inputs in the first-level cache.
 #pragma once
 
-#include <ops/backend/gpu/conv/finisher.hpp>
-#include <ops/backend/gpu/depthwise/weights.hpp>
+#include <ops/backend/gpu/depthwise/operands.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -43,7 +42,11 @@ OPKILN_DEVICE word rows_inside(index_t top, int count, index_t height) {
 }
 
 template <class Src, class Dst, int Taps, int Stride>
-struct depthwise_columns {
+struct depthwise_columns : depthwise_operands<Src, Dst> {
+  using operands = depthwise_operands<Src, Dst>;
+  using operands::src, operands::codes, operands::filter, operands::finish, operands::down,
+      operands::across, operands::padded_channels;
+
   static constexpr int threads = 128;
   static constexpr int resident = Taps == 3 ? 4 : 3;
   static constexpr int rows = 8 / Stride;
@@ -51,14 +54,7 @@ struct depthwise_columns {
   using sum = sum_of<Src>;
   using tile = quad<sum>[rows];
 
-  device_tensor<const Src> src;
-  depthwise_filter<Src> filter;
-  finisher<Src, Dst> finish;
-  window_axis down;
-  window_axis across;
-  signed_codes codes;
   quad_walk walk;
-  index_t padded_channels;
   bool stores_quads;
 
   OPKILN_DEVICE void add_floats(index_t offset, word present, const float* weights,
@@ -150,25 +146,23 @@ struct depthwise_columns {
   }
 
   static status start(const conv_call& call, const window_geometry& g) {
-    const finisher<Src, Dst> finish(call);
-    const depthwise_columns job{call.src,
-                                {*call.spec, call.filter},
-                                finish,
-                                g.down,
-                                g.across,
-                                input_codes(*call.spec),
+    const operands all(call, g);
+    const depthwise_columns job{all,
                                 {call.dst, divide_up(g.down.outputs, rows)},
-                                call.dst.padded_channels(),
-                                finish.is_simple && aligned_channels(call.dst, 4) == 4};
+                                all.finish.is_simple && aligned_channels(call.dst, 4) == 4};
     return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
   }
 };
 
+// Each quad of outputs reads one aligned quad of inputs.
+inline bool reads_quads(const conv_call& call, const window_geometry& g) {
+  return g.group_inputs * g.group_outputs == 1 && aligned_channels(call.src, 4) == 4;
+}
+
 // All but the window's height and the stride down, which pick the instance.
 inline bool suits_columns(const conv_call& call, const window_geometry& g) {
-  return g.group_inputs * g.group_outputs == 1 && g.down.dilation == 1 &&
-         g.down.spread.size() == 1 && g.across.spread.size() == 1 &&
-         aligned_channels(call.src, 4) == 4;
+  return reads_quads(call, g) && g.down.dilation == 1 && g.down.spread.size() == 1 &&
+         g.across.spread.size() == 1;
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -7,23 +7,18 @@
 namespace opkiln::detail::OPKILN_GPU {
 
 template <class Src, class Dst>
-struct depthwise_gather {
+struct depthwise_gather : depthwise_operands<Src, Dst> {
+  using operands = depthwise_operands<Src, Dst>;
+  using operands::src, operands::codes, operands::filter, operands::finish, operands::down,
+      operands::across, operands::padded_channels, operands::fan_out, operands::group_inputs;
+
   static constexpr int threads = 128;
   static constexpr int resident = 4;
   static constexpr int rows = 4;  // They are a spread apart, so that the same taps reach them all.
   using sum = sum_of<Src>;
   using tile = quad<sum>[rows];
 
-  device_tensor<const Src> src;
-  depthwise_filter<Src> filter;
-  finisher<Src, Dst> finish;
-  window_axis down;
-  window_axis across;
-  signed_codes codes;
   quad_walk walk;
-  index_t padded_channels;
-  divider fan_out;  // Outputs that read one input channel.
-  index_t fan_in;   // Input channels that one output sums.
   bool loads_quads;
 
   OPKILN_DEVICE void add_tap(const index_t (&channels)[4], index_t offset, index_t y,
@@ -53,7 +48,7 @@ struct depthwise_gather {
     for (int i = 0; i < 4; ++i) {
       const index_t c = lesser(at.c + i, finish.channels - 1);
       channels[i] = src.channel_offset(
-          i == 0 && loads_quads ? at.c : (fan_out.quotient(c) * fan_in) + source);
+          i == 0 && loads_quads ? at.c : (fan_out.quotient(c) * group_inputs) + source);
     }
     OPKILN_ROLLED
     for (int column = 0; column < across.taps; ++column) {
@@ -81,7 +76,7 @@ struct depthwise_gather {
       OPKILN_UNROLL
       for (quad<word>& each : sums) each = {{0 - fold[0], 0 - fold[1], 0 - fold[2], 0 - fold[3]}};
     }
-    for (index_t source = 0; source < fan_in; ++source) {
+    for (index_t source = 0; source < group_inputs; ++source) {
       for (int part = 0; part < filter.parts; ++part) {
         add_layer(at, (source * filter.parts) + part, source, sums);
       }
@@ -92,18 +87,9 @@ struct depthwise_gather {
 
   static status start(const conv_call& call, const window_geometry& g) {
     const index_t phases = g.down.spread.size();
-    const depthwise_gather job{
-        call.src,
-        {*call.spec, call.filter},
-        finisher<Src, Dst>(call),
-        g.down,
-        g.across,
-        input_codes(*call.spec),
-        {call.dst, lesser(divide_up(g.down.outputs, rows * phases) * phases, g.down.outputs)},
-        call.dst.padded_channels(),
-        g.group_outputs,
-        g.group_inputs,
-        g.group_inputs * g.group_outputs == 1 && aligned_channels(call.src, 4) == 4};
+    const index_t strips =
+        lesser(divide_up(g.down.outputs, rows * phases) * phases, g.down.outputs);
+    const depthwise_gather job{{call, g}, {call.dst, strips}, reads_quads(call, g)};
     return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
   }
 };

@@ -4,13 +4,17 @@
 
 #include <type_traits>
 
-#include <ops/backend/gpu/conv/finisher.hpp>
+#include <ops/backend/gpu/depthwise/operands.hpp>
 #include <ops/backend/gpu/depthwise/plane_tile.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
 template <class Src, class Dst, int Stride>
-struct depthwise_planes {
+struct depthwise_planes : depthwise_operands<Src, Dst> {
+  using operands = depthwise_operands<Src, Dst>;
+  using operands::src, operands::codes, operands::filter, operands::finish, operands::down,
+      operands::across, operands::padded_channels, operands::fan_out;
+
   static constexpr int threads = 128;
   static constexpr int resident = 6;
   using sum = sum_of<Src>;
@@ -23,12 +27,6 @@ struct depthwise_planes {
   // What a strip needs of an input row for one chunk of taps.
   using line = sum[(Stride + 1) * chunk_words];
 
-  device_tensor<const Src> src;
-  depthwise_filter<Src> filter;
-  finisher<Src, Dst> finish;
-  window_axis down;
-  window_axis across;
-  signed_codes codes;
   plane_tile tile;
   tile_walk input_walk;
   tile_walk output_walk;
@@ -39,8 +37,6 @@ struct depthwise_planes {
   divider tiles_across;
   divider tiles_down;
   divider tiles_deep;
-  divider fan_out;
-  index_t padded_channels;
   bool loads_quads;
   bool stores_quads;
 
@@ -235,29 +231,21 @@ struct depthwise_planes {
   }
 
   static status start(const conv_call& call, const window_geometry& g, const plane_tile& tile) {
-    const depthwise_filter<Src> filter(*call.spec, call.filter);
-    const finisher<Src, Dst> finish(call);
+    const operands all(call, g);
     const auto has_quads = [](const tensor& each) { return aligned_pixels(each, 4) == 4; };
-    const depthwise_planes job{call.src,
-                               filter,
-                               finish,
-                               g.down,
-                               g.across,
-                               input_codes(*call.spec),
+    const depthwise_planes job{all,
                                tile,
                                {call.src, tile.planes, tile.input_rows, tile.input_length},
                                {call.dst, tile.planes, tile.rows, tile.columns},
                                tile.chunks * strip,
                                g.down.taps,
-                               filter.parts,
+                               all.filter.parts,
                                tile.columns / strip,
                                divide_up(g.across.outputs, tile.columns),
                                divide_up(g.down.outputs, tile.rows),
                                divide_up(call.dst.padded_channels(), tile.planes),
-                               g.group_outputs,
-                               call.dst.padded_channels(),
                                g.group_outputs == 1 && has_quads(call.src),
-                               finish.is_simple && has_quads(call.dst)};
+                               all.finish.is_simple && has_quads(call.dst)};
     const index_t tiles = job.tiles_across.size() * job.tiles_down.size() * job.tiles_deep.size();
     return launch(job, call.dst.size.n * tiles, call.crew.stream, tile.bytes);
   }
@@ -265,7 +253,7 @@ struct depthwise_planes {
 
 // All but the stride across, which picks the instance, and the room for a tile.
 inline bool suits_planes(const window_geometry& g) {
-  constexpr int most = 1024;  // No tile holds more, and the arithmetic of its size stays in range.
+  constexpr int most = 1024;  // It keeps the arithmetic of a tile's size in range.
   return g.group_inputs == 1 && g.across.dilation == 1 && g.down.spread.size() == 1 &&
          g.across.spread.size() == 1 && g.across.stride <= 2 && g.down.stride <= 4 &&
          g.down.dilation <= 4 && g.down.taps <= most && g.across.taps <= most;
