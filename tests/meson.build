@@ -71,7 +71,9 @@ test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('core', core_tests, suite: 'unit', timeout: 600)
 foreach name : device_engines
   only = {'OPKILN_SUITE': name}
-  test('conv on ' + name, conv_tests, env: only, suite: ['device', name], timeout: 1200, priority: 2)
+  # The largest cases are about limits, which the thread order does not touch.
+  shorter = name.endswith('reversed') ? ['--test-case-exclude=large extents*'] : []
+  test('conv on ' + name, conv_tests, args: shorter, env: only, suite: ['device', name], timeout: 1200, priority: 2)
   if not name.endswith('cublas')
     test('movement on ' + name, movement_tests, env: only, suite: ['device', name], timeout: 1200, priority: 1)
   endif
