@@ -1,4 +1,5 @@
-// A sample of GPU kernels with each operator, dtype and layout, for builds that only compile.
+// A sample of GPU kernels with each operator, layout and element size, for builds that only
+// compile.
 #pragma once
 
 #include <ops/bias.hpp>

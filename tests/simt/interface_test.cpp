@@ -69,26 +69,19 @@ class far_tensor {
     view_.data = memory_.data();
     view_.space = ops::memory::device;
     for_each_index(near.shape(), [&](const ops::shape& at) {
-      write_element(view_.data, view_.dtype, offset(at), near.get(at));
+      write_element(view_.data, view_.dtype, offset_in(view_, at), near.get(at));
     });
   }
 
   [[nodiscard]] const ops::any_view& view() const { return view_; }
   void require_same_as_near() const {
     for_each_index(view_.shape, [&](const ops::shape& at) {
-      require(read_element(view_.data, view_.dtype, offset(at)) == near_.get(at),
+      require(read_element(view_.data, view_.dtype, offset_in(view_, at)) == near_.get(at),
               "an element differs");
     });
   }
 
  private:
-  [[nodiscard]] index_t offset(const ops::shape& at) const {
-    const index_t block = view_.layout.block();
-    const ops::strides& step = view_.strides;
-    return (at.n * step.batch) + (at.c / block * step.plane) + (at.h * step.row) +
-           (at.w * step.pixel) + (at.c % block);
-  }
-
   const test_tensor& near_;
   ops::any_view view_;
   sparse_memory memory_;

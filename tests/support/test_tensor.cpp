@@ -121,7 +121,7 @@ test_tensor::test_tensor(ops::dtype type, ops::layout order, const ops::shape& s
     : view_(nullptr, type, order, size, steps) {
   const ops::shape all = padded_shape();
   const index_t elements =
-      size.n == 0 ? 0 : offset({all.n - 1, all.c - 1, all.h - 1, all.w - 1}) + 1;
+      size.n == 0 ? 0 : offset_in(view_, {all.n - 1, all.c - 1, all.h - 1, all.w - 1}) + 1;
   const auto bytes = [&](index_t count) {
     return static_cast<std::size_t>(((count * type.bits()) + 7) / 8);
   };
@@ -134,19 +134,19 @@ ops::shape test_tensor::padded_shape() const {
   return {shape().n, (shape().c + block - 1) / block * block, shape().h, shape().w};
 }
 
-index_t test_tensor::offset(const ops::shape& at) const {
-  const index_t block = view_.layout.block();
-  const ops::strides& step = view_.strides;
+index_t offset_in(const ops::any_view& view, const ops::shape& at) {
+  const index_t block = view.layout.block();
+  const ops::strides& step = view.strides;
   return (at.n * step.batch) + (at.c / block * step.plane) + (at.h * step.row) +
          (at.w * step.pixel) + (at.c % block);
 }
 
 double test_tensor::get(const ops::shape& at) const {
-  return read_element(view_.data, view_.dtype, offset(at));
+  return read_element(view_.data, view_.dtype, offset_in(view_, at));
 }
 
 void test_tensor::set(const ops::shape& at, double value) const {
-  write_element(view_.data, view_.dtype, offset(at), value);
+  write_element(view_.data, view_.dtype, offset_in(view_, at), value);
 }
 
 void test_tensor::fill(const std::function<double(const ops::shape&)>& value) const {
@@ -175,7 +175,7 @@ bool test_tensor::gaps_are_untouched() const {
   std::vector<std::byte> rest(memory_.bytes().begin(), memory_.bytes().end());
   const int bits = view_.dtype.bits();
   for_each_index(padded_shape(), [&](const ops::shape& at) {
-    std::fill_n(rest.begin() + (offset(at) * bits / 8), (bits + 7) / 8, poison);
+    std::fill_n(rest.begin() + (offset_in(view_, at) * bits / 8), (bits + 7) / 8, poison);
   });
   return std::ranges::all_of(rest, [](std::byte each) { return each == poison; }) &&
          memory_.slack_is_intact();

@@ -18,6 +18,9 @@ namespace testing {
 double read_element(const void* array, opkiln::dtype type, index_t index);
 void write_element(void* array, opkiln::dtype type, index_t index, double value);
 
+// Worked out here, apart from the library.
+index_t offset_in(const opkiln::any_view& view, const opkiln::shape& at);
+
 void for_each_index(const opkiln::shape& size,
                     const std::function<void(const opkiln::shape&)>& visit);
 std::string to_string(const opkiln::shape& size);
@@ -58,8 +61,6 @@ class test_tensor {
   [[nodiscard]] std::string describe() const;
 
  private:
-  [[nodiscard]] index_t offset(const opkiln::shape& at) const;
-
   opkiln::any_view view_;
   guarded_buffer memory_;
 };

@@ -42,6 +42,7 @@ struct finish_in_place {
   }
 };
 
+// A template, so that only a build that uses a library has this kernel.
 template <class Job = finish_in_place>
 status start_finishing(const conv_call& call) {
   const shape& size = call.dst.size;
