@@ -65,6 +65,7 @@ const candidate* fastest(const candidates& all, bool (*counts)(const candidate&)
 }
 
 bool is_nchw_peer(const candidate& each) { return each.kind == side::nchw_peer; }
+bool is_copy(const candidate& each) { return each.kind == side::copy; }
 
 void drop_hopeless_peers(candidates& all) {
   for (candidate& each : all) each.microseconds = trial(each);
@@ -162,8 +163,8 @@ outcome racetrack::race(const workload& w) const {
   for (const candidate& each : all) {
     if (each.kind == side::ours) found.ours[each.name] = each.microseconds;
     if (each.kind == side::ours_fixed) found.fixed = each.microseconds;
-    if (each.kind == side::copy) found.roofline = std::max(found.roofline, each.microseconds);
   }
+  found.roofline = std::max(found.roofline, fastest(all, is_copy)->microseconds);
   if (const candidate* const best = fastest(all, is_peer)) {
     found.peer = best->name;
     found.peer_time = best->microseconds;

@@ -21,6 +21,31 @@ void with_target(testing::engine isa, const Use& use) {
   });
 }
 
+template <int Streams>
+candidate copy_in(const conditions& held, index_t bytes_read, index_t bytes_written) {
+  const index_t threads = held.threads;
+  const auto stream_of = [&](index_t bytes) {
+    return ops::detail::round_up(ops::detail::divide_up(bytes, threads * Streams), 64);
+  };
+  const index_t reads = stream_of(bytes_read);
+  const index_t writes = stream_of(bytes_written);
+  const auto from = allocate(static_cast<std::size_t>(reads * Streams * threads));
+  const auto to = allocate(static_cast<std::size_t>(writes * Streams * threads));
+  candidate copy{"copy", side::copy, {}};
+  with_target(held.isa, [&](auto target) {
+    copy.run = [=] {
+      const auto move_share = [&](index_t i) {
+        move_bytes<Streams>(target, from.get() + (i * Streams * reads), reads,
+                            to.get() + (i * Streams * writes), writes);
+      };
+      if (threads == 1) return move_share(0);
+#pragma omp parallel for num_threads(threads) schedule(static)
+      for (index_t i = 0; i < threads; ++i) move_share(i);
+    };
+  });
+  return copy;
+}
+
 }  // namespace
 
 double peak_multiplications_per_microsecond(const conditions& held, bool quantized) {
@@ -48,25 +73,8 @@ void add_copy(const operands& given, const conditions& held, candidates& all) {
   if (w.op == operation::depthwise_backward_filter) read += std::exchange(written, 0);
   (w.op == operation::depthwise_backward_filter ? written : read) += std::ssize(given.filter);
 
-  const int threads = held.threads;
-  const auto share_of = [&](index_t elements) {
-    return ops::detail::round_up(ops::detail::divide_up(elements * w.element_bytes(), threads), 64);
-  };
-  const index_t reads = share_of(read);
-  const index_t writes = share_of(written);
-  const auto from = allocate(static_cast<std::size_t>(reads * threads));
-  const auto to = allocate(static_cast<std::size_t>(writes * threads));
-  with_target(held.isa, [&](auto target) {
-    all.push_back({"copy", side::copy, [=] {
-                     if (threads == 1)
-                       return move_bytes(target, from.get(), reads, to.get(), writes);
-#pragma omp parallel for num_threads(threads) schedule(static)
-                     for (int i = 0; i < threads; ++i) {
-                       move_bytes(target, from.get() + (i * reads), reads, to.get() + (i * writes),
-                                  writes);
-                     }
-                   }});
-  });
+  all.push_back(copy_in<1>(held, read * w.element_bytes(), written * w.element_bytes()));
+  all.push_back(copy_in<4>(held, read * w.element_bytes(), written * w.element_bytes()));
 }
 
 }  // namespace bench

@@ -29,9 +29,11 @@ double multiply_in_registers(Target /*isa*/, bool quantized, index_t rounds) {
                    : multiply_in_registers<float_products>(rounds);
 }
 
-// Reads and writes whole cache lines, each side at its own pace.
-inline void move_bytes(target /*isa*/, const std::byte* from, index_t read, std::byte* to,
-                       index_t written) {
+// Reads and writes whole cache lines, each side at its own pace. Each side is `Streams` parts of
+// that many bytes, which go on together: some memory systems serve several faster than one.
+template <int Streams>
+void move_bytes(target /*isa*/, const std::byte* from, index_t read, std::byte* to,
+                index_t written) {
   words seen{};
   const index_t steps = greater(lesser(read, written) / 256, 1);
   const index_t read_each = read / steps / cache_line * cache_line;
@@ -42,12 +44,14 @@ inline void move_bytes(target /*isa*/, const std::byte* from, index_t read, std:
     // One load brings in a line.
     for (const std::byte* const end = left > 1 ? from + read_each : read_end; from < end;
          from += cache_line) {
-      seen ^= load_as<words>(from);
+#pragma GCC unroll 4
+      for (int i = 0; i < Streams; ++i) seen ^= load_as<words>(from + (i * read));
     }
     for (const std::byte* const end = left > 1 ? to + written_each : written_end; to < end;
          to += cache_line) {
-#pragma GCC unroll 4
-      for (index_t i = 0; i < cache_line; i += vector_bytes) store_whole(to + i, seen);
+#pragma GCC unroll 16
+      for (index_t i = 0; i < Streams * cache_line; i += vector_bytes)
+        store_whole(to + (i / cache_line * written) + (i % cache_line), seen);
     }
   }
 }
