@@ -37,6 +37,7 @@ struct interval {
   index_t last = 0;
 
   [[nodiscard]] constexpr index_t size() const { return last - first; }
+  [[nodiscard]] constexpr bool contains(index_t i) const { return first <= i && i < last; }
   friend constexpr bool operator==(const interval&, const interval&) = default;
 };
 
@@ -56,6 +57,10 @@ template <int Bytes>
 using unsigned_of =
     std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
                        std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
+
+OPKILN_HOST_DEVICE constexpr std::uint32_t in_each_byte(std::int32_t byte) {
+  return static_cast<std::uint8_t>(byte) * 0x01010101U;
+}
 
 inline constexpr index_t cache_line = 64;
 

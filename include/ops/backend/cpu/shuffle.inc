@@ -116,7 +116,18 @@ template <int Unit, class Vector, int Count>
   }
 }
 
-// Each quarter of a vector goes `step` bytes after the one before.
+// Each quarter of a vector lies `step` bytes after the one before.
+template <class Vector = words>
+inline Vector load_quarters(const std::byte* from, index_t step) {
+  if constexpr (sizeof(Vector) == 4 * piece_bytes) {
+    return load_pieces(from, step);
+  } else {
+    using quarter = unsigned_of<sizeof(Vector) / 4>;
+    return as<Vector>(elements_of<quarter, Vector>{
+        load_as<quarter>(from), load_as<quarter>(from + step), load_as<quarter>(from + (2 * step)),
+        load_as<quarter>(from + (3 * step))});
+  }
+}
 template <class Vector>
 inline void store_quarters(std::byte* to, index_t step, Vector v) {
   if constexpr (sizeof v == 4 * piece_bytes) {

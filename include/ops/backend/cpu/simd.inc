@@ -20,6 +20,19 @@ inline Pointer opaque(Pointer address) {
   return address;
 }
 
+// The same for a value that a loop does not change, so that nothing made from it leaves the loop.
+template <class Value>
+inline Value opaque_here(Value value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// Makes the compiler forget what an object holds, so that it is read from memory where it is used.
+template <class Object>
+inline void opaque_memory(Object& object) {
+  asm volatile("" : : "r"(&object) : "memory");
+}
+
 // NaN stays NaN.
 inline floats clamp(floats v, floats low, floats high) { return min(high, max(low, v)); }
 
@@ -70,10 +83,16 @@ inline vector_of<Element> load(const Element* from) {
   } else if constexpr (std::is_same_v<Element, float16>) {
     return load_float16(from);
   } else if constexpr (std::is_same_v<Element, bfloat16>) {
-    return as<floats>(as<words>(load_widened(reinterpret_cast<const std::uint16_t*>(from))) << 16);
+    return as<floats>(load_upper_halves(reinterpret_cast<const std::uint16_t*>(from)));
   } else {
     return load_widened(from);
   }
+}
+
+// Rounds the upper halves to nearest, ties to even. A NaN's lower half could carry into its sign.
+inline words rounded_to_upper_halves(words bits) {
+  const words is_even_tie_or_exact = as<words>((bits & 0x17FFFU) == 0);
+  return bits + (~is_even_tie_or_exact & 0x8000U);
 }
 
 // Floats round to nearest, ties to even; integers keep their low bits.
@@ -85,11 +104,22 @@ inline void store(Element* to, vector_of<Element> v) {
     store_float16(to, v);
   } else if constexpr (std::is_same_v<Element, bfloat16>) {
     const auto bits = as<words>(v);
-    const words nearest = bits + 0x7FFFU + ((bits >> 16) & 1U);
-    const words rounded = (bits & 0x7FFFFFFFU) > 0x7F800000U ? bits | 0x400000U : nearest;
-    store_narrowed(reinterpret_cast<std::uint16_t*>(to), as<ints>(rounded >> 16));
+    const auto is_nan = as<ints>(bits & 0x7FFFFFFFU) > 0x7F800000;
+    store_upper_halves(reinterpret_cast<std::uint16_t*>(to),
+                       is_nan ? bits | 0x400000U : rounded_to_upper_halves(bits));
   } else {
     store_narrowed(to, v);
+  }
+}
+
+// For what was computed from elements of the same type alone. Any NaN then has the payload of one
+// of them, or none, and rounding leaves it as it is.
+template <class Element>
+inline void store_computed(Element* to, vector_of<Element> v) {
+  if constexpr (std::is_same_v<Element, bfloat16>) {
+    store_upper_halves(reinterpret_cast<std::uint16_t*>(to), rounded_to_upper_halves(as<words>(v)));
+  } else {
+    store(to, v);
   }
 }
 

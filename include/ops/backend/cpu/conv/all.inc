@@ -4,6 +4,7 @@
 #include <ops/backend/cpu/conv/panels.inc>
 #include <ops/backend/cpu/conv/column_tile.inc>
 #include <ops/backend/cpu/conv/stage.inc>
+#include <ops/backend/cpu/conv/four_pixels.inc>
 #include <ops/backend/cpu/conv/requantizer.inc>
 #include <ops/backend/cpu/conv/finish_floats.inc>
 #include <ops/backend/cpu/conv/finish_integers.inc>

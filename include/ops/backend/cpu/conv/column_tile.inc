@@ -26,19 +26,17 @@ struct column_product {
   index_t out_step;
   const std::byte* prefetch;  // Goes on by `prefetch_step` with each product.
   index_t prefetch_step;
+  column_loop streams{};  // Of single rows: 1, or `streams_for` their width. They count as rows.
 };
 
 template <class Element, int Width, int Height>
 [[gnu::noinline]] void multiply_columns(column_product& job) {
-  // One row alone would wait for each product to finish, so it keeps two sums in turn.
-  constexpr bool alternates = Height == 1 && Width < 4;
   const column_loop inner = job.inner;
   const index_t last_vector = job.last_vector;
   const auto offset = [last_vector](int j) {
     return j + 1 < Width ? index_t{j} * lanes : last_vector;
   };
   floats sums[Height][Width];
-  floats others[Width]{};
 #pragma GCC unroll 64
   for (int t = 0; t < Height * Width; ++t) {
     sums[t / Width][t % Width] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
@@ -66,9 +64,8 @@ template <class Element, int Width, int Height>
 #pragma GCC unroll 8
           for (int j = 0; j < Width; ++j) {
             // A factor that is used once folds into the product, which only the compiler can do.
-            sums[i][j] = Width == 1 || Height == 1 ? multiply_add(scalar, factors[j], sums[i][j])
-                                                   : accumulate(sums[i][j], scalar, factors[j]);
-            if constexpr (alternates) std::swap(sums[i][j], others[j]);
+            sums[i][j] = Width == 1 ? multiply_add(scalar, factors[j], sums[i][j])
+                                    : accumulate(sums[i][j], scalar, factors[j]);
           }
         }
         column += inner.column_step;
@@ -83,11 +80,50 @@ template <class Element, int Width, int Height>
   const index_t out_step = job.out_step;
 #pragma GCC unroll 64
   for (int t = 0; t < Height * Width; ++t) {
-    const floats sum = sums[t / Width][t % Width];
-    store(out + (t / Width * out_step) + offset(t % Width),
-          alternates ? sum + others[t % Width] : sum);
+    store(out + (t / Width * out_step) + offset(t % Width), sums[t / Width][t % Width]);
   }
 }
+
+// One row alone goes at the pace of memory, which serves several streams faster than one. So it
+// makes `Streams` products at once, which lie `job.streams` apart.
+template <class Element, int Width, int Streams>
+[[gnu::noinline]] void multiply_single_rows(const column_product& job) {
+  constexpr index_t ahead = 1024;
+  const column_loop inner = job.inner;
+  const column_loop streams = job.streams;
+  const index_t last_vector = job.last_vector;
+  const auto offset = [last_vector](int j) {
+    return j + 1 < Width ? index_t{j} * lanes : last_vector;
+  };
+  floats sums[Streams * Width];
+#pragma GCC unroll 8
+  for (int t = 0; t < Streams * Width; ++t)
+    sums[t] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
+  for (index_t a = 0; a < job.outer.count; ++a) {
+    for (index_t b = 0; b < job.middle.count; ++b) {
+      const float* column = job.column + (a * job.outer.column_step) + (b * job.middle.column_step);
+      const Element* vectors = static_cast<const Element*>(job.vectors) +
+                               (a * job.outer.vector_step) + (b * job.middle.vector_step);
+      for (index_t left = inner.count; left > 0; --left) {
+#pragma GCC unroll 8
+        for (int t = 0; t < Streams * Width; ++t) {
+          const Element* const stream = vectors + (t / Width * streams.vector_step);
+          if (t % Width * lanes * sizeof(Element) % cache_line == 0)
+            __builtin_prefetch(stream + (t % Width * lanes) + (ahead / sizeof(Element)), 0, 2);
+          sums[t] = multiply_add(splat(column[t / Width * streams.column_step]),
+                                 load(stream + offset(t % Width)), sums[t]);
+        }
+        column = opaque(column + inner.column_step);
+        vectors = opaque(vectors + inner.vector_step);
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int t = 0; t < Streams * Width; ++t)
+    store(job.out + (t / Width * job.out_step) + offset(t % Width), sums[t]);
+}
+
+constexpr int streams_for(index_t width) { return width <= 2 ? 4 : width <= 4 ? 2 : 1; }
 
 // The height of the next tile when `rows` are left. It may be more: a tile's spare rows read and
 // write scratch that nothing uses.
@@ -111,7 +147,8 @@ inline void multiply_columns(column_product& job, index_t width, int height) {
       return multiply_columns<Element, Width, usual_column_tile>(job);
     if (height > 1) return multiply_columns<Element, Width, usual_column_tile - 1>(job);
   }
-  multiply_columns<Element, Width, 1>(job);
+  if (job.streams.count > 1) return multiply_single_rows<Element, Width, streams_for(Width)>(job);
+  multiply_single_rows<Element, Width, 1>(job);
 }
 
 // totals[i][j] += left[k][i] * right[k][j] for each k in [0, depth): a filter gradient. `pitch` is

@@ -87,7 +87,7 @@ inline void store_in_place(const tensor& dst, patch part, const float* sums, ind
         if constexpr (Split) {
           store_pieces(reinterpret_cast<std::byte*>(to), plane_step, as<words>(v[0]));
         } else {
-          store(to, v[0]);
+          store_computed(to, v[0]);
         }
       }
     }

@@ -85,22 +85,30 @@ template <class Element>
                                                   index_t pitch) {
   const byte_requantizer requantize(*call.spec);
   const float* const multipliers = channel_table(call).multipliers() + part.c;
+  if (call.dst.channels_last && (part.pixels() < 4 || part.channels % vector_bytes == 0)) {
+    for (index_t y = 0; y < part.rows; ++y) {
+      requantize.pixels(
+          sums + (y * part.columns * pitch), pitch, multipliers,
+          {call.dst.at<std::byte>(part.n, part.c, part.y + y, part.x), call.dst.step.pixel},
+          part.channels, part.columns);
+    }
+    return;
+  }
   patch joined = part;
   joined.join_rows_if_adjoining(call.dst);
-  if (joined.columns >= 4 && in_whole_vectors(call.dst, part)) {
+  if (four_pixels::suit(call.dst, joined)) {
     for (index_t c = 0; c < part.channels; c += lanes) {
       for (index_t y = 0; y < joined.rows; ++y) {
-        requantize.line(
-            sums + (y * joined.columns * pitch) + c, pitch, load(multipliers + c),
-            {call.dst.at<std::byte>(part.n, part.c + c, part.y + y, part.x), call.dst.step.pixel},
-            joined.columns);
+        requantize.line(sums + (y * joined.columns * pitch) + c, pitch, load(multipliers + c),
+                        call.dst.at<std::byte>(part.n, part.c + c, part.y + y, part.x),
+                        four_pixels::of(call.dst), joined.columns);
       }
     }
     return;
   }
   alignas(cache_line) std::byte codes[finish_capacity];
   for (index_t c = 0; c < part.channels; c += lanes) {
-    requantize.line(sums + c, pitch, load(multipliers + c), {codes + c, pitch}, part.pixels());
+    requantize.line(sums + c, pitch, load(multipliers + c), codes + c, {pitch}, part.pixels());
   }
   io.write_dst(call.dst, part, {codes, pitch, part});
 }
@@ -110,12 +118,11 @@ void finish_quantizing(const conv_call& call, const conv_io& io, const patch& pa
                        index_t pitch) {
   const conv_spec& spec = *call.spec;
   auto* const sums = static_cast<std::int32_t*>(given);
-  if (call.full_bias.data != nullptr) {
-    add_integers<std::int32_t>(call.full_bias, io.read_bias, part,
-                               static_cast<std::uint32_t*>(given), pitch);
-  }
+  add_integers<std::int32_t>(call.full_bias, io.read_bias, part, static_cast<std::uint32_t*>(given),
+                             pitch);
   const bool plain = call.residual.data == nullptr;
-  if (sizeof(Element) == 1 && plain && byte_requantizer::suits(spec) && part.pixels() >= 4) {
+  if (sizeof(Element) == 1 && plain && byte_requantizer::suits(spec) &&
+      (part.pixels() >= 4 || call.dst.channels_last)) {
     requantize_to_bytes(call, io, part, sums, pitch);
   } else {
     const bool keeps_sums =

@@ -35,6 +35,12 @@ status run_with_io(const conv_call& call) {
   return {};
 }
 
+// For a job that takes only calls that it `suits`, and reads the same packed weights as the other.
+template <class Direct, class Job, class Config>
+status run_direct_if_suited(const conv_call& call) {
+  return Direct::suits(call) ? Direct::launch(call) : run_with_io<Job, Config>(call);
+}
+
 // A rough guess, for deciding whether threads are worth waking.
 inline checked nanoseconds_of(const conv_spec& spec, index_t depth = 1) {
   const shape& in = spec.geometry.input;

@@ -21,49 +21,76 @@ class byte_requantizer {
     low_code_ = bytes{} + static_cast<std::int8_t>(low[0] + dst.zero_point - shift);
     offsets_ =
         as<words>(elements_of<std::int16_t>{} + static_cast<std::int16_t>(dst.zero_point - shift));
-    flip_ = words{} + (static_cast<std::uint32_t>(shift) * 0x01010101U);
+    flip_ = words{} + in_each_byte(shift);
   }
 
-  // Gives the codes of each vector in turn.
+  // Four pixels of the same channels. The codes are in piece order.
   [[nodiscard, gnu::always_inline]] words operator()(const words* sums, floats multiplier) const {
     ints rounded[4];
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      // Only the upper bound is needed in float: what is too low converts to the lowest integer.
-      rounded[i] = round_to_ints(min(to_floats(as<ints>(sums[i])) * multiplier, high_));
-    }
-    const auto packed = as<bytes>(pack_saturated(rounded, offsets_));
-    return pieces_to_pixels(as<words>(packed < low_code_ ? low_code_ : packed)) ^ flip_;
+    for (int i = 0; i < 4; ++i) rounded[i] = scaled(sums[i], multiplier);
+    return packed(rounded);
   }
 
-  // One vector of channels of at least four pixels, whose codes go `to.step` bytes apart.
-  [[gnu::noinline]] void line(const std::int32_t* sums, index_t pitch, floats multiplier,
-                              strided to, index_t pixels) const {
-    const byte_requantizer self = *this;  // In registers, which no store can alias.
-    while (true) {
-      for (; pixels >= 4; pixels -= 4, sums = opaque(sums + (4 * pitch)),
-                                       to.data = opaque(to.data + (4 * to.step))) {
-        const words four[]{load_as<words>(sums), load_as<words>(sums + pitch),
-                           load_as<words>(sums + (2 * pitch)), load_as<words>(sums + (3 * pitch))};
-        store_pixels(to, self(four, multiplier));
+  // Four vectors of channels, each in the place of a pixel.
+  [[nodiscard, gnu::always_inline]] words channels(const words* sums,
+                                                   const float* multipliers) const {
+    ints rounded[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) rounded[i] = scaled(sums[i], load(multipliers + (i * lanes)));
+    return packed(rounded);
+  }
+
+  // Pixels whose channels are adjacent.
+  [[gnu::noinline]] void pixels(const std::int32_t* sums, index_t pitch, const float* multipliers,
+                                strided to, index_t channels, index_t count) const {
+    const byte_requantizer self = *this;
+    for (index_t c = 0; c < channels; c += vector_bytes) {
+      const index_t present = lesser(channels - c, vector_bytes);
+      index_t offsets[4];  // Vectors past the last repeat it.
+      floats factors[4];
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        offsets[i] = c + lesser(i * lanes, (present - 1) / lanes * lanes);
+        factors[i] = load(multipliers + offsets[i]);
       }
-      if (pixels == 0) return;
-      // The last four overlap those before.
-      sums -= (4 - pixels) * pitch;
-      to.data -= (4 - pixels) * to.step;
-      pixels = 4;
+      for (index_t x = 0; x < count; ++x) {
+        ints rounded[4];
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i)
+          rounded[i] = self.scaled(load_as<words>(sums + (x * pitch) + offsets[i]), factors[i]);
+        store_bytes(to.data + (x * to.step) + c, pieces_to_pixels(self.packed(rounded)), present);
+      }
     }
   }
 
-  [[gnu::always_inline]] static void store_pixels(strided to, words four) {
-    if (to.step == lanes) {
-      store_whole(to.data, four);
-    } else {
-      store_quarters(to.data, to.step, four);
+  // One vector of channels of at least four pixels. The last four overlap those before.
+  [[gnu::noinline]] void line(const std::int32_t* sums, index_t pitch, floats multiplier,
+                              std::byte* to, four_pixels form, index_t pixels) const {
+    const byte_requantizer self = *this;  // In registers, which no store can alias.
+    for (index_t left = pixels - 4;;) {
+      const words four[]{load_as<words>(sums), load_as<words>(sums + pitch),
+                         load_as<words>(sums + (2 * pitch)), load_as<words>(sums + (3 * pitch))};
+      form.store(to, self(four, multiplier));
+      if (left == 0) return;
+      const index_t step = lesser(left, 4);
+      left -= step;
+      sums = opaque(sums + (step * pitch));
+      to += step * form.pixel_step;
     }
   }
 
  private:
+  // Only the upper bound is needed in float: what is too low converts to the lowest integer.
+  [[nodiscard, gnu::always_inline]] ints scaled(words sum, floats multiplier) const {
+    return round_to_ints(min(to_floats(as<ints>(sum)) * multiplier, high_));
+  }
+
+  [[nodiscard, gnu::always_inline]] words packed(const ints (&rounded)[4]) const {
+    const auto codes = as<bytes>(pack_saturated(rounded, offsets_));
+    return as<words>(codes < low_code_ ? low_code_ : codes) ^ flip_;
+  }
+
   floats high_{};
   bytes low_code_{};
   words offsets_{};

@@ -32,7 +32,7 @@ inline bool ends_with_clamp(const conv_call& call) {
 template <class Half>
 inline void widen_halves(const Half* from, index_t from_step, float* to, index_t to_step,
                          index_t count) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (index_t i = 0; i < count; ++i) store(to + (i * to_step), load(from + (i * from_step)));
 }
 
@@ -42,6 +42,19 @@ template <class Half>
   auto* const first = reinterpret_cast<float*>(scratch.data);
   const bool in_place = in_whole_vectors(whole, part);
   if (in_place && scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
+  if (in_place && whole.channels_last && part.channels > lanes) {
+    // Along each pixel, or along all of them if neither side has gaps.
+    const bool dense = whole.step.pixel == part.channels && scratch.pixel == part.channels;
+    const index_t together = dense ? part.columns : 1;
+    for (index_t y = 0; y < part.rows; ++y) {
+      for (index_t x = 0; x < part.columns; x += together) {
+        widen_halves(whole.at<Half>(part.n, part.c, part.y + y, part.x + x), lanes,
+                     first + (y * scratch.row) + (x * scratch.pixel), lanes,
+                     together * part.channels / lanes);
+      }
+    }
+    return;
+  }
   for (index_t c = 0; c < part.channels; c += lanes) {
     if (in_place) {
       for (index_t y = 0; y < part.rows; ++y) {

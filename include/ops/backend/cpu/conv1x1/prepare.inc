@@ -9,7 +9,14 @@ void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_sp
   job::describe(spec);
   spec.pack =
       &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst, products>;
-  spec.run = &run_with_io<job, Config>;
+  if constexpr (std::is_same_v<typename Config::src, f32> &&
+                block_of<typename Config::src_layout> == 1) {
+    using planar = planar_conv1x1<may_curve<Config>>;
+    static_assert(planar::scratch_bytes <= job::sums_bytes);
+    spec.run = &run_direct_if_suited<planar, job, Config>;
+  } else {
+    spec.run = &run_with_io<job, Config>;
+  }
 }
 
 template <class Config>

@@ -1,15 +1,17 @@
 // conv1x1 and its data gradient: blocks of pixels by panels of output channels.
 
 // Makes a block of 8-bit codes into what integer products read. For pairs it grows to twice the
-// size, into the space before it.
+// size; in scratch, into the space before it.
 template <int Depth>
 inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::byte* to,
                            index_t count) {
-  const std::uint32_t flip = sign_flip(spec) * 0x01010101U;
+  const std::uint32_t flip = in_each_byte(sign_flip(spec));
   const std::uint8_t zero = unsigned_zero_point(spec);
-  if (Depth == 4 && flip == 0) return;
+  if (Depth == 4 && flip == 0 && codes == to) return;
   for (index_t i = 0; i < count; i += vector_bytes) {
-    const words v = load_as<words>(codes + i) ^ flip;
+    const words v = (rarely(count - i < vector_bytes) ? load_bytes(codes + i, count - i)
+                                                      : load_as<words>(codes + i)) ^
+                    flip;
     if constexpr (Depth == 4) {
       store_whole(to + i, v);
     } else {
@@ -26,13 +28,13 @@ class conv1x1_product {
   static constexpr int depth = Products::depth;
   // Tiles cover shorter rows badly, so those are joined in scratch.
   static constexpr index_t long_row = 20;
-  static constexpr index_t sums_bytes = finish_capacity * 4;
   static constexpr index_t read_bytes = depth == 1 ? 4 : 1;
 
-  // A block's inputs stay in the second cache while every panel passes over them.
-  static index_t block_pixels(const product_shape<Products>& size) {
-    constexpr index_t block_bytes = 128 * 1024;
+  // A block's inputs stay in the second cache while every panel passes over them. Staged inputs
+  // that few panels read stay in the first.
+  static index_t block_pixels(const product_shape<Products>& size, bool staged = false) {
     constexpr index_t whole_tiles = 24;
+    const index_t block_bytes = staged && size.panels.count <= 2 ? 16 * 1024 : 128 * 1024;
     return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 16) * whole_tiles;
   }
   // Of staged pixels, in elements.
@@ -41,6 +43,8 @@ class conv1x1_product {
   }
 
  public:
+  static constexpr index_t sums_bytes = finish_capacity * 4;
+
   static void describe(conv_spec& spec) {
     const product_shape<Products> size(spec);
     const shape& out = spec.geometry.output;
@@ -98,7 +102,7 @@ class conv1x1_product {
     }
     const shape& size = call_.dst.size;
     if (size.h == 0 || size.w == 0) return;
-    const index_t pixels = block_pixels(size_);
+    const index_t pixels = block_pixels(size_, call.src.bits != 32);
     block_.w = lesser(lesser(round_up(even_share(size.w, pixels), 8), pixels), size.w);
     block_.h = even_share(size.h, pixels / block_.w);
     const tensor& src = call_.src;
@@ -122,6 +126,17 @@ class conv1x1_product {
   input_words stage(const patch& block, std::byte* scratch) const {
     const index_t pitch = staged_pitch(size_);
     const index_t count = block.pixels() * pitch;
+    const index_t pixel_step = pitch * (4 / depth);
+    const input_words staged{scratch, pixel_step, block.columns * pixel_step, size_.depth};
+    if constexpr (depth > 1) {
+      const tensor& src = call_.src;
+      if (src.channels_last && src.step.pixel == pitch && size_.inputs == pitch &&
+          !pads(*call_.spec) && (block.rows == 1 || src.step.row == block.columns * pitch)) {
+        codes_to_words<depth>(*call_.spec, src.at<std::byte>(block.n, block.c, block.y, block.x),
+                              scratch, count);
+        return staged;
+      }
+    }
     std::byte* const read = scratch + (depth == 2 ? round_up(count, vector_bytes) : 0);
     packed_pixels target(read, pitch, block);
     patch inside = block;
@@ -140,8 +155,7 @@ class conv1x1_product {
     }
     if (inside.pixels() > 0) io_.read_src(call_.src, inside, target);
     if constexpr (depth > 1) codes_to_words<depth>(*call_.spec, read, scratch, count);
-    const index_t pixel_step = pitch * (4 / depth);
-    return {scratch, pixel_step, block.columns * pixel_step, size_.depth};
+    return staged;
   }
 
   void multiply(const patch& block, const input_words& inputs, index_t group, interval panel,

@@ -135,6 +135,8 @@ template <class Products, bool Splits, int Width, int Height>
     for (int t = 0; t < Height * Width; ++t) {
       sums[t] = load_as<vector>(job.starts + (t % Width * lanes));
     }
+    // One pixel alone would wait for each product to finish, so it keeps two sets of sums in turn.
+    vector others[Height * Width]{};
     const std::byte* weights = job.weights;
     // Each tile fetches another part of the next panel.
     const index_t ahead = panel_bytes + fetched;
@@ -142,7 +144,8 @@ template <class Products, bool Splits, int Width, int Height>
     if (fetched == four_weights) fetched = 0;
     for (const four_step* step = job.inputs.steps; weights != fours_end; weights += four_weights) {
 #pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) add_word<Products, Width>(sums, pixels, k, weights);
+      for (int k = 0; k < 4; ++k)
+        add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
 #pragma GCC unroll 2
       for (int i = 0; i < pieces / 2; ++i)
         __builtin_prefetch(weights + ahead + (i * cache_line), 0, 2);
@@ -152,6 +155,10 @@ template <class Products, bool Splits, int Width, int Height>
     }
     for (; weights != end; weights += word_weights, pixels.advance(4)) {
       add_word<Products, Width>(sums, pixels, 0, weights);
+    }
+    if constexpr (Height == 1) {
+#pragma GCC unroll 4
+      for (int j = 0; j < Width; ++j) sums[j] += others[j];
     }
     job.bounds(sums);
     if (Splits && job.piece_step != 0) {

@@ -22,6 +22,18 @@ struct window_axis {
     return ((count - 1) * stride) + ((taps - 1) * dilation) + 1;
   }
 
+  // The outputs that read no padding.
+  [[nodiscard]] interval clear_of_padding() const {
+    return steps_inside(origin, stride, outputs, inputs + 1 - reach(1));
+  }
+
+  // Three taps, of which the middle one and one of the ends always lie in the image.
+  [[nodiscard]] bool is_centred_triple() const {
+    const index_t centre = origin + dilation;
+    return taps == 3 && centre >= 0 && centre + ((outputs - 1) * stride) < inputs &&
+           inputs >= 2 * dilation;
+  }
+
   [[nodiscard]] window_axis part(index_t first, index_t count) const {
     return {count, inputs, origin + (first * stride), stride, taps, dilation};
   }
@@ -33,6 +45,8 @@ struct window_axis {
 
   struct sampled;
   [[nodiscard]] sampled undilated(index_t first) const;
+  struct thinned;
+  [[nodiscard]] thinned unstuffed(index_t first, index_t spread) const;
 };
 
 // Every `period()`-th output from `first` on, as a window without dilation over every
@@ -50,6 +64,27 @@ inline window_axis::sampled window_axis::undilated(index_t first) const {
   return {{divide_up(outputs - first, period()), divide_up(inputs - first_input, dilation),
            new_origin, stride * period() / dilation, taps, 1},
           first_input};
+}
+
+// Where only every `spread`-th input is not zero, every `spread`-th output from `first` on is a
+// window over those inputs alone. It has some of the taps, and maybe none.
+struct window_axis::thinned {
+  window_axis axis;
+  index_t first_tap;
+  index_t tap_step;
+};
+
+inline window_axis::thinned window_axis::unstuffed(index_t first, index_t spread) const {
+  if (spread == 1) return {*this, 0, 1};
+  const index_t shared = std::gcd(spread, dilation);
+  const index_t tap_step = spread / shared;
+  index_t tap = 0;
+  while (tap < taps && (origin + first + (tap * dilation)) % spread != 0) ++tap;
+  return {{divide_up(outputs - first, spread), divide_up(inputs, spread),
+           (origin + first + (tap * dilation)) / spread, 1, divide_up(taps - tap, tap_step),
+           dilation / shared},
+          tap,
+          tap_step};
 }
 
 // A data gradient is a forward pass of stride 1, with the window reversed, over the output's

@@ -55,7 +55,8 @@ class depthwise_filter_gradient {
     for (index_t c = first * lanes; c < last * lanes; c += lanes) {
       std::memset(scratch, 0, static_cast<std::size_t>(padded_taps * vector_bytes));
       const index_t channels = lesser(lanes, g.output.c - c);
-      for (index_t n = 0; n < g.output.n; ++n) {
+      const bool is_done = add_in_place({0, c, 0, 0, channels, g.output.h, g.output.w}, totals);
+      for (index_t n = 0; n < g.output.n && !is_done; ++n) {
         for (index_t y = 0; y < g.output.h; y += band_.rows) {
           for (index_t x = 0; x < g.output.w; x += band_.columns) {
             add_band({n, c, y, x, channels, lesser(band_.rows, g.output.h - y),
@@ -71,6 +72,32 @@ class depthwise_filter_gradient {
  private:
   depthwise_filter_gradient(const filter_gradient_call& call, patch_mover read)
       : call_(call), read_(read), axes_(*call.spec), band_(axes_, 1) {}
+
+  // The whole batch. False unless the window is 3x3, and both inputs can be read as they are.
+  bool add_in_place(const patch& image, floats* totals) const {
+    const tensor& src = call_.src;
+    const tensor& gradient = call_.dst_gradient;
+    if (src.bits != 32 || call_.spec->geometry.group_outputs() != 1 ||
+        !axes_.down.is_centred_triple() || !axes_.across.is_centred_triple()) {
+      return false;
+    }
+    const gradient_plane plane{
+        reinterpret_cast<const std::byte*>(src.at<float>(image.n, image.c, 0, 0)),
+        reinterpret_cast<const std::byte*>(gradient.at<float>(image.n, image.c, 0, 0)),
+        in_bytes(src), in_bytes(gradient), src.size.n};
+    if (in_whole_vectors(src, image)) {
+      add_3x3_gradient<adjacent_channels<float>>(axes_, plane, {}, {}, totals);
+      return true;
+    }
+    if constexpr (pieces > 1) {
+      if (2 * src.block() == lanes && image.channels > src.block()) {
+        add_3x3_gradient<paired_planes>(axes_, plane, {plane.src_step.plane, 0},
+                                        {plane.gradient_step.plane, 0}, totals);
+        return true;
+      }
+    }
+    return false;
+  }
 
   void add_band(const patch& part, floats* totals, floats* gradient) const {
     const conv_geometry& g = call_.spec->geometry;
@@ -109,13 +136,14 @@ class depthwise_filter_gradient {
 
   void write_totals(index_t c, index_t channels, const floats* totals) const {
     const conv_geometry& g = call_.spec->geometry;
+    Dst* filters[lanes];
+    for (index_t l = 0; l < channels; ++l)
+      filters[l] = static_cast<Dst*>(call_.filter) + call_.position(c + l, 0, 0, 0);
     for (index_t y = 0; y < g.window.h; ++y) {
       for (index_t x = 0; x < g.window.w; ++x, ++totals) {
-        for (index_t l = 0; l < channels; ++l) {
-          const index_t place = call_.position(c + l, 0, g.flip ? g.window.h - 1 - y : y,
-                                               g.flip ? g.window.w - 1 - x : x);
-          static_cast<Dst*>(call_.filter)[place] = static_cast<Dst>((*totals)[l]);
-        }
+        const index_t tap =
+            call_.position(0, 0, g.flip ? g.window.h - 1 - y : y, g.flip ? g.window.w - 1 - x : x);
+        for (index_t l = 0; l < channels; ++l) filters[l][tap] = static_cast<Dst>((*totals)[l]);
       }
     }
   }

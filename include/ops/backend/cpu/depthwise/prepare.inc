@@ -5,51 +5,66 @@ constexpr int fixed_length(const size2& pair, bool down) {
   return pair ? static_cast<int>(down ? pair.h : pair.w) : 0;
 }
 
-template <class Src, class Weights, class Dst, int Depth, class Job = void>
+template <class Src, class Weights, class Dst, int Depth, class Job>
 void pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte* table,
                     std::byte* filter) {
-  depthwise_packing order;
-  if constexpr (!std::is_void_v<Job>) order = Job::packing(spec);
   pack_table<Src, Dst>(spec, given, table);
-  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, order, table, filter);
+  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, Job::packing(spec), table, filter);
+}
+
+template <class Config, class Job, int Depth>
+void describe_depthwise(conv_spec& spec) {
+  spec.table_bytes = channel_table::bytes(spec);
+  spec.filter_bytes = Job::packing(spec).bytes(spec, Depth);
+  spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
+                              Depth, Job>;
 }
 
 template <class Target, class Config>
-void prepare_staged_depthwise(conv_spec& spec) {
+void prepare_depthwise(conv_spec& spec) {
+  using element = storage_t<typename Config::src>;
   using products = products_for<Target, typename Config::weights>;
-  constexpr int stride = Config::operation::role == conv_role::backward_data
-                             ? (Config::fixed.stride ? 1 : 0)
-                             : fixed_length(Config::fixed.stride, false);
-  using job = staged_depthwise<products, fixed_length(Config::fixed.window, false), stride>;
-  spec.table_bytes = channel_table::bytes(spec);
-  spec.filter_bytes = job::filter_bytes(spec);
-  spec.workspace.per_worker = job::scratch_bytes(spec);
-  spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
-                              products::depth>;
-  spec.run = &run_with_io<job, Config>;
+  constexpr int block = block_of<typename Config::src_layout>;
+  constexpr bool forward = Config::operation::role == conv_role::forward;
+  if constexpr (forward && std::is_same_v<element, float>) {
+    constexpr bool down = !fills_vectors<float>(block);
+    using job =
+        direct_depthwise<float, block, fixed_length(Config::fixed.window, down),
+                         fixed_length(Config::fixed.stride, down),
+                         fixed_length(Config::fixed.stride, false), true, may_curve<Config>>;
+    describe_depthwise<Config, job, 1>(spec);
+    spec.run = &job::launch;
+  } else {
+    constexpr int taps = fixed_length(Config::fixed.window, false);
+    constexpr int stride =
+        forward ? fixed_length(Config::fixed.stride, false) : (Config::fixed.stride ? 1 : 0);
+    using staged = staged_depthwise<products, taps, stride>;
+    describe_depthwise<Config, staged, products::depth>(spec);
+    spec.workspace.per_worker = staged::scratch_bytes(spec);
+    // The portable conversions of halves are too long to repeat in every tile.
+    if constexpr (products::depth == 1 && fills_vectors<element>(block) &&
+                  (pieces > 1 || std::is_same_v<element, float>)) {
+      // The parts of a strided gradient have shorter windows.
+      constexpr int part_taps = forward || Config::fixed.stride == 1 ? taps : 0;
+      using direct = direct_depthwise<element, block, part_taps, stride, stride, false, false>;
+      spec.run = &run_direct_if_suited<direct, staged, Config>;
+    } else if constexpr (forward && block == all_channels && Config::dst::info.bits == 8) {
+      spec.run = &run_direct_if_suited<pixelwise_codes<products>, staged, Config>;
+    } else {
+      spec.run = &run_with_io<staged, Config>;
+    }
+  }
 }
 
 template <std::derived_from<target> Target, class Config>
 void prepare(Target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
-  if constexpr (std::is_same_v<typename Config::src, f32>) {
-    constexpr int block = block_of<typename Config::src_layout>;
-    constexpr bool down = block != all_channels && block < lanes;
-    using job = direct_depthwise<block, fixed_length(Config::fixed.window, down),
-                                 fixed_length(Config::fixed.stride, down),
-                                 fixed_length(Config::fixed.stride, false), may_curve<Config>>;
-    spec.table_bytes = channel_table::bytes(spec);
-    spec.filter_bytes = job::filter_bytes(spec);
-    spec.pack = &pack_depthwise<f32, f32, f32, 1, job>;
-    spec.run = &job::launch;
-  } else {
-    prepare_staged_depthwise<Target, Config>(spec);
-  }
+  prepare_depthwise<Target, Config>(spec);
 }
 
 template <std::derived_from<target> Target, class Config>
 void prepare(Target /*isa*/, depthwise_backward_data_op /*operator*/, Config /*kernel*/,
              conv_spec& spec) {
-  prepare_staged_depthwise<Target, Config>(spec);
+  prepare_depthwise<Target, Config>(spec);
 }
 
 template <class Config>

@@ -119,7 +119,7 @@ class float_stager {
     if (src_.bits == 32 && band.lies_ready_in(src_)) {
       const patch read = band.pixels();
       planes.src = reinterpret_cast<std::byte*>(src_.at<float>(read.n, read.c, read.y, read.x));
-      planes.src_step = in_bytes(src_.step);
+      planes.src_step = in_bytes(src_);
       planes.src_step.row *= band.down.pixel_step;
     } else {
       stage_band(src_, read_, band, 0, reinterpret_cast<float*>(scratch_));

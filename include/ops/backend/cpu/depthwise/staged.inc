@@ -29,10 +29,7 @@ class staged_depthwise {
   static checked scratch_bytes(const conv_spec& spec) {
     return scratch_map(band_size(window_axes(spec), depth)).end;
   }
-  static checked filter_bytes(const conv_spec& spec) {
-    return group_weight_bytes(spec.geometry, lanes, depth) * divide_up(spec.dst_shape().c, lanes) *
-           passes_of(spec);
-  }
+  static depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
     const staged_depthwise job(call, io);
@@ -77,8 +74,11 @@ class staged_depthwise {
         repeats_(call.spec->role == conv_role::forward ? call.spec->geometry.group_outputs() : 1),
         weights_step_(group_weight_bytes(call.spec->geometry, lanes, depth).value()) {
     if constexpr (depth > 1) {
-      code_tile_ = code_tile_for<Products, Taps, Stride>(axes_);
-      requantizes_ = code_tile_ != nullptr && byte_requantizer::suits(*call.spec) &&
+      if constexpr (Stride != 2) code_tile_ = code_tile_for<Products, Taps, 1>(axes_);
+      if constexpr (Stride != 1) {
+        if (axes_.across.stride == 2) code_tile_ = code_tile_for<Products, Taps, 2>(axes_);
+      }
+      requantizes_ = code_tile_.to_codes != nullptr && byte_requantizer::suits(*call.spec) &&
                      !has_addends(call) && passes_ == 1;
       if (requantizes_) requantize_ = byte_requantizer(*call.spec);
     }
@@ -118,14 +118,13 @@ class staged_depthwise {
     planes.count = 1;
     planes.channels = lanes;
     planes.weights_step = weights_step_;
+    planes.tap_step = {axes_.across.taps * vector_bytes, vector_bytes};
     planes.down = down.axis.part(part.y, part.rows);
     planes.across = axes_.across.part(part.x, part.columns);
     // Quads have their zero point in the bias, so they must read the padding. Tiles for codes read
     // it too, unless they loop over the rows.
-    const bool has_code_tile = code_tile_ != nullptr;
-    const interval rows =
-        renumber(planes.down, depth == 4 || (has_code_tile && axes_.across.taps == 3));
-    const interval columns = renumber(planes.across, depth == 4 || has_code_tile);
+    const interval rows = renumber(planes.down, depth == 4 || code_tile_.reads_every_row);
+    const interval columns = renumber(planes.across, depth == 4 || code_tile_.to_sums != nullptr);
     const index_t dilation = axes_.down.dilation;
     staged_band band{part.n,
                      {rows.size(), down.first_input + (rows.first * dilation), dilation,
@@ -138,8 +137,37 @@ class staged_depthwise {
     } else {
       word_stager<depth> stage(call, io_.read_src, band, scratch + map_.inputs.value(),
                                scratch + map_.codes.value());
+      channels.first = run_groups_in_place(call, part, channels, band, planes, stage);
       run_groups(call, part, channels, band, planes, stage, scratch);
     }
+  }
+
+  // The usual case, with the least to do between groups. Gives the first channel that is left.
+  index_t run_groups_in_place(const conv_call& call, patch part, interval channels,
+                              staged_band& band, plane_set& planes,
+                              const word_stager<depth>& stage) const {
+    part.c = band.channels.first = channels.first;
+    part.channels = band.channels.count = channels.size() / lanes * lanes;
+    if (!requantizes_ || !stage.reads_in_place(band) || !four_pixels::suit(call.dst, part))
+      return channels.first;
+    stage.describe(planes);
+    const channel_table table(call);
+    code_rows rows = rows_of(planes);
+    rows.requantize = &requantize_;
+    rows.out_pixels = four_pixels::of(call.dst);
+    rows.out_row_step = call.dst.step.row;
+    const index_t end = part.c + part.channels;
+    for (index_t c = part.c; c < end; c += lanes) {
+      stage.stage_from(band, c);
+      rows.weights = call.filter + (c / lanes * weights_step_);
+      rows.starts = table.starts() + c;
+      rows.multipliers = table.multipliers() + c;
+      rows.out = call.dst.at<std::byte>(part.n, c, part.y, part.x);
+      code_tile_.to_codes(rows);
+    }
+    clear_padding_lanes(call.dst, part,
+                        static_cast<std::uint8_t>(call.spec->quantization.dst.zero_point));
+    return end;
   }
 
   template <class Stager>
@@ -168,44 +196,45 @@ class staged_depthwise {
     return {reinterpret_cast<const words*>(planes.src),
             planes.src_step.row / vector_bytes,
             planes.down,
-            planes.across.outputs,
+            planes.across,
             planes.weights,
             planes.weights_step,
             planes.starts,
             nullptr,
             nullptr,
-            {planes.dst, planes.dst_step.pixel},
+            planes.dst,
+            {planes.dst_step.pixel},
             planes.dst_step.row};
   }
 
   void sum_to_scratch(const patch& part, plane_set& planes, std::byte* sums) const {
     planes.dst = sums;
     planes.dst_step = {0, 0, part.columns * vector_bytes, vector_bytes};
-    if (depth > 1 && code_tile_ != nullptr) return code_tile_(rows_of(planes));
-    sweep<window_choice<Taps, Stride, depth == 1>>(planes, channel_lanes<Products>(planes));
+    if (depth > 1 && code_tile_.to_sums != nullptr) return code_tile_.to_sums(rows_of(planes));
+    sweep<window_choice<Taps, Stride, depth == 1 ? tile_use::usual : tile_use::unusual_windows>>(
+        planes, channel_lanes<Products>(planes));
   }
 
   // False unless the tiles can make the results themselves.
   bool sum_to_results(const conv_call& call, const patch& part, plane_set& planes,
                       const channel_table& table, std::byte* scratch) const {
     const tensor& dst = call.dst;
-    const bool in_place = in_whole_vectors(dst, part);
     if constexpr (depth == 1) {
       // Only a data gradient comes here with f32, and it has no epilogue.
-      if (dst.bits != 32 || passes_ > 1 || !in_place) return false;
+      if (dst.bits != 32 || passes_ > 1 || !in_whole_vectors(dst, part)) return false;
       planes.dst = reinterpret_cast<std::byte*>(dst.at<float>(part.n, part.c, part.y, part.x));
-      planes.dst_step = in_bytes(dst.step);
+      planes.dst_step = in_bytes(dst);
       sweep<window_choice<Taps, Stride>>(planes, channel_lanes<Products>(planes));
     } else {
       if (!requantizes_) return false;
       code_rows rows = rows_of(planes);
       rows.multipliers = table.multipliers() + part.c;
       rows.requantize = &requantize_;
-      const bool direct = in_place && part.columns >= 4;
-      rows.out = direct ? strided{dst.at<std::byte>(part.n, part.c, part.y, part.x), dst.step.pixel}
-                        : strided{scratch, lanes};
+      const bool direct = four_pixels::suit(dst, part);
+      rows.out = direct ? dst.at<std::byte>(part.n, part.c, part.y, part.x) : scratch;
+      rows.out_pixels = direct ? four_pixels::of(dst) : four_pixels{};
       rows.out_row_step = direct ? dst.step.row : part.columns * lanes;
-      code_tile_(rows);
+      code_tile_.to_codes(rows);
       if (!direct) io_.write_dst(dst, part, {scratch, lanes, part});
     }
     clear_padding_lanes(dst, part,
@@ -229,7 +258,7 @@ class staged_depthwise {
   index_t repeats_;
   index_t weights_step_;
   index_t slab_channels_ = 0;
-  code_tile code_tile_ = nullptr;
+  code_tile code_tile_;
   bool requantizes_ = false;
   task_grid<5> tasks_{};
 };

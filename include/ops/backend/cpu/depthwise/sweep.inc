@@ -1,93 +1,172 @@
 // Covering planes with depthwise tiles, and choosing the tile for a window.
 
-[[gnu::noinline]] inline void store_partial_tile(const void* sums, strided to, index_t outputs,
+[[gnu::noinline]] inline void store_partial_tile(const floats* sums, strided to, index_t outputs,
                                                  index_t lanes_stored) {
   for (index_t i = 0; i < outputs; ++i) {
-    store_bytes(to.data + (i * to.step), static_cast<const words*>(sums)[i], 4 * lanes_stored);
+    store_bytes(to.data + (i * to.step), as<words>(sums[i]), 4 * lanes_stored);
   }
 }
 
-template <int Tile>
-[[gnu::always_inline]] inline void prefetch_tile(const plane_set& planes, const track& along,
-                                                 index_t output, const tile_place& at) {
+template <class Lanes, int Tile>
+[[gnu::always_inline]] inline void store_tile(typename Lanes::vector (&sums)[Tile],
+                                              const Lanes& form, strided to, index_t outputs) {
+  if constexpr (Lanes::tiles_go_down) {
+#pragma GCC unroll 16
+    for (floats& sum : sums) sum = form.in_pixel_order(sum);
+    if (form.stored < lanes) {
+      floats spilled[Tile];
+#pragma GCC unroll 16
+      for (int i = 0; i < Tile; ++i) spilled[i] = sums[i];
+      return store_partial_tile(spilled, to, outputs, form.stored);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < Tile; ++i, to.data = opaque(to.data + to.step)) {
+    if (i == outputs) break;
+    if constexpr (Lanes::tiles_go_down) {
+      store_whole(to.data, sums[i]);
+    } else {
+      form.write(to.data, sums[i]);
+    }
+  }
+}
+
+// Hardware does not foresee a walk down a column.
+inline void prefetch_column(const plane_set& planes, const track& along, interval outputs,
+                            const tile_place& at) {
   const std::byte* in =
-      at.in + ((along.origin + (output * along.stride) + (along.taps / 2)) * along.in_step);
-  for (index_t i = Tile * along.stride; i > 0; --i, in += along.in_step)
+      at.in + ((along.origin + (outputs.first * along.stride) + (along.taps / 2)) * along.in_step);
+  for (index_t i = outputs.size() * along.stride; i > 0; --i, in += along.in_step)
     __builtin_prefetch(in + planes.src_ahead);
 }
 
+// Nor one that takes a part of each long pixel in turn. So each vector's tile fetches its share of
+// what the tiles further on write, and of the rows that they are the first to read.
+class pixel_prefetcher {
+ public:
+  pixel_prefetcher(const plane_set& planes, const track& along, interval outputs,
+                   const tile_place& row, index_t line_step)
+      : in_(row.in + ((row.lines - 1) * line_step) +
+            (((outputs.last * along.stride) + along.taps) * along.in_step)),
+        out_(row.out + (outputs.last * along.out_step)),
+        row_above_(planes.down.stride > 1 ? line_step : 0),
+        share_(planes.src_ahead * outputs.size()) {}
+
+  [[gnu::always_inline]] void operator()() {
+    for (const std::byte* const end = out_ + share_; out_ < end; out_ += cache_line) {
+      __builtin_prefetch(out_, 1);
+      __builtin_prefetch(in_);
+      in_ += cache_line;
+      if (row_above_ == 0) continue;
+      __builtin_prefetch(in_);
+      __builtin_prefetch(in_ - row_above_);
+      __builtin_prefetch(in_ - row_above_ - cache_line);
+      in_ += cache_line;
+    }
+  }
+
+ private:
+  const std::byte* in_;
+  const std::byte* out_;
+  index_t row_above_;
+  index_t share_;
+};
+
 template <class Window, int Tile, class Lanes>
 [[gnu::always_inline]] inline void run_tiles(const plane_set& planes, const Lanes& form,
-                                             const track& along, index_t vectors, index_t output,
+                                             const track& along, index_t vectors, interval outputs,
                                              const tile_place& row) {
+  pixel_prefetcher prefetch_pixels(planes, along, outputs, row, form.line_step);
   for (index_t v = 0; v < vectors; ++v) {
     tile_place at = row;
     form.enter_vector(planes, v, at);
-    if constexpr (Lanes::tiles_go_down) prefetch_tile<Tile>(planes, along, output, at);
+    if constexpr (Lanes::tiles_go_down) {
+      prefetch_column(planes, along, outputs, at);
+    } else if (planes.src_ahead != 0) {
+      prefetch_pixels();
+    }
     typename Lanes::vector sums[Tile];
     const auto start = Lanes::weight(at.start);
 #pragma GCC unroll 16
     for (int i = 0; i < Tile; ++i) sums[i] = start;
-    if constexpr (!has_free_masks && !Window::takes_short_tracks &&
-                  requires { typename Lanes::unmasked; }) {
+    if constexpr (!has_free_masks && Window::is_fixed && requires { typename Lanes::unmasked; }) {
       if (form.can_go_unmasked(at)) {
-        Window::add(sums, typename Lanes::unmasked{form}, along, output, at);
+        Window::add(sums, typename Lanes::unmasked{form}, along, outputs, at);
       } else {
-        Window::add(sums, form, along, output, at);
+        Window::add(sums, form, along, outputs, at);
       }
     } else {
-      Window::add(sums, form, along, output, at);
+      Window::add(sums, form, along, outputs, at);
     }
-    planes.bounds(sums);
+    (*opaque_here(&planes.bounds))(sums);  // Else the bounds take two registers throughout.
+    store_tile(sums, form, {at.out + (outputs.first * along.out_step), along.out_step},
+               Window::is_fixed ? Tile : outputs.size());
+  }
+}
 
-    std::byte* out = at.out + (output * along.out_step);
-    if (form.lanes_stored() == lanes && (!Window::takes_short_tracks || along.outputs >= Tile)) {
-#pragma GCC unroll 16
-      for (int i = 0; i < Tile; ++i, out = opaque(out + along.out_step)) store_whole(out, sums[i]);
-    } else {
-      typename Lanes::vector spilled[Tile];
-#pragma GCC unroll 16
-      for (int i = 0; i < Tile; ++i) spilled[i] = sums[i];
-      store_partial_tile(spilled, {out, along.out_step}, lesser(along.outputs, Tile),
-                         form.lanes_stored());
+template <class Window, class Lanes>
+[[gnu::always_inline]] inline void run_row(const plane_set& planes, const Lanes& form,
+                                           const track& along, index_t vectors,
+                                           const tile_place& row) {
+  index_t next = 0;
+  if constexpr (Window::is_fixed) {
+    // The last tile overlaps its neighbour.
+    if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && pieces > 1) {
+      for (; along.outputs >= wide_tile && (along.outputs - next) % narrow_tile != 0 &&
+             along.outputs - next > narrow_tile;
+           next += wide_tile) {
+        const index_t first = lesser(next, along.outputs - wide_tile);
+        run_tiles<Window, wide_tile>(planes, form, along, vectors, {first, first + wide_tile}, row);
+      }
+    }
+    for (; next < along.outputs; next += narrow_tile) {
+      const index_t first = lesser(next, along.outputs - narrow_tile);
+      run_tiles<Window, narrow_tile>(planes, form, along, vectors, {first, first + narrow_tile},
+                                     row);
+    }
+  } else {
+    // The last two tiles share what is left, so that both have enough sums to hide their latency.
+    constexpr int tile = lesser(longest_tile, registers - longest_chunk - 2 - Lanes::temporaries);
+    for (index_t count = 0; next < along.outputs; next += count) {
+      const index_t left = along.outputs - next;
+      count = left <= tile ? left : lesser((left + 1) / 2, tile);
+      run_tiles<Window, tile>(planes, form, along, vectors, {next, next + count}, row);
     }
   }
 }
 
-// The last tile of a track overlaps its neighbour. Arguments come by value: no store aliases those.
 template <class Window, class Lanes>
-[[gnu::noinline]] void sweep_track(const plane_set planes, const Lanes& given, const track along) {
+[[gnu::noinline]] void sweep_track(const plane_set& planes, const Lanes& given,
+                                   const track& along) {
   const Lanes form = given;
   const index_t vectors = form.vectors(planes);
-  tile_place plane = first_plane(planes);
-  for (index_t p = 0; p < planes.count; ++p, next_plane(planes, form, plane)) {
+  tile_place plane = planes.first_plane();
+  for (index_t p = 0; p < planes.count; ++p, planes.next_plane(form.groups(planes), plane)) {
     for (index_t y = 0; y < form.rows(planes); ++y) {
       tile_place row = plane;
       form.enter_row(planes, y, row);
-      index_t next = 0;
-      if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && pieces > 1) {
-        for (; along.outputs >= wide_tile && along.outputs - next > narrow_tile;
-             next += wide_tile) {
-          run_tiles<Window, wide_tile>(planes, form, along, vectors,
-                                       lesser(next, along.outputs - wide_tile), row);
-        }
-      }
-      for (; next < along.outputs; next += narrow_tile) {
-        run_tiles<Window, narrow_tile>(planes, form, along, vectors,
-                                       bounded(along.outputs - narrow_tile, 0, next), row);
-      }
+      run_row<Window>(planes, form, along, vectors, row);
     }
   }
 }
 
+// What a kernel's tiles are for. `long_pixels` are those of NHWC, where rolling along a row would
+// use each cache line only in part.
+enum class tile_use : std::uint8_t { usual, long_pixels, unusual_windows, rare };
+
 // The tiles that a kernel is compiled with. `Taps` and `Stride` are 0 unless its type fixes them.
-// `LongPixels` are those of NHWC, where rolling along a row would use each cache line only in part.
-template <int Taps, int Stride, bool HasFixedTiles = true, bool LongPixels = false>
+template <int Taps, int Stride, tile_use Use = tile_use::usual>
 struct window_choice {
+  static constexpr bool may_have_few_taps = Taps != 3 && Taps <= few_taps;
+
+  static constexpr bool has_tile(int taps, int stride) {
+    return Use <= tile_use::long_pixels && (Taps == 0 || Taps == taps) &&
+           (Stride == 0 || Stride == stride);
+  }
+
   template <int TileStride, class Lanes>
   static bool roll_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (HasFixedTiles && (Taps == 0 || Taps == 3) &&
-                  (Stride == 0 || Stride == TileStride)) {
+    if constexpr (has_tile(3, TileStride)) {
       if (can_roll<TileStride>(planes, along)) {
         roll_planes<TileStride>(planes, form, along);
         return true;
@@ -98,9 +177,8 @@ struct window_choice {
 
   template <int TileTaps, int TileStride, class Lanes>
   static bool sweep_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (HasFixedTiles && (Taps == 0 || Taps == TileTaps) &&
-                  (Stride == 0 || Stride == TileStride)) {
-      if (fixed_window<TileTaps, TileStride>::suits(along)) {
+    if constexpr (has_tile(TileTaps, TileStride)) {
+      if (fixed_window<TileTaps, TileStride>::suits(along, Lanes::weight_bytes)) {
         sweep_track<fixed_window<TileTaps, TileStride>>(planes, form, along);
         return true;
       }
@@ -110,7 +188,7 @@ struct window_choice {
 
   template <class Lanes>
   static void sweep(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (LongPixels) {
+    if constexpr (Use == tile_use::long_pixels) {
       if (sweep_if_suited<3, 1>(planes, form, along) || sweep_if_suited<3, 2>(planes, form, along))
         return;
     }
@@ -119,24 +197,37 @@ struct window_choice {
         sweep_if_suited<7, 1>(planes, form, along)) {
       return;
     }
-    constexpr int longest = Taps == 0 ? longest_chunk : lesser(Taps, longest_chunk);
-    sweep_track<any_window<longest>>(planes, form, along);
+    if constexpr (!Lanes::tiles_go_down) {
+      if (sweep_if_suited<4, 2>(planes, form, along)) return;
+    }
+    // A type that fixes a 3x3 window leaves only odd paddings to the general tile.
+    constexpr bool is_rare = Use == tile_use::rare || (Taps == 3 && (Stride == 1 || Stride == 2));
+    constexpr int longest = Taps == 0 ? (is_rare ? 3 : longest_chunk)
+                            : is_rare ? 1
+                                      : lesser(Taps, longest_chunk);
+    sweep_track<any_window<longest, is_rare>>(planes, form, along);
   }
 };
 
 // Dilation along the tiles' axis splits the outputs into tracks that have none.
 template <class Choice, class Lanes>
 [[gnu::noinline]] void sweep(plane_set planes, const Lanes& form) {
-  const window_axis& axis = Lanes::tiles_go_down ? planes.down : planes.across;
-  const index_t in_step = Lanes::tiles_go_down ? planes.src_step.row : planes.src_step.pixel;
-  const index_t out_step = Lanes::tiles_go_down ? planes.dst_step.row : planes.dst_step.pixel;
+  constexpr bool down = Lanes::tiles_go_down;
+  if constexpr (Choice::may_have_few_taps && !down && Lanes::products::depth == 1) {
+    if (planes.down.taps * planes.across.taps <= few_taps) return sum_few_taps(planes, form);
+  }
+  const window_axis& axis = down ? planes.down : planes.across;
+  const index_t in_step = down ? planes.src_step.row : planes.src_step.pixel;
+  const index_t out_step = down ? planes.dst_step.row : planes.dst_step.pixel;
+  const auto [tap_down, tap_across] = planes.tap_step;
   const std::byte* const src = planes.src;
   const index_t period = axis.period();
   for (index_t i = 0; i < lesser(period, axis.outputs); ++i, planes.dst += out_step) {
     const auto [part, first_input] = axis.undilated(i);
     planes.src = src + (first_input * in_step);
-    Choice::sweep(planes, form,
-                  {part.outputs, part.inputs, part.origin, part.stride, part.taps,
-                   in_step * axis.dilation, out_step * period});
+    Choice::sweep(
+        planes, form,
+        {part.outputs, part.inputs, part.origin, part.stride, part.taps, in_step * axis.dilation,
+         out_step * period, down ? tap_down : tap_across, down ? tap_across : tap_down});
   }
 }

@@ -1,13 +1,15 @@
-// The depthwise register tile: a line of outputs along one image axis. The window is unrolled along
-// that axis, and each input vector is loaded once for all the outputs that it reaches. The window's
-// other axis is a loop over "lines", which costs little time and most of the code of unrolling
-// both.
+// The depthwise register tile: a line of outputs along one image axis. A few taps along that axis
+// stay in registers, and each input vector is loaded once for all the outputs that it reaches. The
+// window's other axis is a loop over "lines", which costs little time and saves most of the code of
+// unrolling both.
 
-// Outputs in a tile. Eight sums hide the latency of two multipliers; seven suit short rows.
+// Outputs in a tile of a known window. Eight sums hide the latency of two multipliers; seven suit
+// short rows.
 inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
 inline constexpr int narrow_tile = 7;
-// The most taps whose weights stay in registers together.
-inline constexpr int longest_chunk = 7;
+// In a tile of any window: the most outputs, and the most taps in registers.
+inline constexpr int longest_tile = registers >= 32 ? 16 : pieces > 1 ? 11 : 8;
+inline constexpr int longest_chunk = registers >= 32 ? 4 : 3;
 
 // The tile's axis, without dilation: output t reads inputs `origin + t * stride + tap`.
 struct track {
@@ -18,6 +20,8 @@ struct track {
   index_t taps;
   index_t in_step;  // In bytes.
   index_t out_step;
+  index_t tap_step;  // In the weights, as is the next.
+  index_t line_weights;
 };
 
 // Where a tile lies across its axis: input 0 and output 0 of its first line.
@@ -30,8 +34,9 @@ struct tile_place {
   index_t position;  // Of the first line within its row, for lanes that span pixels.
 };
 
-inline std::uint64_t bits_of(interval chosen) {
-  return ((std::uint64_t{1} << chosen.last) - 1) >> chosen.first << chosen.first;
+inline std::uint32_t bits_of(interval chosen) {
+  return static_cast<std::uint32_t>((std::uint64_t{1} << chosen.last) -
+                                    (std::uint64_t{1} << chosen.first));
 }
 
 // Adds a line's input i to every output that it reaches.
@@ -46,102 +51,130 @@ template <class Products, int Stride, class Vector, int Tile, int Taps>
   }
 }
 
-// Adds one line to a tile. Bit i of `present` is clear if input i is padding, which only the first
-// and last `Guarded` can be. Skipping padding needs no padded copy and saves its products.
-template <class Products, int Taps, int Stride, int Guarded, class Reader, int Tile>
+// One line of a tile. Bit i of `present` is clear if input i is padding. Skipping that needs no
+// padded copy and saves its products.
+struct tile_line {
+  const std::byte* in;
+  index_t in_step;
+  const std::byte* weights;
+  index_t tap_step;
+  std::uint32_t present;
+};
+
+// Adds taps [First, Last) of a line. Inputs [SureFrom, SureTo) are known to be present.
+template <class Products, int First, int Last, int Stride, int SureFrom, int SureTo, class Reader,
+          int Tile>
 [[gnu::always_inline]] inline void slide(typename Products::vector (&sums)[Tile],
-                                         const Reader& reader, const std::byte* in, index_t in_step,
-                                         const std::byte* weights, index_t weight_step,
-                                         std::uint64_t present) {
-  constexpr int inputs = ((Tile - 1) * Stride) + Taps;
-  typename Products::vector taps[Taps];
+                                         const Reader& reader, const tile_line& line) {
+  typename Products::vector taps[Last - First];
 #pragma GCC unroll 8
-  for (int k = 0; k < Taps; ++k) taps[k] = pinned(reader.weight(weights + (k * weight_step)));
+  for (int k = First; k < Last; ++k)
+    taps[k - First] = pinned(reader.weight(line.weights + (k * line.tap_step)));
+  // Opaque, or each test is hoisted out of the loop over lines, into a register of its own.
+  const std::uint32_t present = opaque_here(line.present);
+  index_t step = opaque_here(line.in_step);
+  const std::byte* in = line.in + (First * step);
 #pragma GCC unroll 40
-  for (int i = 0; i < inputs; ++i) {
+  for (int i = 0; i < ((Tile - 1) * Stride) + Last - First; ++i) {
     // An address can add a step once or twice for free.
-    if (i > 0 && i % 3 == 0) in = opaque(opaque(in + in_step) + (2 * in_step));
-    const bool guarded = lesser(i, inputs - 1 - i) < Guarded;
-    if (guarded && rarely(((present >> i) & 1) == 0)) continue;
-    add_to_outputs<Products, Stride>(sums, i, pinned(reader.input(in + (i % 3 * in_step))), taps);
+    if (i > 0 && i % 3 == 0) in = opaque(in + opaque(3 * line.in_step));
+    const int input = First + i;
+    if ((input < SureFrom || input >= SureTo) && rarely((present & (1U << input)) == 0)) {
+      if (input >= SureTo) break;
+      continue;
+    }
+    add_to_outputs<Products, Stride>(sums, i, pinned(reader.input(in, i % 3 * step)), taps);
   }
 }
 
-template <int Taps, int Stride, int Guarded, class Lanes, int Tile>
+template <int Taps, int Stride, int SureFrom, int SureTo, class Lanes, int Tile>
 [[gnu::always_inline]] inline void slide_lines(typename Lanes::vector (&sums)[Tile],
-                                               const Lanes& form, tile_place at, index_t in_step,
-                                               index_t weight_step, index_t line_weights,
-                                               std::uint64_t present) {
-  for (; at.lines > 0; --at.lines) {
-    slide<typename Lanes::products, Taps, Stride, Guarded>(
-        sums, form.reader(at.position), at.in, in_step, at.weights, weight_step, present);
-    at.in += form.line_step;
-    at.weights += line_weights;
-    at.position += form.line_positions;
+                                               const Lanes& form, const tile_place& at,
+                                               tile_line line, index_t line_weights) {
+  using products = typename Lanes::products;
+  // Taps that do not fit in the registers beside the sums make a second pass.
+  constexpr int first_pass =
+      Tile + Taps + Lanes::temporaries < registers - 1 || Taps <= 4 ? Taps : (Taps + 1) / 2;
+  index_t position = at.position;
+  for (index_t left = at.lines; left > 0; --left) {
+    const auto& reader = form.reader(position);
+    slide<products, 0, first_pass, Stride, SureFrom, SureTo>(sums, reader, line);
+    if constexpr (first_pass < Taps)
+      slide<products, first_pass, Taps, Stride, SureFrom, SureTo>(sums, reader, line);
+    pin_each(sums);
+    line.in += form.line_step;
+    line.weights += line_weights;
+    position += form.line_positions;
   }
 }
 
 // A window of known length and stride, with at most half of it in the padding.
 template <int Taps, int Stride>
 struct fixed_window {
+  static constexpr bool is_fixed = true;
   static constexpr bool has_wide_tile = Stride == 1;  // Else the loads set the pace.
-  static constexpr bool takes_short_tracks = false;
 
-  static bool suits(const track& along) {
+  static bool suits(const track& along, index_t weight_bytes) {
     const index_t end = along.origin + ((along.outputs - 1) * Stride) + Taps;
     return along.taps == Taps && along.stride == Stride && along.outputs >= narrow_tile &&
-           along.origin >= -(Taps / 2) && end - along.inputs <= Taps / 2;
+           along.origin >= -(Taps / 2) && end - along.inputs <= Taps / 2 &&
+           along.tap_step == weight_bytes;
   }
 
   template <class Lanes, int Tile>
   [[gnu::always_inline]] static void add(typename Lanes::vector (&sums)[Tile], const Lanes& form,
-                                         const track& along, index_t output, tile_place at) {
+                                         const track& along, interval outputs,
+                                         const tile_place& at) {
     constexpr int inputs = ((Tile - 1) * Stride) + Taps;
-    const index_t first = along.origin + (output * Stride);
-    at.in += first * along.in_step;
-    slide_lines<Taps, Stride, Taps / 2>(
-        sums, form, at, along.in_step, Lanes::weight_bytes, Taps * Lanes::weight_bytes,
-        bits_of({greater(-first, 0), lesser(along.inputs - first, inputs)}));
+    const index_t first = along.origin + (outputs.first * Stride);
+    const interval present{greater(-first, 0), lesser(along.inputs - first, inputs)};
+    slide_lines<Taps, Stride, Taps / 2, inputs - (Taps / 2)>(
+        sums, form, at,
+        {at.in + (first * along.in_step), along.in_step, at.weights, Lanes::weight_bytes,
+         bits_of(present)},
+        along.line_weights);
   }
 };
 
 // Any window. The taps that are equal modulo the stride form a window of stride 1 over every
-// stride-th input, and a long one is cut into chunks of at most `Longest`.
-template <int Longest>
+// stride-th input, and a long one is cut into chunks of at most `Longest`. Unless it is `Rare`, it
+// has a second form for chunks that keep clear of the padding.
+template <int Longest, bool Rare>
 struct any_window {
-  static constexpr bool has_wide_tile = Longest == longest_chunk;
-  static constexpr bool takes_short_tracks = true;
+  static constexpr bool is_fixed = false;
 
   template <int Taps = Longest, class Lanes, int Tile>
   [[gnu::always_inline]] static void add_chunk(typename Lanes::vector (&sums)[Tile],
                                                const Lanes& form, const track& along, index_t taps,
-                                               const tile_place& at, std::uint64_t present) {
-    if (Taps == 1 || taps >= Taps) {
-      slide_lines<Taps, 1, Tile + Taps>(sums, form, at, along.in_step * along.stride,
-                                        along.stride * Lanes::weight_bytes,
-                                        along.taps * Lanes::weight_bytes, present);
-    } else if constexpr (Taps > 1) {
-      add_chunk<Taps - 1>(sums, form, along, taps, at, present);
+                                               const tile_place& at, const tile_line& line) {
+    if constexpr (Taps > 1) {
+      if (taps < Taps) return add_chunk<Taps - 1>(sums, form, along, taps, at, line);
+    }
+    constexpr int usual = (Tile / 2) + Taps;
+    if (!Rare && (~line.present & ((1U << usual) - 1)) == 0) {
+      slide_lines<Taps, 1, 0, usual>(sums, form, at, line, along.line_weights);
+    } else {
+      slide_lines<Taps, 1, Tile + Taps, Tile + Taps>(sums, form, at, line, along.line_weights);
     }
   }
 
   template <class Lanes, int Tile>
   [[gnu::always_inline]] static void add(typename Lanes::vector (&sums)[Tile], const Lanes& form,
-                                         const track& along, index_t output, const tile_place& at) {
+                                         const track& along, interval outputs,
+                                         const tile_place& at) {
     const index_t stride = along.stride;
-    const index_t outputs = lesser(along.outputs - output, Tile);
     for (index_t phase = 0; phase < lesser(stride, along.taps); ++phase) {
-      index_t left = stride == 1 ? along.taps : divide_up(along.taps - phase, stride);
-      for (index_t tap = phase; left > 0; left -= Longest, tap += Longest * stride) {
-        const index_t first = along.origin + (output * stride) + tap;
-        const index_t count = outputs + lesser(left, Longest) - 1;
+      for (index_t tap = phase; tap < along.taps; tap += Longest * stride) {
+        index_t taps = 1;
+        while (taps < Longest && tap + (taps * stride) < along.taps) ++taps;
+        const index_t first = along.origin + (outputs.first * stride) + tap;
+        const index_t count = outputs.size() + taps - 1;
         const interval present = stride == 1 ? steps_inside(first, 1, count, along.inputs)
                                              : steps_inside(first, stride, count, along.inputs);
         if (present.size() == 0) continue;
-        tile_place chunk = at;
-        chunk.in += first * along.in_step;
-        chunk.weights += tap * Lanes::weight_bytes;
-        add_chunk(sums, form, along, left, chunk, bits_of(present));
+        add_chunk(sums, form, along, taps, at,
+                  {at.in + (first * along.in_step), stride * along.in_step,
+                   at.weights + (tap * along.tap_step), stride * along.tap_step, bits_of(present)});
       }
     }
   }

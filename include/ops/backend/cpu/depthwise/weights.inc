@@ -1,11 +1,5 @@
 // Packing depthwise filters: for each group of channels, line by line, one weight per lane.
 
-struct depthwise_packing {
-  index_t group = lanes;
-  bool lines_are_columns = false;
-  bool last_group_overlaps = false;
-};
-
 // The bytes of one group. Integer weights are packed twice, for windows that start on an even and
 // an odd row.
 inline checked group_weight_bytes(const conv_geometry& g, index_t group, int depth) {
@@ -17,6 +11,30 @@ inline checked group_weight_bytes(const conv_geometry& g, index_t group, int dep
 inline index_t passes_of(const conv_spec& spec) {
   return spec.role == conv_role::backward_data ? spec.geometry.group_outputs() : 1;
 }
+
+struct depthwise_packing {
+  index_t group;
+  bool lines_are_columns;
+  index_t groups;
+  // In NHWC, tiles read the last channels as a vector that overlaps the one before. It is packed as
+  // one more group.
+  bool has_overlap;
+
+  depthwise_packing(const conv_spec& spec, index_t channels_each, bool by_columns)
+      : group(channels_each), lines_are_columns(by_columns) {
+    const layout order = spec.key.layout.src;
+    const index_t channels = spec.dst_shape().c;
+    // A block's padding lanes may be whole vectors. They are computed, from zeros.
+    groups = round_up(channels, greater(order.block(), group)) / group;
+    has_overlap = order.is_channels_last() && spec.key.types.src.is_float() && channels > group &&
+                  channels % group != 0;
+  }
+
+  [[nodiscard]] checked bytes(const conv_spec& spec, int depth) const {
+    return group_weight_bytes(spec.geometry, group, depth) * (groups + (has_overlap ? 1 : 0)) *
+           passes_of(spec);
+  }
+};
 
 template <class Weight, int Depth>
 void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
@@ -47,8 +65,9 @@ void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
       }
     }
   };
-  for (index_t next = 0; next < channels; next += order.group) {
-    const index_t first = order.last_group_overlaps ? lesser(next, channels - order.group) : next;
+  for (index_t next = 0; next < channels + (order.has_overlap ? order.group : 0);
+       next += order.group) {
+    const index_t first = next < channels ? next : channels - order.group;
     for (index_t pass = 0; pass < passes; ++pass, packed += group_words) {
       for (index_t l = 0; l < lesser(order.group, channels - first); ++l) {
         pack_lane(first + l, pass, l);

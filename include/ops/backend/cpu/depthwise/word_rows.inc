@@ -9,6 +9,7 @@ class word_stager {
               std::byte* codes)
       : src_(call.src),
         read_(read),
+        form_(four_pixels::of(call.src)),
         words_(reinterpret_cast<words*>(inputs)),
         codes_(reinterpret_cast<std::uint8_t*>(codes)),
         pitch_(greater(band.across.slots, 4)),
@@ -25,7 +26,7 @@ class word_stager {
       axis->slots = axis->pixels;
       axis->first_slot = 0;
     }
-    const words zeros = Depth == 4 ? words{} + (zero_ * 0x01010101U) : words{};
+    const words zeros = Depth == 4 ? words{} + in_each_byte(zero_) : words{};
     for (const interval padding : {interval{0, columns_.first}, interval{columns_.last, pitch_}}) {
       for (index_t x = padding.first; x < padding.last; ++x) {
         for (index_t r = 0; r < word_rows_; ++r) words_[(r * pitch_) + x] = zeros;
@@ -33,25 +34,43 @@ class word_stager {
     }
   }
 
-  void operator()(const staged_band& band, plane_set& planes) const {
+  void describe(plane_set& planes) const {
     planes.src = reinterpret_cast<const std::byte*>(words_);
     planes.src_step = {0, 0, pitch_ * vector_bytes, vector_bytes};
     planes.down.inputs = word_rows_;
-    if (src_.step.pixel == lanes && band.across.pixels >= 4 && band.lies_ready_in(src_)) {
-      const patch read = band.pixels();
-      interleave(src_.at<std::byte>(read.n, read.c, read.y, read.x),
-                 src_.step.row * band.down.pixel_step);
-    } else {
-      stage_band(src_, read_, band, zero_ ^ flip_, codes_);
-      interleave(reinterpret_cast<const std::byte*>(codes_), band.across.slots * lanes);
-    }
+  }
+
+  [[nodiscard]] bool reads_in_place(const staged_band& band) const {
+    return !band.is_spread() && band.channels.are_plain() && four_pixels::suit(src_, band.pixels());
+  }
+
+  // For a band that it reads in place.
+  void stage_from(const staged_band& band, index_t c) const {
+    const std::byte* const first =
+        src_.at<std::byte>(band.n, c, band.down.first_pixel, band.across.first_pixel);
+    const index_t row_step = src_.step.row * band.down.pixel_step;
+    if (form_.plane_step != 0) return interleave<0>(first, row_step, form_);
+    if (form_.pixel_step == lanes) return interleave<lanes>(first, row_step, {});
+    interleave<-1>(first, row_step, form_);
+  }
+
+  void operator()(const staged_band& band, plane_set& planes) const {
+    describe(planes);
+    if (reads_in_place(band)) return stage_from(band, band.channels.first);
+    stage_band(src_, read_, band, zero_ ^ flip_, codes_);
+    interleave<lanes>(reinterpret_cast<const std::byte*>(codes_), band.across.slots * lanes, {});
   }
 
  private:
   // Four pixels at a time down all the rows, so that quads can keep the pair of rows above.
-  [[gnu::noinline]] void interleave(const std::byte* first_row, index_t row_step) const {
-    const words flip = words{} + (flip_ * 0x01010101U);
-    const words zeros = words{} + (zero_ * 0x01010101U);
+  template <int Form>
+  [[gnu::noinline]] void interleave(const std::byte* first_row, index_t row_step,
+                                    four_pixels form) const {
+    if (Form == 0 ? form.plane_step == 0
+                  : form.plane_step != 0 || (Form == lanes) != (form.pixel_step == lanes))
+      __builtin_unreachable();
+    const words flip = words{} + in_each_byte(flip_);
+    const words zeros = words{} + in_each_byte(zero_);
     const std::uint8_t zero = zero_;
     const auto present = static_cast<std::size_t>(rows_.size());
     const index_t first = -rows_.first;
@@ -61,7 +80,7 @@ class word_stager {
     words* const first_out = words_ + columns_.first;
     for (index_t next = 0; next < pixels; next += 4) {
       const index_t x = bounded(pixels - 4, 0, next);
-      const std::byte* in = first_row + (first * row_step) + (x * lanes);
+      const std::byte* in = first_row + (first * row_step) + (x * form.pixel_step);
       words* out = first_out + x;
       words above[2]{};
       for (index_t row = first; row < end; row += 2, in = opaque(in + (2 * row_step))) {
@@ -69,7 +88,7 @@ class word_stager {
 #pragma GCC unroll 2
         for (int i = 0; i < 2; ++i) {
           const bool inside = !rarely(static_cast<std::size_t>(row + i) >= present);
-          pairs[i] = inside ? pixels_to_pieces(load_as<words>(in + (i * row_step))) ^ flip : zeros;
+          pairs[i] = inside ? form.load(in + (i * row_step)) ^ flip : zeros;
         }
         pack_planes<1>(pairs);
 #pragma GCC unroll 2
@@ -88,6 +107,7 @@ class word_stager {
 
   const tensor& src_;
   patch_mover read_;
+  four_pixels form_;
   words* words_;
   std::uint8_t* codes_;
   index_t pitch_;

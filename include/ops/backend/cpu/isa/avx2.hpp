@@ -32,7 +32,7 @@ using words [[gnu::vector_size(32)]] = std::uint32_t;
 
 inline floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 inline floats accumulate(floats sum, floats a, floats b) {
-  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
+  asm volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 }
 inline floats min(floats a, floats b) { return _mm256_min_ps(a, b); }
@@ -103,25 +103,12 @@ inline void store_bytes(void* to, words v, index_t count) {
 
 template <int Block>
 inline floats load_repeated(const float* from) {
-  if constexpr (Block == 1) {
-    return _mm256_set1_ps(*from);
-  } else {
-    return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
-  }
+  static_assert(Block == 1);
+  return _mm256_set1_ps(*from);
 }
 
 inline floats permute(floats v, ints from) {
   return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(from));
-}
-
-template <int Block>
-inline floats even_blocks(floats low, floats high) {
-  if constexpr (Block == 1) {
-    const __m256d within_halves = _mm256_castps_pd(_mm256_shuffle_ps(low, high, 0x88));
-    return _mm256_castpd_ps(_mm256_permute4x64_pd(within_halves, 0xD8));
-  } else {
-    return _mm256_insertf128_ps(low, _mm256_castps256_ps128(high), 1);
-  }
 }
 
 template <class Integer>
@@ -160,9 +147,33 @@ inline void store_float16(float16* to, floats v) {
   _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+inline words load_upper_halves(const std::uint16_t* from) {
+  const __m256i twice =
+      _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from)));
+  const words places{0x0100FFFF, 0x0302FFFF, 0x0504FFFF, 0x0706FFFF,
+                     0x0908FFFF, 0x0B0AFFFF, 0x0D0CFFFF, 0x0F0EFFFF};
+  return reinterpret_cast<words>(_mm256_shuffle_epi8(twice, reinterpret_cast<__m256i>(places)));
+}
+inline void store_upper_halves(std::uint16_t* to, words v) {
+  const __m256i gathered =
+      _mm256_shuffle_epi8(reinterpret_cast<__m256i>(v), _mm256_set1_epi64x(0x0F0E0B0A07060302));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to),
+                   _mm_blend_epi32(_mm256_castsi256_si128(gathered),
+                                   _mm256_extracti128_si256(gathered, 1), 0xC));
+}
+
+inline words load_sides(const std::byte* low, const std::byte* high) {
+  return reinterpret_cast<words>(_mm256_loadu2_m128i(reinterpret_cast<const __m128i_u*>(high),
+                                                     reinterpret_cast<const __m128i_u*>(low)));
+}
+inline void store_sides(std::byte* low, std::byte* high, words v) {
+  const auto all = reinterpret_cast<__m256i>(v);
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(high), _mm256_extracti128_si256(all, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(low), _mm256_castsi256_si128(all));
+}
+
 inline words load_pieces(const std::byte* from, index_t step) {
-  return reinterpret_cast<words>(_mm256_loadu2_m128i(
-      reinterpret_cast<const __m128i_u*>(from + step), reinterpret_cast<const __m128i_u*>(from)));
+  return load_sides(from, from + step);
 }
 inline void store_pieces(std::byte* to, index_t step, words v) {
   const auto all = reinterpret_cast<__m256i>(v);

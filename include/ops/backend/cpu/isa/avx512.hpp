@@ -31,7 +31,7 @@ using words [[gnu::vector_size(64)]] = std::uint32_t;
 
 inline floats multiply_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
 inline floats accumulate(floats sum, floats a, floats b) {
-  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+  asm volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
 inline floats min(floats a, floats b) { return _mm512_min_ps(a, b); }
@@ -65,25 +65,14 @@ template <int Block>
 inline floats load_repeated(const float* from) {
   if constexpr (Block == 1) {
     return _mm512_set1_ps(*from);
-  } else if constexpr (Block == 4) {
-    return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
   } else {
-    return _mm512_broadcast_f32x8(_mm256_loadu_ps(from));
+    static_assert(Block == 4);
+    return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
   }
 }
 
 inline floats permute(floats v, ints from) {
   return _mm512_permutexvar_ps(reinterpret_cast<__m512i>(from), v);
-}
-
-template <int Block>
-inline floats even_blocks(floats low, floats high) {
-  if constexpr (Block == 1) {
-    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28,
-                                   30);
-  } else {
-    return _mm512_shuffle_f32x4(low, high, Block == 4 ? 0x88 : 0x44);
-  }
 }
 
 template <class Integer>
@@ -117,6 +106,24 @@ inline void store_float16(float16* to, floats v) {
   // The masked form: without optimisation, GCC's plain one is a macro that warns.
   _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to),
                       _mm512_maskz_cvtps_ph(0xFFFF, v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+inline words load_upper_halves(const std::uint16_t* from) {
+  return reinterpret_cast<words>(load_widened(from)) << 16;
+}
+inline void store_upper_halves(std::uint16_t* to, words v) {
+  store_narrowed(to, reinterpret_cast<ints>(v >> 16));
+}
+
+inline words load_sides(const std::byte* low, const std::byte* high) {
+  const __m256i first = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(low));
+  const __m256i second = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(high));
+  return reinterpret_cast<words>(_mm512_inserti64x4(_mm512_castsi256_si512(first), second, 1));
+}
+inline void store_sides(std::byte* low, std::byte* high, words v) {
+  const auto all = reinterpret_cast<__m512i>(v);
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(high), _mm512_extracti64x4_epi64(all, 1));
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low), _mm512_castsi512_si256(all));
 }
 
 inline words load_pieces(const std::byte* from, index_t step) {

@@ -91,7 +91,7 @@ inline void store_bytes(void* to, words v, index_t count) {
   std::memcpy(to, &v, static_cast<std::size_t>(count));
 }
 
-// `Block` floats, repeated to fill the vector. Block is 1, or a power of two from 4 below `lanes`.
+// `Block` floats, repeated to fill the vector. Block is 1, or 4 if a vector holds four of those.
 template <int Block>
 inline floats load_repeated(const float* from) {
   return floats{*from, *from, *from, *from};
@@ -100,12 +100,6 @@ inline floats load_repeated(const float* from) {
 // Lane i of the result is lane `from[i]` of `v`.
 inline floats permute(floats v, ints from) {
   return floats{v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
-}
-
-// Blocks 0, 2, 4... of `low` followed by `high`.
-template <int Block>
-inline floats even_blocks(floats low, floats high) {
-  return __builtin_shufflevector(low, high, 0, 2, 4, 6);
 }
 
 // One 8- or 16-bit integer per lane, extended as its type says.
@@ -148,6 +142,26 @@ inline void store_float16(float16* to, floats v) {
   half = magnitude > 0x7F800000U ? 0x7E00U | ((magnitude >> 13) & 0x1FFU) : half;
   store_narrowed(reinterpret_cast<std::uint16_t*>(to),
                  reinterpret_cast<ints>(half | ((all >> 16) & 0x8000U)));
+}
+
+// One 16-bit value per lane, as its upper half. The lower half is loaded as zero.
+inline words load_upper_halves(const std::uint16_t* from) {
+  return reinterpret_cast<words>(load_widened(from)) << 16;
+}
+inline void store_upper_halves(std::uint16_t* to, words v) {
+  store_narrowed(to, reinterpret_cast<ints>(v >> 16));
+}
+
+// Each half of a vector has an address of its own. If the two are equal, the low half is stored.
+inline words load_sides(const std::byte* low, const std::byte* high) {
+  std::uint64_t sides[2];
+  std::memcpy(&sides[0], low, 8);
+  std::memcpy(&sides[1], high, 8);
+  return load_bytes(sides, 16);
+}
+inline void store_sides(std::byte* low, std::byte* high, words v) {
+  std::memcpy(high, reinterpret_cast<const std::byte*>(&v) + 8, 8);
+  std::memcpy(low, &v, 8);
 }
 
 // A vector is made of pieces of 16 bytes. These find them `step` bytes apart in memory, in order.

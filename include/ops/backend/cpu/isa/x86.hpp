@@ -3,6 +3,8 @@
 
 #include <cpuid.h>
 
+#include <atomic>
+
 // GCC 12 warns about the self-initialised "undefined" vectors in its own intrinsics.
 #pragma GCC diagnostic push
 #ifndef __clang__
@@ -14,13 +16,14 @@
 
 namespace opkiln::detail {
 
-struct x86_features {
+struct alignas(4) x86_features {
+  bool are_read = false;
   bool avx2 = false;
   bool avx512 = false;
   bool avx512_vnni = false;
 };
 
-inline x86_features read_x86_features() {
+[[gnu::cold]] inline x86_features read_x86_features() {
   const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
   unsigned eax = 0;
   unsigned ebx = 0;
@@ -29,7 +32,7 @@ inline x86_features read_x86_features() {
   if (__get_cpuid(1, &eax, &ebx, &ecx, &edx) == 0 ||
       !has(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
       __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0) {
-    return {};
+    return {true};
   }
   // XCR0 says which registers the operating system saves when it switches threads.
   constexpr unsigned ymm_state = 0x06;
@@ -40,12 +43,15 @@ inline x86_features read_x86_features() {
   const bool avx2 = has(saved, ymm_state) && has(ebx, bit_AVX2);
   const bool avx512 = avx2 && has(saved, zmm_and_mask_state) &&
                       has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-  return {avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI)};
+  return {true, avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI)};
 }
 
-// Read once: CPUID takes microseconds in a virtual machine.
+// CPUID takes microseconds in a virtual machine, so it is kept. Threads that race store the same
+// value; a guarded static would link the whole exception runtime.
 inline x86_features host_x86_features() {
-  static const x86_features features = read_x86_features();
+  static constinit std::atomic<x86_features> kept{};
+  x86_features features = kept.load(std::memory_order_relaxed);
+  if (!features.are_read) kept.store(features = read_x86_features(), std::memory_order_relaxed);
   return features;
 }
 

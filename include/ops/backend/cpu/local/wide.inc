@@ -20,7 +20,7 @@ class wide_local {
     checked images_offset;
     checked end;
 
-    explicit task_size(const local_geometry& g)
+    task_size(const local_geometry& g, index_t block)
         : images(even_share(greater(g.input.n, 1), most_images)),
           outputs(round_up(even_share(g.outputs, most_outputs), lanes)),
           pitch(outputs + lanes),
@@ -32,6 +32,8 @@ class wide_local {
       const index_t wanted =
           images == 1 ? 16384 / g.pixels_read(positions).value() : 256 / g.taps();
       channels = lesser(greater(std::bit_floor(static_cast<std::size_t>(wanted)), 4), g.inputs);
+      // A whole block is staged fastest.
+      if (images > 1 && block >= 4 && channels == 2 * block) channels = block;
       image_floats =
           (g.pixels_read(positions) * pitch_for(channels) + lanes).in_whole_cache_lines();
       const index_t tiles = divide_up(images, usual_column_tile - 1);
@@ -43,7 +45,7 @@ class wide_local {
 
  public:
   static checked scratch_bytes(const conv_spec& spec) {
-    return task_size(local_geometry(spec.geometry)).end * 4;
+    return task_size(local_geometry(spec.geometry), spec.key.layout.src.block()).end * 4;
   }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
@@ -86,7 +88,7 @@ class wide_local {
   };
 
   wide_local(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), g_(call.spec->geometry), size_(g_) {
+      : call_(call), io_(io), g_(call.spec->geometry), size_(g_, call.src.block()) {
     tasks_ = {{divide_up(g_.input.n, size_.images), g_.groups, g_.output.h,
                divide_up(g_.output.w, size_.positions),
                divide_up(g_.outputs - lanes + 1, size_.outputs)}};
@@ -104,16 +106,39 @@ class wide_local {
     for (read.n = mine.images.first; read.n < mine.images.last;
          tile += floats_each * size_.tile_images) {
       const index_t count = lesser(height_of(mine.images.last - read.n), mine.images.last - read.n);
+      const strided side_by_side{reinterpret_cast<std::byte*>(tile), 4 * size_.tile_images};
+      if (size_.tile_images > 1 && is_packed_already(read, pitch)) {
+        const tensor& src = call_.src;
+        const index_t row = read.columns * pitch;
+        weave<4, toward::pixels>(
+            {{reinterpret_cast<std::byte*>(src.at<float>(read.n, read.c, read.y, read.x)),
+              4 * src.step.batch},
+             side_by_side,
+             count,
+             size_.tile_images,
+             row,
+             0,
+             {read.rows, 4 * src.step.row, row * side_by_side.step}});
+        read.n += count;
+        continue;
+      }
       for (index_t i = 0; i < count; ++i, ++read.n) {
         io_.read_src(call_.src, read, {apart + (i * floats_each), pitch, read});
       }
       if (size_.tile_images == 1) return;
-      weave<4, toward::pixels, lanes>({{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
-                                       {reinterpret_cast<std::byte*>(tile), 4 * size_.tile_images},
-                                       count,
-                                       size_.tile_images,
-                                       read.pixels() * pitch});
+      weave<4, toward::pixels>({{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
+                                side_by_side,
+                                count,
+                                size_.tile_images,
+                                read.pixels() * pitch});
     }
+  }
+
+  // True when each row of the patch is what staging would make of it.
+  [[nodiscard]] bool is_packed_already(const patch& read, index_t pitch) const {
+    const tensor& src = call_.src;
+    return src.bits == 32 && src.step.pixel == pitch && src.channel_run() == pitch &&
+           read.c % pitch == 0;
   }
 
   void add_channels(const share& mine, interval channels, float* scratch) const {
@@ -136,17 +161,25 @@ class wide_local {
     column_product job{};
     job.outer = {channels.size(), size_.tile_images, g_.taps() * g_.outputs};
     job.middle = {read.rows, read.columns * pixel, rows.tap_step * g_.window.w * g_.outputs};
-    job.out_step = size_.positions * size_.pitch;
+    // A single image takes several positions at once, where their windows are whole.
+    const interval clear = g_.clear_columns(mine.xs);
+    const index_t streams =
+        mine.images.size() == 1 && panels.count == 1 ? streams_for(panels.vectors) : 1;
+    const index_t apart = clear.size() / streams;
+    job.out_step = streams > 1 ? apart * pitch : size_.positions * size_.pitch;
     job.start_step = channels.first == 0 ? 0 : job.out_step;
     job.prefetch_step = divide_up(g_.outputs * index_t{sizeof(Element)}, passes);
     for (index_t x = mine.xs.first; x < mine.xs.last; ++x) {
+      if (x == clear.first + apart) x += (streams - 1) * apart;
+      if (x == mine.xs.last) break;
+      job.streams = {interval{clear.first, clear.first + apart}.contains(x) ? streams : 1,
+                     apart * g_.stride.w * pixel, g_.weight(0, size2{0, apart}, 0, 0)};
       const clipped_window columns = g_.columns_of(x);
       job.inner = {columns.inputs.size(), pixel, columns.tap_step * g_.outputs};
       const Element* const weights = filter + mine.outputs.first +
                                      g_.weight(mine.group, size2{mine.y, x}, channels.first,
                                                {rows.first_tap, columns.first_tap});
-      job.prefetch =
-          reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels, passes));
+      job.prefetch = reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels));
       for (index_t p = 0; p < panels.count; ++p) {
         const interval panel = panels[p];
         const index_t first = panel.first * lanes;
@@ -167,12 +200,8 @@ class wide_local {
     }
   }
 
-  // Where to fetch ahead while a position is worked on. A single pass follows close behind.
-  [[nodiscard]] index_t next_weights(const share& mine, index_t x, interval channels,
-                                     index_t passes) const {
-    constexpr index_t close_behind = 4096 / sizeof(Element);
-    if (passes == 1)
-      return g_.weight(mine.group, size2{mine.y, x}, channels.first, 0) + close_behind;
+  // Where to fetch ahead while a position is worked on.
+  [[nodiscard]] index_t next_weights(const share& mine, index_t x, interval channels) const {
     const bool goes_on = x + 1 < mine.xs.last || channels.last == g_.inputs;
     return goes_on ? g_.weight(mine.group, size2{mine.y, x + 1},
                                x + 1 < mine.xs.last ? channels.first : 0, 0)

@@ -27,6 +27,11 @@ struct local_geometry : conv_geometry {
   [[nodiscard]] clipped_window columns_of(index_t x) const {
     return {(x * stride.w) - pad.left, window.w, input.w, flip};
   }
+  // Those of some outputs of a row whose windows have all their columns.
+  [[nodiscard]] interval clear_columns(interval xs) const {
+    const interval clear = steps_inside(-pad.left, stride.w, output.w, input.w + 1 - window.w);
+    return {bounded(clear.first, xs.first, xs.last), bounded(clear.last, xs.first, xs.last)};
+  }
   // The inputs that some outputs of one row read.
   [[nodiscard]] patch inputs_of(index_t y, interval xs) const {
     const interval rows = rows_of(y).inputs;

@@ -56,7 +56,7 @@ inline void copy_short_runs(strided from, strided to, index_t bytes, index_t cou
     std::memset(to.data, value, static_cast<std::size_t>(bytes * count));
     return;
   }
-  words pattern = words{} + (value * 0x01010101U);
+  words pattern = words{} + in_each_byte(value);
   for (index_t i = 0; i < bytes; i += vector_bytes) {
     copy_runs({reinterpret_cast<std::byte*>(&pattern), 0}, {to.data + i, to.step},
               lesser(bytes - i, vector_bytes), count);

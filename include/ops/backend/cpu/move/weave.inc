@@ -134,7 +134,7 @@ template <int Unit, toward Goal, class Tile, class Vector>
 template <int Unit, toward Goal, class Tile, class Vector>
 [[gnu::noinline]] void weave_tiles(const weaving& area) {
   auto [planar, packed, planes, width, pixels, fill_byte, lines] = area;
-  const Vector fill = Vector{} + (fill_byte * 0x01010101U);
+  const Vector fill = Vector{} + in_each_byte(fill_byte);
   for (; lines.count > 0; --lines.count) {
     if constexpr (Tile::is_dense) {
       weave_line<Unit, Goal, Tile>(planar, {packed.data, Tile::planes * Unit}, pixels, planes,

@@ -22,10 +22,6 @@ using sum_of = std::conditional_t<is_code<Element>, word, float>;
 template <class Element>
 inline constexpr int per_word = 4 / static_cast<int>(sizeof(Element));
 
-OPKILN_HOST_DEVICE constexpr word in_each_byte(std::int32_t byte) {
-  return static_cast<code>(byte) * 0x01010101U;
-}
-
 // How the codes of a tensor are read. All zero for floats.
 struct signed_codes {
   word flip = 0;                // Flipping the top bit of an unsigned code takes 128 from it.

@@ -1,91 +1,4 @@
-// What the lanes of a depthwise tile's vectors are. Each form says which vectors lie side by side
-// across the tile's axis, and how to read one.
-
-// Some planes of one image, with steps in bytes.
-struct plane_set {
-  const std::byte* src;  // Input (0, 0) of the first plane.
-  std::byte* dst;        // The first output to compute.
-  const std::byte* weights;
-  const std::uint32_t* starts;
-  index_t count;
-  index_t channels;  // In each plane.
-  strides src_step;
-  strides dst_step;
-  index_t weights_step;  // From one vector's or block's channels to the next.
-  window_axis down;
-  window_axis across;
-  tile_clamp bounds;
-  index_t src_ahead = 0;  // Where tiles that go down find what is worth fetching early.
-};
-
-inline tile_place first_plane(const plane_set& planes) {
-  return {planes.src, planes.weights, planes.starts, planes.dst, 0, 0};
-}
-template <class Lanes>
-[[gnu::always_inline]] inline void next_plane(const plane_set& planes, const Lanes& form,
-                                              tile_place& at) {
-  at.in += planes.src_step.plane;
-  at.out += planes.dst_step.plane;
-  at.weights += (Lanes::tiles_go_down ? 1 : form.vectors(planes)) * planes.weights_step;
-  at.start += planes.channels;
-}
-
-// Lanes are channels of one pixel, and tiles lie along rows. With more channels than lanes, the
-// vectors of a pixel go in turn, and the last one overlaps its neighbour.
-template <class Products>
-struct channel_lanes {
-  using products = Products;
-  using vector = typename Products::vector;
-  static constexpr bool tiles_go_down = false;
-  static constexpr index_t weight_bytes = vector_bytes;
-  static constexpr index_t line_positions = 0;
-  static constexpr int depth = Products::depth;
-
-  index_t line_step;
-
-  // With integers, a line is a row of words, each from `depth` image rows. One starts at every
-  // second image row, and the weights come in two forms: for windows that start on it, and below.
-  explicit channel_lanes(const plane_set& planes)
-      : line_step(planes.src_step.row * (depth == 1 ? planes.down.dilation : depth / 2)) {}
-
-  static index_t rows(const plane_set& planes) { return planes.down.outputs; }
-  static index_t vectors(const plane_set& planes) { return divide_up(planes.channels, lanes); }
-  static index_t lanes_stored() { return lanes; }
-
-  [[gnu::always_inline]] void enter_row(const plane_set& planes, index_t y, tile_place& at) const {
-    const window_axis& down = planes.down;
-    const index_t top = down.origin + (y * down.stride);
-    const index_t line_weights = planes.across.taps * weight_bytes;
-    interval lines;
-    if constexpr (depth == 1) {
-      lines = down.dilation == 1 ? steps_inside(top, 1, down.taps, down.inputs)
-                                 : steps_inside(top, down.dilation, down.taps, down.inputs);
-      at.in += top * planes.src_step.row;
-    } else {
-      lines = steps_inside(top >> 1, depth / 2, (down.taps + (top & 1) + depth - 1) / depth,
-                           down.inputs);
-      at.in += (top >> 1) * planes.src_step.row;
-      at.weights += (top & 1) * (planes.weights_step / 2);
-    }
-    at.in += lines.first * line_step;
-    at.weights += lines.first * line_weights;
-    at.lines = lines.size();
-    at.out += y * planes.dst_step.row;
-  }
-
-  [[gnu::always_inline]] static void enter_vector(const plane_set& planes, index_t v,
-                                                  tile_place& at) {
-    const index_t c = lesser(v * lanes, planes.channels - lanes);
-    at.in += 4 * c;
-    at.out += 4 * c;
-    at.start += c;
-    at.weights += v * planes.weights_step;
-  }
-
-  [[nodiscard]] const channel_lanes& reader(index_t /*position*/) const { return *this; }
-  static vector input(const std::byte* from) { return load_as<vector>(from); }
-  static vector weight(const void* from) { return load_as<vector>(from); }
-};
+// Depthwise tiles whose lanes span pixels, for blocks that are much narrower than a vector.
 
 // Lanes are `Group` channels of each of several pixels in a row, and tiles lie along columns. Masks
 // stand in for the padding at either end of a row.
@@ -100,7 +13,7 @@ struct pixel_lanes {
   index_t line_positions;  // A position counts floats from the start of an input row.
   index_t row_positions;
   index_t pixels;  // In a vector.
-  index_t stored;
+  index_t stored;  // Lanes of a result.
 
   pixel_lanes(const plane_set& planes, index_t most_pixels, index_t pixel_lanes_stored)
       : line_step(planes.across.dilation * planes.src_step.pixel),
@@ -113,7 +26,7 @@ struct pixel_lanes {
   [[nodiscard]] index_t vectors(const plane_set& planes) const {
     return divide_up(planes.across.outputs, pixels);
   }
-  [[nodiscard]] index_t lanes_stored() const { return stored; }
+  static index_t groups(const plane_set& /*planes*/) { return 1; }
 
   static void enter_row(const plane_set& /*planes*/, index_t /*y*/, tile_place& /*at*/) {}
 
@@ -136,29 +49,50 @@ struct pixel_lanes {
   static floats weight(const void* from) {
     if constexpr (Group == lanes) {
       return load_as<floats>(from);
+    } else if constexpr (2 * Group == lanes) {
+      const auto* const side = static_cast<const std::byte*>(from);
+      return as<floats>(load_sides(side, side));
     } else {
       return load_repeated<Group>(static_cast<const float*>(from));
     }
   }
 };
 
+// Every second pixel out of two vectors. Single floats stay within their pieces, which is faster:
+// they are in order again after `in_pixel_order`.
+template <int Group>
+struct even_pixels {
+  static constexpr int source(int i, int count) {
+    if (Group == 1) return (i / 4 * 4) + (i % 2 * 2) + (i % 4 / 2 * count);
+    return (i / Group * 2 * Group) + (i % Group);
+  }
+};
+
 // Rows without gaps, and a stride of 1 or 2 along them.
 template <int Group, int Stride>
 struct adjacent_pixels : pixel_lanes<Group> {
+  static constexpr int temporaries = (2 * Stride) - 1;
+
   explicit adjacent_pixels(const plane_set& planes)
       : pixel_lanes<Group>(planes, lanes / Group, Group) {}
+
+  static floats in_pixel_order(floats sum) {
+    if constexpr (Stride == 2 && Group == 1) return shuffle<8, transposed_lanes<pieces>>(sum, sum);
+    return sum;
+  }
 
   struct masked_reader {
     mask low;
     mask high;
 
     static floats weight(const void* from) { return pixel_lanes<Group>::weight(from); }
-    [[nodiscard]] floats input(const std::byte* from) const {
-      const auto* const first = reinterpret_cast<const float*>(from);
+    [[nodiscard]] floats input(const std::byte* from, index_t offset) const {
+      const auto* const first = reinterpret_cast<const float*>(from + offset);
       if constexpr (Stride == 1) {
         return load_masked(first, low);
       } else {
-        return even_blocks<Group>(load_masked(first, low), load_masked(first + lanes, high));
+        return shuffle<4, even_pixels<Group>>(load_masked(first, low),
+                                              load_masked(first + lanes, high));
       }
     }
   };
@@ -168,13 +102,16 @@ struct adjacent_pixels : pixel_lanes<Group> {
 
   // Where masks cost time, vectors that no end of the row comes near go without them.
   struct unmasked : pixel_lanes<Group> {
+    static constexpr int temporaries = Stride - 1;
+
+    static floats in_pixel_order(floats sum) { return adjacent_pixels::in_pixel_order(sum); }
     [[nodiscard]] const unmasked& reader(index_t /*position*/) const { return *this; }
-    static floats input(const std::byte* from) {
-      const auto low = load_as<floats>(from);
+    static floats input(const std::byte* from, index_t offset) {
+      const auto low = load_as<floats>(from + offset);
       if constexpr (Stride == 1) {
         return low;
       } else {
-        return even_blocks<Group>(low, load_as<floats>(from + vector_bytes));
+        return shuffle<4, even_pixels<Group>>(low, load_as<floats>(from + offset + vector_bytes));
       }
     }
   };
@@ -188,8 +125,12 @@ struct adjacent_pixels : pixel_lanes<Group> {
 // Any stride, gaps and multiplier: a permute picks each lane's input out of one masked load.
 template <int Group>
 struct picked_pixels : pixel_lanes<Group> {
+  static constexpr int temporaries = 2;
+
   ints sources{};
   std::uint32_t needed = 0;
+
+  static floats in_pixel_order(floats sum) { return sum; }
 
   // Lane l of a pixel's first `channels` reads input channel `(skipped + l) / multiplier`.
   picked_pixels(const plane_set& planes, index_t channels, index_t skipped, index_t multiplier)
@@ -215,8 +156,8 @@ struct picked_pixels : pixel_lanes<Group> {
     ints sources;
 
     static floats weight(const void* from) { return pixel_lanes<Group>::weight(from); }
-    [[nodiscard]] floats input(const std::byte* from) const {
-      return permute(load_masked(reinterpret_cast<const float*>(from), chosen), sources);
+    [[nodiscard]] floats input(const std::byte* from, index_t offset) const {
+      return permute(load_masked(reinterpret_cast<const float*>(from + offset), chosen), sources);
     }
   };
   [[nodiscard, gnu::always_inline]] picking_reader reader(index_t position) const {
