@@ -26,20 +26,29 @@ struct column_product {
   index_t out_step;
   const std::byte* prefetch;  // Goes on by `prefetch_step` with each product.
   index_t prefetch_step;
-  column_loop streams{};  // Of single rows: 1, or `streams_for` their width. They count as rows.
+  index_t present = lanes;  // Elements in a vector. Only a lone one may have fewer than `lanes`.
+  column_loop streams{};    // Of single rows: 1, or `streams_for` their width. They count as rows.
 };
 
-template <class Element, int Width, int Height>
+// With `Vectors` 0 there is less than one vector.
+template <int Vectors, class Element>
+[[gnu::always_inline]] inline floats load_factor(const Element* from, index_t present) {
+  return Vectors == 0 ? load_first(from, present) : load(from);
+}
+
+template <class Element, int Vectors, int Height>
 [[gnu::noinline]] void multiply_columns(column_product& job) {
+  constexpr int width = greater(Vectors, 1);
+  const index_t present = job.present;
   const column_loop inner = job.inner;
   const index_t last_vector = job.last_vector;
   const auto offset = [last_vector](int j) {
-    return j + 1 < Width ? index_t{j} * lanes : last_vector;
+    return j + 1 < width ? index_t{j} * lanes : last_vector;
   };
-  floats sums[Height][Width];
+  floats sums[Height][width];
 #pragma GCC unroll 64
-  for (int t = 0; t < Height * Width; ++t) {
-    sums[t / Width][t % Width] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
+  for (int t = 0; t < Height * width; ++t) {
+    sums[t / width][t % width] = load(job.start + (t / width * job.start_step) + offset(t % width));
   }
   const std::byte* prefetch = job.prefetch;
   const index_t prefetch_step = job.prefetch_step * inner.count;
@@ -55,16 +64,17 @@ template <class Element, int Width, int Height>
         __builtin_prefetch(prefetch + i, 0, 2);
       prefetch += prefetch_step;
       for (const Element* const end = vectors + inner_span; vectors != end;) {
-        floats factors[Width];
+        floats factors[width];
 #pragma GCC unroll 8
-        for (int j = 0; j < Width; ++j) factors[j] = load(vectors + offset(j));
+        for (int j = 0; j < width; ++j)
+          factors[j] = load_factor<Vectors>(vectors + offset(j), present);
 #pragma GCC unroll 16
         for (int i = 0; i < Height; ++i) {
           const floats scalar = load_repeated<1>(column + i);
 #pragma GCC unroll 8
-          for (int j = 0; j < Width; ++j) {
+          for (int j = 0; j < width; ++j) {
             // A factor that is used once folds into the product, which only the compiler can do.
-            sums[i][j] = Width == 1 ? multiply_add(scalar, factors[j], sums[i][j])
+            sums[i][j] = width == 1 ? multiply_add(scalar, factors[j], sums[i][j])
                                     : accumulate(sums[i][j], scalar, factors[j]);
           }
         }
@@ -79,26 +89,28 @@ template <class Element, int Width, int Height>
   float* const out = job.out;
   const index_t out_step = job.out_step;
 #pragma GCC unroll 64
-  for (int t = 0; t < Height * Width; ++t) {
-    store(out + (t / Width * out_step) + offset(t % Width), sums[t / Width][t % Width]);
+  for (int t = 0; t < Height * width; ++t) {
+    store(out + (t / width * out_step) + offset(t % width), sums[t / width][t % width]);
   }
 }
 
 // One row alone goes at the pace of memory, which serves several streams faster than one. So it
 // makes `Streams` products at once, which lie `job.streams` apart.
-template <class Element, int Width, int Streams>
+template <class Element, int Vectors, int Streams>
 [[gnu::noinline]] void multiply_single_rows(const column_product& job) {
+  constexpr int width = greater(Vectors, 1);
   constexpr index_t ahead = 1024;
+  const index_t present = job.present;
   const column_loop inner = job.inner;
   const column_loop streams = job.streams;
   const index_t last_vector = job.last_vector;
   const auto offset = [last_vector](int j) {
-    return j + 1 < Width ? index_t{j} * lanes : last_vector;
+    return j + 1 < width ? index_t{j} * lanes : last_vector;
   };
-  floats sums[Streams * Width];
+  floats sums[Streams * width];
 #pragma GCC unroll 8
-  for (int t = 0; t < Streams * Width; ++t)
-    sums[t] = load(job.start + (t / Width * job.start_step) + offset(t % Width));
+  for (int t = 0; t < Streams * width; ++t)
+    sums[t] = load(job.start + (t / width * job.start_step) + offset(t % width));
   for (index_t a = 0; a < job.outer.count; ++a) {
     for (index_t b = 0; b < job.middle.count; ++b) {
       const float* column = job.column + (a * job.outer.column_step) + (b * job.middle.column_step);
@@ -106,12 +118,13 @@ template <class Element, int Width, int Streams>
                                (a * job.outer.vector_step) + (b * job.middle.vector_step);
       for (index_t left = inner.count; left > 0; --left) {
 #pragma GCC unroll 8
-        for (int t = 0; t < Streams * Width; ++t) {
-          const Element* const stream = vectors + (t / Width * streams.vector_step);
-          if (t % Width * lanes * sizeof(Element) % cache_line == 0)
-            __builtin_prefetch(stream + (t % Width * lanes) + (ahead / sizeof(Element)), 0, 2);
-          sums[t] = multiply_add(splat(column[t / Width * streams.column_step]),
-                                 load(stream + offset(t % Width)), sums[t]);
+        for (int t = 0; t < Streams * width; ++t) {
+          const Element* const stream = vectors + (t / width * streams.vector_step);
+          if (t % width * lanes * sizeof(Element) % cache_line == 0)
+            __builtin_prefetch(stream + (t % width * lanes) + (ahead / sizeof(Element)));
+          sums[t] =
+              multiply_add(splat(column[t / width * streams.column_step]),
+                           load_factor<Vectors>(stream + offset(t % width), present), sums[t]);
         }
         column = opaque(column + inner.column_step);
         vectors = opaque(vectors + inner.vector_step);
@@ -119,8 +132,8 @@ template <class Element, int Width, int Streams>
     }
   }
 #pragma GCC unroll 8
-  for (int t = 0; t < Streams * Width; ++t)
-    store(job.out + (t / Width * job.out_step) + offset(t % Width), sums[t]);
+  for (int t = 0; t < Streams * width; ++t)
+    store(job.out + (t / width * job.out_step) + offset(t % width), sums[t]);
 }
 
 constexpr int streams_for(index_t width) { return width <= 2 ? 4 : width <= 4 ? 2 : 1; }
@@ -134,13 +147,13 @@ inline int column_tile_height(index_t rows, index_t vectors) {
   return shorter_will_do ? usual_column_tile - 1 : usual_column_tile;
 }
 
-template <class Element, int Width = 1>
+template <class Element, int Width>
 inline void multiply_columns(column_product& job, index_t width, int height) {
   if constexpr (Width < widest_single_row) {
     if (width > Width) return multiply_columns<Element, Width + 1>(job, width, height);
   }
-  if constexpr (Width == 1) {
-    if (height == tall_column_tile) return multiply_columns<Element, 1, tall_column_tile>(job);
+  if constexpr (Width <= 1) {
+    if (height == tall_column_tile) return multiply_columns<Element, Width, tall_column_tile>(job);
   }
   if constexpr (Width <= widest_column_tile) {
     if (height == usual_column_tile)
@@ -175,7 +188,7 @@ inline void multiply_columns(column_product& job, index_t width, int height) {
                          pitch,
                          reinterpret_cast<const std::byte*>(right),
                          0};
-      multiply_columns<float>(job, panel.size(), height);
+      multiply_columns<float, 1>(job, panel.size(), height);
       row += height;
     }
   }

@@ -83,7 +83,7 @@ template <class Element>
 [[gnu::noinline]] inline void requantize_to_bytes(const conv_call& call, const conv_io& io,
                                                   const patch& part, const std::int32_t* sums,
                                                   index_t pitch) {
-  const byte_requantizer requantize(*call.spec);
+  const byte_requantizer requantize(call);
   const float* const multipliers = channel_table(call).multipliers() + part.c;
   if (call.dst.channels_last && (part.pixels() < 4 || part.channels % vector_bytes == 0)) {
     for (index_t y = 0; y < part.rows; ++y) {

@@ -2,9 +2,46 @@
 // order: lane j of each piece holds that piece's four channels of pixel j. Unpacking and packing
 // within pieces turns that into one pixel to a vector, and back.
 
+// The pixels follow each other without gaps.
+struct dense_four {
+  static constexpr index_t pixel_step = lanes;
+
+  [[gnu::always_inline]] static words load(const std::byte* from) {
+    return pixels_to_pieces(load_as<words>(from));
+  }
+  [[gnu::always_inline]] static void store(std::byte* to, words four) {
+    store_whole(to, pieces_to_pixels(four));
+  }
+};
+
+struct strided_four {
+  index_t pixel_step;
+
+  [[nodiscard, gnu::always_inline]] words load(const std::byte* from) const {
+    return pixels_to_pieces(load_quarters(from, pixel_step));
+  }
+  [[gnu::always_inline]] void store(std::byte* to, words four) const {
+    store_quarters(to, pixel_step, pieces_to_pixels(four));
+  }
+};
+
+// Each piece lies in a plane of its own, as it is.
+struct planar_four {
+  static constexpr index_t pixel_step = 4;
+  index_t plane_step;
+
+  [[nodiscard, gnu::always_inline]] words load(const std::byte* from) const {
+    return load_pieces(from, plane_step);
+  }
+  [[gnu::always_inline]] void store(std::byte* to, words four) const {
+    store_pieces(to, plane_step, four);
+  }
+};
+
+// Any of those.
 struct four_pixels {
   index_t pixel_step = lanes;
-  index_t plane_step = 0;  // If not 0, each piece lies in a plane of its own, as it is.
+  index_t plane_step = 0;  // 0 unless it is planar.
 
   // True when the patch has four pixels to a row, and its vectors of channels can be moved in
   // place.
@@ -19,15 +56,9 @@ struct four_pixels {
     return {whole.step.pixel, whole.block() == 4 && pieces > 1 ? whole.step.plane : 0};
   }
 
-  [[nodiscard, gnu::always_inline]] words load(const std::byte* from) const {
-    if (plane_step != 0) return load_pieces(from, plane_step);
-    return pixels_to_pieces(pixel_step == lanes ? load_as<words>(from)
-                                                : load_quarters(from, pixel_step));
-  }
-
   [[gnu::always_inline]] void store(std::byte* to, words four) const {
-    if (plane_step != 0) return store_pieces(to, plane_step, four);
-    if (pixel_step == lanes) return store_whole(to, pieces_to_pixels(four));
-    store_quarters(to, pixel_step, pieces_to_pixels(four));
+    if (plane_step != 0) return planar_four{plane_step}.store(to, four);
+    if (pixel_step == lanes) return dense_four::store(to, four);
+    strided_four{pixel_step}.store(to, four);
   }
 };

@@ -12,7 +12,8 @@ class byte_requantizer {
 
   byte_requantizer() = default;
   // Unsigned codes are made as signed ones, 128 lower, and have their top bit flipped last.
-  explicit byte_requantizer(const conv_spec& spec) {
+  explicit byte_requantizer(const conv_call& call) {
+    const conv_spec& spec = *call.spec;
     const quantizer& dst = spec.quantization.dst;
     const std::int32_t shift = spec.key.types.dst.lowest() + 128;
     const code_range range(spec.key.types.dst, dst.zero_point);
@@ -22,23 +23,44 @@ class byte_requantizer {
     offsets_ =
         as<words>(elements_of<std::int16_t>{} + static_cast<std::int16_t>(dst.zero_point - shift));
     flip_ = words{} + in_each_byte(shift);
+    // Below a multiplier of 1 no product leaves the 32-bit integers.
+    only_saturates_ = shift == 0 && low_code_[0] == -128 && high_[0] == range.highest[0] &&
+                      channel_table(call).largest_multiplier() < 1;
   }
 
-  // Four pixels of the same channels. The codes are in piece order.
-  [[nodiscard, gnu::always_inline]] words operator()(const words* sums, floats multiplier) const {
+  // True when nothing but the codes' own range bounds the results. Then `saturated` will do.
+  [[nodiscard]] bool only_saturates() const { return only_saturates_; }
+  [[nodiscard, gnu::always_inline]] words saturated(const ints (&rounded)[4]) const {
+    return pack_saturated(rounded, offsets_);
+  }
+
+  // Four vectors of sums, each in the place of a pixel. The codes are in piece order.
+  [[nodiscard, gnu::always_inline]] words operator()(const words* sums,
+                                                     const floats (&multipliers)[4]) const {
+    floats scaled[4];
     ints rounded[4];
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) rounded[i] = scaled(sums[i], multiplier);
-    return packed(rounded);
+    for (int i = 0; i < 4; ++i) scaled[i] = to_floats(as<ints>(sums[i])) * multipliers[i];
+    if (!rarely(!only_saturates_)) {
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) rounded[i] = round_to_ints(scaled[i]);
+      return saturated(rounded);
+    }
+    // Only the upper bound is needed in float: what is too low converts to the lowest integer.
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) rounded[i] = round_to_ints(min(scaled[i], high_));
+    const auto codes = as<bytes>(saturated(rounded));
+    return as<words>(codes < low_code_ ? low_code_ : codes) ^ flip_;
   }
-
-  // Four vectors of channels, each in the place of a pixel.
+  // Four pixels of the same channels.
+  [[nodiscard, gnu::always_inline]] words operator()(const words* sums, floats multiplier) const {
+    return (*this)(sums, {multiplier, multiplier, multiplier, multiplier});
+  }
+  // Four vectors of channels.
   [[nodiscard, gnu::always_inline]] words channels(const words* sums,
                                                    const float* multipliers) const {
-    ints rounded[4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) rounded[i] = scaled(sums[i], load(multipliers + (i * lanes)));
-    return packed(rounded);
+    return (*this)(sums, {load(multipliers), load(multipliers + lanes),
+                          load(multipliers + (2 * lanes)), load(multipliers + (3 * lanes))});
   }
 
   // Pixels whose channels are adjacent.
@@ -55,11 +77,10 @@ class byte_requantizer {
         factors[i] = load(multipliers + offsets[i]);
       }
       for (index_t x = 0; x < count; ++x) {
-        ints rounded[4];
+        words four[4];
 #pragma GCC unroll 4
-        for (int i = 0; i < 4; ++i)
-          rounded[i] = self.scaled(load_as<words>(sums + (x * pitch) + offsets[i]), factors[i]);
-        store_bytes(to.data + (x * to.step) + c, pieces_to_pixels(self.packed(rounded)), present);
+        for (int i = 0; i < 4; ++i) four[i] = load_as<words>(sums + (x * pitch) + offsets[i]);
+        store_bytes(to.data + (x * to.step) + c, pieces_to_pixels(self(four, factors)), present);
       }
     }
   }
@@ -81,18 +102,9 @@ class byte_requantizer {
   }
 
  private:
-  // Only the upper bound is needed in float: what is too low converts to the lowest integer.
-  [[nodiscard, gnu::always_inline]] ints scaled(words sum, floats multiplier) const {
-    return round_to_ints(min(to_floats(as<ints>(sum)) * multiplier, high_));
-  }
-
-  [[nodiscard, gnu::always_inline]] words packed(const ints (&rounded)[4]) const {
-    const auto codes = as<bytes>(pack_saturated(rounded, offsets_));
-    return as<words>(codes < low_code_ ? low_code_ : codes) ^ flip_;
-  }
-
   floats high_{};
   bytes low_code_{};
   words offsets_{};
   words flip_{};
+  bool only_saturates_ = false;
 };

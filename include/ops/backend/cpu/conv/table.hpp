@@ -29,6 +29,7 @@ class channel_table {
   [[nodiscard]] float* multipliers() const {
     return reinterpret_cast<float*>(first_ + (2 * bytes_each_));
   }
+  [[nodiscard]] float& largest_multiplier() const { return multipliers()[(bytes_each_ / 4) - 1]; }
   // With float outputs of integer sums.
   [[nodiscard]] float* float_biases() const { return multipliers(); }
 
@@ -58,7 +59,10 @@ void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* me
     }
     if constexpr (dtype(Src{}).is_quantized()) {
       const float scale = table.sum_scales()[c] = spec.sum_scale(given.scales, c);
-      if (Dst::info.bits == 8) table.multipliers()[c] = scale / spec.quantization.dst.scale;
+      if constexpr (Dst::info.bits == 8) {
+        const float multiplier = table.multipliers()[c] = scale / spec.quantization.dst.scale;
+        if (multiplier > table.largest_multiplier()) table.largest_multiplier() = multiplier;
+      }
     }
   }
 }

@@ -5,7 +5,7 @@
 inline constexpr int planar_outputs = registers >= 32 ? 8 : 4;
 inline constexpr int widest_strip = pieces > 1 ? 3 : 2;  // In vectors.
 // Input channels in one pass. Their strip and their part of a panel stay in the first cache.
-inline constexpr index_t planar_depth = registers >= 32 ? 64 : 128;
+inline constexpr index_t planar_depth = registers >= 32 ? 96 : 128;
 
 struct planar_tile {
   const float* src;

@@ -3,16 +3,17 @@
 template <std::derived_from<target> Target, class Config>
 void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
   using products = products_for<Target, typename Config::weights>;
-  constexpr bool splits = std::is_same_v<typename Config::src, f32> &&
-                          Config::src_layout::info.block == 4 && pieces > 1;
-  using job = conv1x1_product<products, splits>;
+  constexpr bool extra_store = (std::is_same_v<typename Config::src, f32> &&
+                                Config::src_layout::info.block == 4 && pieces > 1) ||
+                               (products::depth == 4 && Config::dst::info.bits == 8);
+  using job = conv1x1_product<products, extra_store>;
   job::describe(spec);
   spec.pack =
       &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst, products>;
   if constexpr (std::is_same_v<typename Config::src, f32> &&
                 block_of<typename Config::src_layout> == 1) {
     using planar = planar_conv1x1<may_curve<Config>>;
-    static_assert(planar::scratch_bytes <= job::sums_bytes);
+    spec.workspace.per_worker = greater(spec.workspace.per_worker.value(), planar::scratch_bytes);
     spec.run = &run_direct_if_suited<planar, job, Config>;
   } else {
     spec.run = &run_with_io<job, Config>;

@@ -1,5 +1,18 @@
 // conv1x1 and its data gradient: blocks of pixels by panels of output channels.
 
+// One vector of unsigned codes, which starts at code `i`.
+template <int Depth>
+[[gnu::always_inline]] inline void store_as_words(std::byte* to, index_t i, words codes,
+                                                  std::uint8_t zero) {
+  if constexpr (Depth == 4) {
+    store_whole(to + i, codes);
+  } else {
+    const words halves = shuffle<8, transposed_lanes<2>>(codes, codes);
+    store_whole(to + (2 * i), centred_pairs<0>(halves, zero));
+    store_whole(to + (2 * i) + vector_bytes, centred_pairs<1>(halves, zero));
+  }
+}
+
 // Makes a block of 8-bit codes into what integer products read. For pairs it grows to twice the
 // size; in scratch, into the space before it.
 template <int Depth>
@@ -8,22 +21,16 @@ inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::b
   const std::uint32_t flip = in_each_byte(sign_flip(spec));
   const std::uint8_t zero = unsigned_zero_point(spec);
   if (Depth == 4 && flip == 0 && codes == to) return;
-  for (index_t i = 0; i < count; i += vector_bytes) {
-    const words v = (rarely(count - i < vector_bytes) ? load_bytes(codes + i, count - i)
-                                                      : load_as<words>(codes + i)) ^
-                    flip;
-    if constexpr (Depth == 4) {
-      store_whole(to + i, v);
-    } else {
-      const words halves = shuffle<8, transposed_lanes<2>>(v, v);
-      store_whole(to + (2 * i), centred_pairs<0>(halves, zero));
-      store_whole(to + (2 * i) + vector_bytes, centred_pairs<1>(halves, zero));
-    }
-  }
+  const index_t whole = count & -vector_bytes;
+#pragma GCC unroll 4
+  for (index_t i = 0; i < whole; i += vector_bytes)
+    store_as_words<Depth>(to, i, load_as<words>(codes + i) ^ flip, zero);
+  if (whole < count)
+    store_as_words<Depth>(to, whole, load_bytes(codes + whole, count - whole) ^ flip, zero);
 }
 
-// With `Splits`, tiles can store straight into blocks of four floats.
-template <class Products, bool Splits = false>
+// With `ExtraStore`, tiles can also store floats into blocks of four, or sums as 8-bit codes.
+template <class Products, bool ExtraStore = false>
 class conv1x1_product {
   static constexpr int depth = Products::depth;
   // Tiles cover shorter rows badly, so those are joined in scratch.
@@ -91,6 +98,10 @@ class conv1x1_product {
   conv1x1_product(const conv_call& call, const conv_io& io)
       : call_(call), io_(io), size_(*call.spec), area_(call.spec->geometry), steps_(call.src) {
     const conv_geometry& g = call.spec->geometry;
+    if constexpr (ExtraStore && depth > 1) {
+      if (byte_requantizer::suits(*call.spec) && !has_addends(call))
+        requantize_ = byte_requantizer(call);
+    }
     if (call.spec->role == conv_role::forward) {
       call_.src = area_.of_input(call.src, g);
     } else {
@@ -103,7 +114,9 @@ class conv1x1_product {
     const shape& size = call_.dst.size;
     if (size.h == 0 || size.w == 0) return;
     const index_t pixels = block_pixels(size_, call.src.bits != 32);
-    block_.w = lesser(lesser(round_up(even_share(size.w, pixels), 8), pixels), size.w);
+    // Planes are transposed fastest in whole pieces.
+    const index_t unit = call.src.channel_run() == 1 ? 8 : 1;
+    block_.w = lesser(lesser(round_up(even_share(size.w, pixels), unit), pixels), size.w);
     block_.h = even_share(size.h, pixels / block_.w);
     const tensor& src = call_.src;
     const bool has_fours =
@@ -173,19 +186,17 @@ class conv1x1_product {
                     4 * pitch,
                     0,
                     {}};
-    const bool splits = Splits && whole.c % 4 == 0 && whole.channels == pitch;
-    if (depth == 1 && dst.bits == 32 && ends_with_clamp(call_) && has_long_lines(dst) &&
-        (splits || in_whole_vectors(dst, whole))) {
-      job.out = reinterpret_cast<std::byte*>(dst.at<float>(whole.n, whole.c, whole.y, whole.x));
+    if (writes_in_place(whole, pitch, job)) {
+      const index_t bytes = dst.bits / 8;
+      job.out = dst.data + (bytes * dst.offset(whole.n, whole.c, whole.y, whole.x));
       for (index_t j = 1; j < panel.size(); ++j) {
         job.out_vectors[j] =
-            4 * (dst.channel_offset(whole.c + (j * lanes)) - dst.channel_offset(whole.c));
+            bytes * (dst.channel_offset(whole.c + (j * lanes)) - dst.channel_offset(whole.c));
       }
-      job.out_step = 4 * dst.step.pixel;
-      job.piece_step = splits ? 4 * dst.step.plane : 0;
-      job.bounds = tile_clamp(call_.spec->activation);
-      multiply_lines(job, panel.size(), whole, 4 * dst.step.row);
-      clear_padding_lanes(dst, whole, 0);
+      job.out_step = bytes * dst.step.pixel;
+      multiply_lines(job, panel.size(), whole, bytes * dst.step.row);
+      clear_padding_lanes(dst, whole,
+                          static_cast<std::uint8_t>(call_.spec->quantization.dst.zero_point));
       return;
     }
     whole.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t /*before*/) {
@@ -196,6 +207,32 @@ class conv1x1_product {
     });
   }
 
+  // True when tiles can finish the patch themselves. Then it tells `job` how.
+  bool writes_in_place(const patch& whole, index_t pitch, row_product& job) const {
+    const tensor& dst = call_.dst;
+    if (!has_long_lines(dst)) return false;
+    const bool has_planar_pieces =
+        ExtraStore && dst.block() == 4 && whole.c % 4 == 0 && whole.channels == pitch;
+    if constexpr (depth == 1) {
+      if (dst.bits != 32 || !ends_with_clamp(call_) ||
+          !(has_planar_pieces || in_whole_vectors(dst, whole)))
+        return false;
+      job.bounds = tile_clamp(call_.spec->activation);
+    } else {
+      if (!requantize_.only_saturates()) return false;
+      // Blocks are written four pixels at a time, and the shortest tiles have fewer.
+      const bool in_fours =
+          whole.columns >= tile_pixels(1) && dst.step.pixel == dst.channel_run() &&
+          (has_planar_pieces || (dst.step.pixel == lanes && in_whole_vectors(dst, whole)));
+      if (!in_fours && !dst.channels_last) return false;
+      job.requantize = &requantize_;
+      job.multipliers = channel_table(call_).multipliers() + whole.c;
+      job.pixel_codes = in_fours ? 0 : whole.channels;
+    }
+    job.piece_step = has_planar_pieces ? dst.bits / 8 * dst.step.plane : 0;
+    return true;
+  }
+
   [[gnu::noinline]] static void multiply_lines(const row_product& first, index_t width,
                                                const patch& part, index_t out_row_step) {
     const bool adjoin = first.inputs.row_step == part.columns * first.inputs.pixel_step &&
@@ -204,11 +241,12 @@ class conv1x1_product {
       row_product job = first;
       job.inputs.first += y * job.inputs.row_step;
       job.out += y * out_row_step;
-      multiply_panel<Products, Splits>(job, width, adjoin ? part.pixels() : part.columns);
+      multiply_panel<Products, ExtraStore>(job, width, adjoin ? part.pixels() : part.columns);
     }
   }
 
-  conv_call call_;  // With the tensors cut to the pixels that take part.
+  byte_requantizer requantize_;  // Only for tiles that apply it themselves.
+  conv_call call_;               // With the tensors cut to the pixels that take part.
   const conv_io& io_;
   product_shape<Products> size_;
   sampled_area area_;

@@ -51,6 +51,9 @@ struct row_product {
   index_t out_step;
   index_t piece_step;  // If not 0, the pieces of a vector go this far apart.
   tile_clamp bounds;
+  const byte_requantizer* requantize = nullptr;  // If not null, the results are 8-bit codes.
+  const float* multipliers = nullptr;
+  index_t pixel_codes = 0;  // If not 0, a pixel has this many, and they are adjacent.
 
   void advance(index_t pixels) {
     inputs.first += pixels * inputs.pixel_step;
@@ -119,7 +122,42 @@ template <int Width, bool Split, class Vector, int Count>
   }
 }
 
-template <class Products, bool Splits, int Width, int Height>
+template <int Width, int Count>
+[[gnu::always_inline]] inline void store_codes(const row_product& job, const words (&sums)[Count]) {
+  constexpr int height = Count / Width;
+  const byte_requantizer& requantize = *job.requantize;
+  ints rounded[height][Width];
+#pragma GCC unroll 32
+  for (int t = 0; t < Count; ++t) {
+    rounded[t / Width][t % Width] =
+        round_to_ints(to_floats(as<ints>(sums[t])) * load(job.multipliers + (t % Width * lanes)));
+  }
+  const index_t out_step = job.out_step;
+  std::byte* out = job.out;
+  if (const index_t count = job.pixel_codes; count != 0 || height < 4) {
+#pragma GCC unroll 8
+    for (const auto& pixel : rounded) {
+      const words codes =
+          requantize.saturated({pixel[0], pixel[1 % Width], pixel[2 % Width], pixel[3 % Width]});
+      store_bytes(out, pieces_to_pixels(codes), count);
+      out = opaque(out + out_step);
+    }
+  } else if constexpr (height >= 4) {
+    // The first four pixels and the last, which overlap.
+    const index_t piece_step = job.piece_step;
+#pragma GCC unroll 8
+    for (int t = 0; t < 2 * Width; ++t) {
+      const int i = t % 2 * (height - 4);
+      const int j = t / 2;
+      const words four = requantize.saturated(
+          {rounded[i][j], rounded[i + 1][j], rounded[i + 2][j], rounded[i + 3][j]});
+      std::byte* const to = out + job.out_vectors[j] + (i * out_step);
+      piece_step == 0 ? dense_four::store(to, four) : planar_four{piece_step}.store(to, four);
+    }
+  }
+}
+
+template <class Products, bool ExtraStore, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
@@ -161,30 +199,37 @@ template <class Products, bool Splits, int Width, int Height>
       for (int j = 0; j < Width; ++j) sums[j] += others[j];
     }
     job.bounds(sums);
-    if (Splits && job.piece_step != 0) {
-      store_tile<Width, Splits>(job, sums);
-    } else {
-      store_tile<Width, false>(job, sums);
+    if constexpr (ExtraStore && Products::depth == 1) {
+      if (job.piece_step != 0) {
+        store_tile<Width, true>(job, sums);
+        continue;
+      }
+    } else if constexpr (ExtraStore) {
+      if (job.requantize != nullptr) {
+        store_codes<Width>(job, sums);
+        continue;
+      }
     }
+    store_tile<Width, false>(job, sums);
   }
 }
 
 // What two heights cannot cover exactly, an overlap does; and fewer pixels go one at a time.
-template <class Products, bool Splits, int Width = widest_panel<Products>>
+template <class Products, bool ExtraStore, int Width = widest_panel<Products>>
 inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
   if constexpr (Width > 1) {
-    if (width < Width) return multiply_panel<Products, Splits, Width - 1>(job, width, pixels);
+    if (width < Width) return multiply_panel<Products, ExtraStore, Width - 1>(job, width, pixels);
   }
   constexpr int tall = tile_pixels(Width);
   constexpr int low = Width == 1 ? tall : tall - 1;
-  if (pixels < low) return multiply_rows<Products, Splits, Width, 1>(job, pixels);
+  if (pixels < low) return multiply_rows<Products, ExtraStore, Width, 1>(job, pixels);
   const index_t tiles = divide_up(pixels, tall);
   const index_t overlap = (tiles * low) - pixels;
   const index_t tall_tiles = greater(-overlap, 0);
-  if (tall_tiles > 0) multiply_rows<Products, Splits, Width, tall>(job, tall_tiles);
+  if (tall_tiles > 0) multiply_rows<Products, ExtraStore, Width, tall>(job, tall_tiles);
   if (tiles == tall_tiles) return;
-  multiply_rows<Products, Splits, Width, low>(job, tiles - tall_tiles - (overlap > 0 ? 1 : 0));
+  multiply_rows<Products, ExtraStore, Width, low>(job, tiles - tall_tiles - (overlap > 0 ? 1 : 0));
   if (overlap <= 0) return;
   job.advance(-overlap);
-  multiply_rows<Products, Splits, Width, low>(job, 1);
+  multiply_rows<Products, ExtraStore, Width, low>(job, 1);
 }

@@ -15,18 +15,38 @@ struct adjacent_channels {
   }
 };
 
-// A block of f32 is half a vector, so two planes fill one. A lone plane is paired with itself.
-struct paired_planes {
+// A block of f32 is a half or a quarter of a vector, so `Count` planes fill one. Where fewer are
+// left, the last stands in for the others.
+template <int Count>
+struct grouped_planes {
   static constexpr index_t element_bytes = 4;
   static constexpr int temporaries = 0;
 
-  index_t src_apart;
-  index_t dst_apart;
+  index_t src_apart[Count - 1];  // From the first plane to each other.
+  index_t dst_apart[Count - 1];
 
-  [[nodiscard]] words read(const std::byte* from, index_t offset) const {
-    return load_sides(from + offset, opaque(from + src_apart) + offset);
+  grouped_planes(index_t src_step, index_t dst_step, index_t present = Count) {
+    for (int i = 1; i < Count; ++i) {
+      src_apart[i - 1] = lesser(i, present - 1) * src_step;
+      dst_apart[i - 1] = lesser(i, present - 1) * dst_step;
+    }
   }
-  void write(std::byte* to, floats sum) const { store_sides(to, to + dst_apart, as<words>(sum)); }
+
+  [[nodiscard, gnu::always_inline]] words read(const std::byte* from, index_t offset) const {
+    if constexpr (Count == 2) {
+      return load_sides(from + offset, opaque(from + src_apart[0]) + offset);
+    } else {
+      from = opaque(from + offset);
+      return load_pieces(from, src_apart);
+    }
+  }
+  [[gnu::always_inline]] void write(std::byte* to, floats sum) const {
+    if constexpr (Count == 2) {
+      store_sides(to, to + dst_apart[0], as<words>(sum));
+    } else {
+      store_pieces(to, dst_apart, as<words>(sum));
+    }
+  }
 };
 
 // With more channels than lanes, the vectors of a pixel go in turn, and the last one overlaps its
@@ -47,7 +67,7 @@ struct channel_lanes : Access {
 
   // With integers, a line is a row of words, each from `depth` image rows. One starts at every
   // second image row, and the weights come in two forms: for windows that start on it, and below.
-  explicit channel_lanes(const plane_set& planes, Access access = {})
+  explicit channel_lanes(const plane_set& planes, const Access& access = {})
       : Access(access),
         line_step(planes.src_step.row * (depth == 1 ? planes.down.dilation : depth / 2)) {}
 

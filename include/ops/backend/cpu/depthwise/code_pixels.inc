@@ -28,7 +28,7 @@ class pixelwise_codes {
 
  private:
   explicit pixelwise_codes(const conv_call& call)
-      : requantize_(*call.spec),
+      : requantize_(call),
         call_(call),
         axes_(*call.spec),
         table_(call),

@@ -45,7 +45,7 @@ template <class Products, int Stride, int Taps>
                                                  const words (&taps)[Taps]) {
 #pragma GCC unroll 16
   for (int i = 0; i < ((code_tile_length - 1) * Stride) + Taps; ++i)
-    add_to_outputs<Products, Stride>(sums, i, in[i], taps);
+    add_to_outputs<Products, Stride>(sums, sums, i, in[i], taps);
 }
 
 // A 3x3 window, with all its weights in registers. They serve every second row.
@@ -55,6 +55,7 @@ class small_code_window {
 
  public:
   static constexpr int stride = Stride;
+  static constexpr bool pairs_tiles = false;
 
   [[gnu::always_inline]] small_code_window(const code_rows& rows, index_t y)
       : line_step_(rows.pitch) {
@@ -69,10 +70,10 @@ class small_code_window {
     return rows.inputs + (((rows.down.origin + (y * rows.down.stride)) >> 1) * rows.pitch);
   }
 
-  [[gnu::always_inline]] void add(code_sums& sums, const words* in) const {
-    add_code_line<Products, Stride>(sums, in, taps_[0]);
+  [[gnu::always_inline]] void add(code_sums (&sums)[1], const words* in, index_t /*apart*/) const {
+    add_code_line<Products, Stride>(sums[0], in, taps_[0]);
     if constexpr (lines == 2)
-      add_code_line<Products, Stride>(sums, opaque(in + line_step_), taps_[1]);
+      add_code_line<Products, Stride>(sums[0], opaque(in + line_step_), taps_[1]);
   }
 
  private:
@@ -85,6 +86,8 @@ template <class Products, int Taps, int Stride>
 class code_window {
  public:
   static constexpr int stride = Stride;
+  // Products that add by themselves are long chains, of which four would wait for each other.
+  static constexpr bool pairs_tiles = Products::temporaries == 0;
 
   [[gnu::always_inline]] code_window(const code_rows& rows, index_t /*y*/)
       : line_weights_(rows.across.taps * vector_bytes), dilation_(rows.across.dilation) {}
@@ -95,67 +98,124 @@ class code_window {
     return lines_.first;
   }
 
-  [[gnu::always_inline]] void add(code_sums& sums, const words* in) const {
+  // The tiles lie `apart` words from each other.
+  template <int Tiles>
+  [[gnu::always_inline]] void add(code_sums (&sums)[Tiles], const words* in, index_t apart) const {
     for (const std::byte* weights = lines_.weights; weights != end_; in += lines_.step) {
       if constexpr (Taps > 0) {
-        words taps[Taps];
-#pragma GCC unroll 8
-        for (int k = 0; k < Taps; ++k, weights += vector_bytes)
-          taps[k] = pinned(load_as<words>(weights));
-        add_code_line<Products, Stride>(sums, in, taps);
+        add_line(sums, in, opaque(in + apart), weights);
+        weights += Taps * vector_bytes;
       } else {
         const std::byte* const line_end = weights + line_weights_;
         for (const words* tap = in; weights != line_end;
              weights += vector_bytes, tap += dilation_) {
-          const words taps[]{load_as<words>(weights)};
-#pragma GCC unroll 4
-          for (int i = 0; i < code_tile_length; ++i)
-            sums[i] = Products::add(sums[i], tap[i * Stride], taps[0]);
+          const auto factor = load_as<words>(weights);
+#pragma GCC unroll 8
+          for (int i = 0; i < 4 * Tiles; ++i) {
+            words& sum = sums[i / 4][i % 4];
+            sum = Products::add(sum, tap[(i / 4 * apart) + (i % 4 * Stride)], factor);
+          }
         }
       }
-      pin_each(sums);
+#pragma GCC unroll 2
+      for (code_sums& each : sums) pin_each(each);
     }
   }
 
  private:
+  // Tap by tap, so that no product follows one that it depends on. At stride 2 the even taps come
+  // first, which keeps few inputs in registers.
+  template <int Tiles>
+  [[gnu::always_inline]] static void add_line(code_sums (&sums)[Tiles], const words* first,
+                                              const words* second, const std::byte* weights) {
+    words inputs[Tiles][((code_tile_length - 1) * Stride) + Taps];
+#pragma GCC unroll 8
+    for (int turn = 0; turn < Taps; ++turn) {
+      const int k = Stride == 1 ? turn : 2 * turn % Taps;
+      const words tap = pinned(load_as<words>(weights + (k * vector_bytes)));
+#pragma GCC unroll 8
+      for (int i = 0; i < 4 * Tiles; ++i) {
+        const int column = (i % 4 * Stride) + k;
+        words& input = inputs[i / 4][column];
+        if (k < Stride || i % 4 == 3) input = pinned((i < 4 ? first : second)[column]);
+        sums[i / 4][i % 4] = Products::add(sums[i / 4][i % 4], input, tap);
+      }
+    }
+  }
+
   index_t line_weights_;
   index_t dilation_;
   code_lines lines_{};
   const std::byte* end_ = nullptr;
 };
 
+template <class Window, bool Requantizes>
+class code_row {
+ public:
+  [[gnu::always_inline]] explicit code_row(const code_rows& rows)
+      : requantize_(Requantizes ? *rows.requantize : byte_requantizer{}),
+        start_(load_as<words>(rows.starts)),
+        multiplier_(Requantizes ? load(rows.multipliers) : floats{}),
+        pixels_(rows.out_pixels),
+        last_tile_(greater(rows.across.outputs - code_tile_length, 0)) {}
+
+  // The last tile overlaps its neighbour.
+  [[gnu::always_inline]] void run(const Window& window, const words* in, std::byte* out) const {
+    for (index_t left = last_tile_;;) {
+      index_t step = 0;
+      if (Window::pairs_tiles && left > 0) {
+        step = lesser(left, code_tile_length);
+        sum<Window::pairs_tiles ? 2 : 1>(window, in, out, step);
+      } else {
+        sum<1>(window, in, out, 0);
+      }
+      if (left == step) return;
+      step = lesser(left, step + code_tile_length);
+      left -= step;
+      in = opaque(in + (step * Window::stride));
+      out += step * pixels_.pixel_step;
+    }
+  }
+
+ private:
+  template <int Tiles>
+  [[gnu::always_inline]] void sum(const Window& window, const words* in, std::byte* out,
+                                  index_t apart) const {
+    code_sums sums[Tiles];
+#pragma GCC unroll 8
+    for (int i = 0; i < 4 * Tiles; ++i) sums[i / 4][i % 4] = start_;
+    window.add(sums, in, apart * Window::stride);
+#pragma GCC unroll 2
+    for (int t = 0; t < Tiles; ++t, out += apart * pixels_.pixel_step) {
+      if constexpr (Requantizes) {
+        pixels_.store(out, requantize_(sums[t], multiplier_));
+      } else {
+#pragma GCC unroll 4
+        for (int i = 0; i < code_tile_length; ++i)
+          store_whole(out + (i * vector_bytes), sums[t][i]);
+      }
+    }
+  }
+
+  byte_requantizer requantize_;
+  words start_;
+  floats multiplier_;
+  four_pixels pixels_;
+  index_t last_tile_;
+};
+
 // Goes through every second row first: those start alike within their word rows.
 template <class Window, bool Requantizes>
 [[gnu::noinline]] void sum_code_rows(const code_rows& rows) {
-  const auto start = load_as<words>(rows.starts);
-  const byte_requantizer requantize = Requantizes ? *rows.requantize : byte_requantizer{};
-  const floats multiplier = Requantizes ? load(rows.multipliers) : floats{};
-  const four_pixels pixels = rows.out_pixels;
-  const index_t last_tile = greater(rows.across.outputs - code_tile_length, 0);
+  const code_row<Window, Requantizes> row(rows);
   // A row that is shorter than a tile runs into the next, and so must come before it.
   const bool is_short = rows.across.outputs < code_tile_length;
   const index_t apart = is_short ? rows.down.outputs : 1 + (rows.down.stride & 1);
   for (index_t first_row = 0; first_row < apart; ++first_row) {
     Window window(rows, first_row);
     for (index_t y = first_row; y < rows.down.outputs; y += apart) {
-      const words* in = window.enter_row(rows, y);
-      std::byte* out = rows.out + (y * rows.out_row_step);
-      for (index_t left = last_tile;;) {
-        code_sums sums{start, start, start, start};
-        window.add(sums, in);
-        if constexpr (Requantizes) {
-          pixels.store(out, requantize(sums, multiplier));
-        } else {
-#pragma GCC unroll 4
-          for (int i = 0; i < code_tile_length; ++i) store_whole(out + (i * vector_bytes), sums[i]);
-        }
-        if (left == 0) break;
-        // The last tile overlaps its neighbour.
-        const index_t step = lesser(left, code_tile_length);
-        left -= step;
-        in = opaque(in + (step * Window::stride));
-        out += step * pixels.pixel_step;
-      }
+      const words* const in = window.enter_row(rows, y);
+      row.run(window, in, rows.out + (y * rows.out_row_step));
     }
   }
 }

@@ -7,19 +7,20 @@ inline strides in_bytes(const tensor& whole) {
   return {bytes * step.batch, bytes * step.plane, bytes * step.row, bytes * step.pixel};
 }
 
-// True for blocks that fill a vector with channels, alone or in pairs.
+// True for blocks that fill a vector with channels, alone or together.
 template <class Element>
 constexpr bool fills_vectors(int block) {
-  return block == all_channels || block >= (std::is_same_v<Element, float> ? lanes / 2 : lanes);
+  return block == all_channels || block >= (std::is_same_v<Element, float> ? 4 : lanes);
 }
 
 // `Taps` and `Stride` are along the tiles' axis, and `Across` is the stride along rows; each is 0
 // unless the kernel's type fixes it. Unless it is `Complete`, it takes only calls that it `suits`.
 template <class Element, int Block, int Taps, int Stride, int Across, bool Complete, bool Curves>
 class direct_depthwise {
-  static constexpr index_t beyond_caches = index_t{2} << 20;  // Bytes.
   static constexpr bool is_nhwc = Block == all_channels;
-  static constexpr bool pairs_planes = 2 * Block == lanes;
+  // In bytes. Hardware foresees a walk through planes, and falls behind only in main memory.
+  static constexpr index_t beyond_caches = index_t{is_nhwc ? 2 : 8} << 20;
+  static constexpr int planes_in_vector = Block > 1 && Block < lanes ? lanes / Block : 1;
   static constexpr int pixel_group = is_nhwc ? lanes : lesser(Block, lanes);
 
  public:
@@ -62,7 +63,9 @@ class direct_depthwise {
  private:
   static bool fills_lanes_with_channels(const conv_spec& spec) {
     return fills_vectors<Element>(Block) && spec.geometry.group_outputs() == 1 &&
-           (!is_nhwc || spec.geometry.output.c >= lanes);
+           (is_nhwc ? spec.geometry.output.c >= lanes
+                    : !Complete || planes_in_vector < 4 ||
+                          (spec.geometry.output.c > Block && spec.geometry.taps() <= 9));
   }
 
   explicit direct_depthwise(const conv_call& call)
@@ -70,7 +73,7 @@ class direct_depthwise {
     // Long enough to hide a task's cost, and short enough for the epilogue to find it in cache.
     constexpr index_t task_floats = 16384;
     const shape& size = call.dst.size;
-    const index_t run = pairs_planes ? lanes : call.dst.channel_run();
+    const index_t run = planes_in_vector > 1 ? lanes : call.dst.channel_run();
     const index_t row_floats = size.w * run;
     if (by_channel_) {
       band_rows_ = round_up(even_share(size.h, task_floats / row_floats), axes_.spread.h);
@@ -136,17 +139,19 @@ class direct_depthwise {
 
   void sum_planes(plane_set planes, [[maybe_unused]] index_t channels) const {
     using choice = window_choice<Taps, Stride, is_nhwc ? tile_use::long_pixels : tile_use::usual>;
-    if constexpr (pairs_planes) {
-      using form = channel_lanes<float_products, paired_planes>;
-      const paired_planes apart{planes.src_step.plane, planes.dst_step.plane};
-      planes.src_step.plane *= 2;
-      planes.dst_step.plane *= 2;
-      planes.count = divide_up(channels, Block) / 2;
-      sweep<choice>(planes, form(planes, apart));
-      if (planes.count * lanes >= channels) return;
+    if constexpr (planes_in_vector > 1) {
+      using form = channel_lanes<float_products, grouped_planes<planes_in_vector>>;
+      const index_t src_apart = planes.src_step.plane;
+      const index_t dst_apart = planes.dst_step.plane;
+      const index_t present = divide_up(channels, Block);
+      planes.src_step.plane *= planes_in_vector;
+      planes.dst_step.plane *= planes_in_vector;
+      planes.count = present / planes_in_vector;
+      sweep<choice>(planes, form(planes, {src_apart, dst_apart}));
+      if (present % planes_in_vector == 0) return;
       planes.skip_planes(planes.count);
       planes.count = 1;
-      sweep<choice>(planes, form(planes));
+      sweep<choice>(planes, form(planes, {src_apart, dst_apart, present % planes_in_vector}));
     } else {
       if constexpr (is_nhwc) {
         if (planes.across.outputs <= pixel_tile && planes.channels >= pixel_tile * lanes) {
@@ -154,8 +159,8 @@ class direct_depthwise {
           if (planes.channels % lanes == 0) return;
           planes.keep_last_vector(sizeof(Element));
         }
-        if (call_.src.bytes > beyond_caches) planes.src_ahead = lanes * sizeof(Element);
       }
+      planes.is_beyond_caches = greater(call_.src.bytes, call_.dst.bytes) > beyond_caches;
       sweep<choice>(planes, channel_lanes<float_products, adjacent_channels<Element>>(planes));
     }
   }
@@ -182,7 +187,7 @@ class direct_depthwise {
   }
 
   void sum_by_pixel_group(const patch& part) const {
-    constexpr bool spans_pixels = !fills_vectors<float>(Block);
+    constexpr bool spans_pixels = !is_nhwc && 4 * Block <= lanes;
     const index_t multiplier = call_.spec->geometry.group_outputs();
     const index_t end = part.c + part.channels;
     // With a multiplier, the planes of the output do not step through the input evenly.

@@ -89,10 +89,16 @@ class depthwise_filter_gradient {
       add_3x3_gradient<adjacent_channels<float>>(axes_, plane, {}, {}, totals);
       return true;
     }
-    if constexpr (pieces > 1) {
-      if (2 * src.block() == lanes && image.channels > src.block()) {
-        add_3x3_gradient<paired_planes>(axes_, plane, {plane.src_step.plane, 0},
-                                        {plane.gradient_step.plane, 0}, totals);
+    return add_grouped<2>(plane, image, totals) || add_grouped<4>(plane, image, totals);
+  }
+
+  template <int Count>
+  bool add_grouped(const gradient_plane& plane, const patch& image, floats* totals) const {
+    if constexpr (Count <= pieces) {
+      if (Count * call_.src.block() == lanes) {
+        const index_t present = divide_up(image.channels, lanes / Count);
+        add_3x3_gradient<grouped_planes<Count>>(axes_, plane, {plane.src_step.plane, 0, present},
+                                                {plane.gradient_step.plane, 0, present}, totals);
         return true;
       }
     }

@@ -7,6 +7,7 @@ struct pixel_lanes {
   using products = float_products;
   using vector = floats;
   static constexpr bool tiles_go_down = true;
+  static constexpr index_t element_bytes = 4;
   static constexpr index_t weight_bytes = Group * 4;
 
   index_t line_step;

@@ -15,7 +15,8 @@ struct plane_set {
   window_axis down;
   window_axis across;
   tile_clamp bounds;
-  index_t src_ahead = 0;  // Where tiles find what is worth fetching early.
+  index_t src_ahead = 0;          // Where tiles that go down find what is worth fetching early.
+  bool is_beyond_caches = false;  // Then tiles along rows fetch early too.
 
   [[nodiscard]] tile_place first_plane() const { return {src, weights, starts, dst, 0, 0}; }
 

@@ -20,6 +20,24 @@ void describe_depthwise(conv_spec& spec) {
                               Depth, Job>;
 }
 
+// 8-bit codes to 8-bit codes. What no direct kernel takes is staged.
+template <class Products, class Staged, class Config>
+status run_codes(const conv_call& call) {
+  constexpr int block = block_of<typename Config::src_layout>;
+  if constexpr (block == all_channels) {
+    if (pixelwise_codes<Products>::suits(call)) return pixelwise_codes<Products>::launch(call);
+  }
+  index_t done = 0;
+  if constexpr (Products::depth == 4 && (block == all_channels || block == 4 || block == lanes) &&
+                (!Config::fixed.window || Config::fixed.window == 3)) {
+    using direct = direct_codes<Products, block, fixed_length(Config::fixed.stride, false)>;
+    done = direct::channels_of(call);
+    if (done > 0) direct::launch(call, done);
+  }
+  if (done < call.dst.size.c) Staged::launch(call, io_of<Config>, done);
+  return {};
+}
+
 template <class Target, class Config>
 void prepare_depthwise(conv_spec& spec) {
   using element = storage_t<typename Config::src>;
@@ -48,8 +66,8 @@ void prepare_depthwise(conv_spec& spec) {
       constexpr int part_taps = forward || Config::fixed.stride == 1 ? taps : 0;
       using direct = direct_depthwise<element, block, part_taps, stride, stride, false, false>;
       spec.run = &run_direct_if_suited<direct, staged, Config>;
-    } else if constexpr (forward && block == all_channels && Config::dst::info.bits == 8) {
-      spec.run = &run_direct_if_suited<pixelwise_codes<products>, staged, Config>;
+    } else if constexpr (forward && Config::dst::info.bits == 8) {
+      spec.run = &run_codes<products, staged, Config>;
     } else {
       spec.run = &run_with_io<staged, Config>;
     }

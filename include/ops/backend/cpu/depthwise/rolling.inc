@@ -36,6 +36,7 @@ class rolling_window {
         out_step_(along.out_step),
         track_step_(planes.dst_step.row),
         src_ahead_(planes.src_ahead),
+        fetches_ahead_(planes.is_beyond_caches),
         clamps_(planes.bounds.applies),
         starts_in_padding_(along.origin < 0),
         ends_in_padding_(along.origin + ((along.outputs - 1) * Stride) + 2 >= along.inputs),
@@ -109,6 +110,9 @@ class rolling_window {
   [[gnu::always_inline]] void output(const std::byte*& in, std::byte*& out, sums& current,
                                      sums& next, sums& after_next) const {
     if constexpr (Lanes::tiles_go_down) __builtin_prefetch(in + src_ahead_);
+    if constexpr (Tracks > 1) {
+      if (rarely(fetches_ahead_)) fetch_next_rows(in, out);
+    }
     if constexpr (Stride == 1) {
       step<2, 1, 0>(in, current, next, after_next);
     } else {
@@ -118,6 +122,14 @@ class rolling_window {
     }
     finish(out, current);
     out = opaque(out + out_step_);
+  }
+
+  // What the next two tracks add to the inputs, and their outputs.
+  [[gnu::always_inline]] void fetch_next_rows(const std::byte* in, const std::byte* out) const {
+    const index_t step = opaque_here(line_step_);
+    prefetch_rows<2 * Stride>(in + ((3 + Stride) * step), step);
+    if constexpr (Stride == 2) prefetch_rows<4>(in + (5 * step) + cache_line, step);
+    prefetch_rows<2>(out + (2 * opaque_here(track_step_)), track_step_);
   }
 
   template <int Tap>
@@ -153,6 +165,7 @@ class rolling_window {
   index_t out_step_;
   index_t track_step_;
   index_t src_ahead_;
+  bool fetches_ahead_;
   bool clamps_;
   bool starts_in_padding_;
   bool ends_in_padding_;

@@ -31,8 +31,9 @@ class staged_depthwise {
   }
   static depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const staged_depthwise job(call, io);
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
+                                       index_t first_channel = 0) {
+    const staged_depthwise job(call, io, first_channel);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
@@ -43,6 +44,7 @@ class staged_depthwise {
     for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
       const auto [n, slab, phase, row, column] = at;
       const window_axis::sampled down = axes_.down.undilated(phase);
+      const index_t c = first_channel_ + (slab * slab_channels_);
       const index_t y = row * band_.rows;
       const index_t x = column * band_.columns;
       if (y >= down.axis.outputs) continue;
@@ -53,8 +55,7 @@ class staged_depthwise {
                        0,
                        lesser(band_.rows, down.axis.outputs - y),
                        lesser(band_.columns, axes_.across.outputs - x)};
-      const interval channels{slab * slab_channels_,
-                              lesser((slab + 1) * slab_channels_, call_.dst.size.c)};
+      const interval channels{c, lesser(c + slab_channels_, call_.dst.size.c)};
       if (axes_.down.period() == 1) {
         run_band(call_, part, channels, down, scratch);
       } else {
@@ -64,12 +65,13 @@ class staged_depthwise {
   }
 
  private:
-  staged_depthwise(const conv_call& call, const conv_io& io)
+  staged_depthwise(const conv_call& call, const conv_io& io, index_t first_channel)
       : call_(call),
         io_(io),
         axes_(*call.spec),
         band_(axes_, depth),
         map_(band_),
+        first_channel_(first_channel),
         passes_(passes_of(*call.spec)),
         repeats_(call.spec->role == conv_role::forward ? call.spec->geometry.group_outputs() : 1),
         weights_step_(group_weight_bytes(call.spec->geometry, lanes, depth).value()) {
@@ -80,7 +82,7 @@ class staged_depthwise {
       }
       requantizes_ = code_tile_.to_codes != nullptr && byte_requantizer::suits(*call.spec) &&
                      !has_addends(call) && passes_ == 1;
-      if (requantizes_) requantize_ = byte_requantizer(*call.spec);
+      if (requantizes_) requantize_ = byte_requantizer(call);
     }
     // A slab has whole cache lines of each pixel, and enough work to hide a band's set-up.
     const shape& size = call.dst.size;
@@ -88,7 +90,7 @@ class staged_depthwise {
     slab_channels_ =
         round_up(even_share(size.c, 8 * finish_capacity / band_.rows / band_.columns), least);
     const index_t period = axes_.down.period();
-    tasks_ = {{size.n, divide_up(size.c, slab_channels_), lesser(period, size.h),
+    tasks_ = {{size.n, divide_up(size.c - first_channel, slab_channels_), lesser(period, size.h),
                divide_up(divide_up(size.h, period), band_.rows), divide_up(size.w, band_.columns)}};
   }
 
@@ -254,6 +256,7 @@ class staged_depthwise {
   window_axes axes_;
   band_size band_;
   scratch_map map_;
+  index_t first_channel_;
   index_t passes_;
   index_t repeats_;
   index_t weights_step_;

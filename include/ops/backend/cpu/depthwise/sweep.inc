@@ -45,12 +45,12 @@ inline void prefetch_column(const plane_set& planes, const track& along, interva
 class pixel_prefetcher {
  public:
   pixel_prefetcher(const plane_set& planes, const track& along, interval outputs,
-                   const tile_place& row, index_t line_step)
+                   const tile_place& row, index_t line_step, index_t bytes_each)
       : in_(row.in + ((row.lines - 1) * line_step) +
             (((outputs.last * along.stride) + along.taps) * along.in_step)),
         out_(row.out + (outputs.last * along.out_step)),
         row_above_(planes.down.stride > 1 ? line_step : 0),
-        share_(planes.src_ahead * outputs.size()) {}
+        share_(bytes_each * outputs.size()) {}
 
   [[gnu::always_inline]] void operator()() {
     for (const std::byte* const end = out_ + share_; out_ < end; out_ += cache_line) {
@@ -76,13 +76,14 @@ template <class Window, int Tile, class Lanes>
 [[gnu::always_inline]] inline void run_tiles(const plane_set& planes, const Lanes& form,
                                              const track& along, index_t vectors, interval outputs,
                                              const tile_place& row) {
-  pixel_prefetcher prefetch_pixels(planes, along, outputs, row, form.line_step);
+  pixel_prefetcher prefetch_pixels(planes, along, outputs, row, form.line_step,
+                                   lanes * Lanes::element_bytes);
   for (index_t v = 0; v < vectors; ++v) {
     tile_place at = row;
     form.enter_vector(planes, v, at);
     if constexpr (Lanes::tiles_go_down) {
       prefetch_column(planes, along, outputs, at);
-    } else if (planes.src_ahead != 0) {
+    } else if (planes.is_beyond_caches) {
       prefetch_pixels();
     }
     typename Lanes::vector sums[Tile];
@@ -112,7 +113,8 @@ template <class Window, class Lanes>
   if constexpr (Window::is_fixed) {
     // The last tile overlaps its neighbour.
     if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && pieces > 1) {
-      for (; along.outputs >= wide_tile && (along.outputs - next) % narrow_tile != 0 &&
+      for (; along.outputs >= wide_tile &&
+             (registers >= 32 || (along.outputs - next) % narrow_tile != 0) &&
              along.outputs - next > narrow_tile;
            next += wide_tile) {
         const index_t first = lesser(next, along.outputs - wide_tile);
@@ -129,7 +131,14 @@ template <class Window, class Lanes>
     constexpr int tile = lesser(longest_tile, registers - longest_chunk - 2 - Lanes::temporaries);
     for (index_t count = 0; next < along.outputs; next += count) {
       const index_t left = along.outputs - next;
-      count = left <= tile ? left : lesser((left + 1) / 2, tile);
+      if constexpr (registers >= 32) {
+        if (left <= narrow_tile)
+          return run_tiles<Window, narrow_tile>(planes, form, along, vectors, {next, along.outputs},
+                                                row);
+      }
+      count = registers >= 32 ? lesser(left, tile)
+              : left <= tile  ? left
+                              : lesser((left + 1) / 2, tile);
       run_tiles<Window, tile>(planes, form, along, vectors, {next, next + count}, row);
     }
   }

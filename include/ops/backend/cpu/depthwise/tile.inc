@@ -8,8 +8,8 @@
 inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
 inline constexpr int narrow_tile = 7;
 // In a tile of any window: the most outputs, and the most taps in registers.
-inline constexpr int longest_tile = registers >= 32 ? 16 : pieces > 1 ? 11 : 8;
-inline constexpr int longest_chunk = registers >= 32 ? 4 : 3;
+inline constexpr int longest_tile = registers >= 32 ? 14 : pieces > 1 ? 11 : 8;
+inline constexpr int longest_chunk = registers >= 32 ? 7 : 3;
 
 // The tile's axis, without dilation: output t reads inputs `origin + t * stride + tap`.
 struct track {
@@ -39,14 +39,16 @@ inline std::uint32_t bits_of(interval chosen) {
                                     (std::uint64_t{1} << chosen.first));
 }
 
-// Adds a line's input i to every output that it reaches.
+// Adds a line's input i to every output that it reaches. Odd taps go to `others`, which may be the
+// same sums.
 template <class Products, int Stride, class Vector, int Tile, int Taps>
-[[gnu::always_inline]] inline void add_to_outputs(Vector (&sums)[Tile], int i, Vector input,
-                                                  const Vector (&taps)[Taps]) {
+[[gnu::always_inline]] inline void add_to_outputs(Vector (&sums)[Tile], Vector (&others)[Tile],
+                                                  int i, Vector input, const Vector (&taps)[Taps]) {
 #pragma GCC unroll 8
   for (int k = Taps - 1; k >= 0; --k) {
     if (k <= i && (i - k) % Stride == 0 && (i - k) / Stride < Tile) {
-      sums[(i - k) / Stride] = Products::add(sums[(i - k) / Stride], input, taps[k]);
+      Vector& sum = (k % 2 == 0 ? sums : others)[(i - k) / Stride];
+      sum = Products::add(sum, input, taps[k]);
     }
   }
 }
@@ -65,6 +67,7 @@ struct tile_line {
 template <class Products, int First, int Last, int Stride, int SureFrom, int SureTo, class Reader,
           int Tile>
 [[gnu::always_inline]] inline void slide(typename Products::vector (&sums)[Tile],
+                                         typename Products::vector (&others)[Tile],
                                          const Reader& reader, const tile_line& line) {
   typename Products::vector taps[Last - First];
 #pragma GCC unroll 8
@@ -80,10 +83,10 @@ template <class Products, int First, int Last, int Stride, int SureFrom, int Sur
     if (i > 0 && i % 3 == 0) in = opaque(in + opaque(3 * line.in_step));
     const int input = First + i;
     if ((input < SureFrom || input >= SureTo) && rarely((present & (1U << input)) == 0)) {
-      if (input >= SureTo) break;
+      if (input >= SureTo || (SureFrom > 3 && (present >> input) == 0)) break;
       continue;
     }
-    add_to_outputs<Products, Stride>(sums, i, pinned(reader.input(in, i % 3 * step)), taps);
+    add_to_outputs<Products, Stride>(sums, others, i, pinned(reader.input(in, i % 3 * step)), taps);
   }
 }
 
@@ -95,16 +98,27 @@ template <int Taps, int Stride, int SureFrom, int SureTo, class Lanes, int Tile>
   // Taps that do not fit in the registers beside the sums make a second pass.
   constexpr int first_pass =
       Tile + Taps + Lanes::temporaries < registers - 1 || Taps <= 4 ? Taps : (Taps + 1) / 2;
+  // Fewer than ten sums wait for each other's products, so a second set takes every other tap.
+  constexpr bool splits =
+      Tile < 10 && Taps > 1 && (2 * Tile) + Taps + Lanes::temporaries < registers - 1;
+  typename Lanes::vector others[Tile]{};
   index_t position = at.position;
   for (index_t left = at.lines; left > 0; --left) {
     const auto& reader = form.reader(position);
-    slide<products, 0, first_pass, Stride, SureFrom, SureTo>(sums, reader, line);
+    slide<products, 0, first_pass, Stride, SureFrom, SureTo>(sums, splits ? others : sums, reader,
+                                                             line);
     if constexpr (first_pass < Taps)
-      slide<products, first_pass, Taps, Stride, SureFrom, SureTo>(sums, reader, line);
+      slide<products, first_pass, Taps, Stride, SureFrom, SureTo>(sums, splits ? others : sums,
+                                                                  reader, line);
     pin_each(sums);
+    if constexpr (splits) pin_each(others);
     line.in += form.line_step;
     line.weights += line_weights;
     position += form.line_positions;
+  }
+  if constexpr (splits) {
+#pragma GCC unroll 16
+    for (int i = 0; i < Tile; ++i) sums[i] += others[i];
   }
 }
 
@@ -164,9 +178,9 @@ struct any_window {
                                          const tile_place& at) {
     const index_t stride = along.stride;
     for (index_t phase = 0; phase < lesser(stride, along.taps); ++phase) {
-      for (index_t tap = phase; tap < along.taps; tap += Longest * stride) {
-        index_t taps = 1;
-        while (taps < Longest && tap + (taps * stride) < along.taps) ++taps;
+      index_t left = stride == 1 ? along.taps : divide_up(along.taps - phase, stride);
+      for (index_t tap = phase, taps = 0; left > 0; tap += taps * stride, left -= taps) {
+        taps = left <= Longest ? left : lesser((left + 1) / 2, Longest);
         const index_t first = along.origin + (outputs.first * stride) + tap;
         const index_t count = outputs.size() + taps - 1;
         const interval present = stride == 1 ? steps_inside(first, 1, count, along.inputs)

@@ -49,26 +49,22 @@ class word_stager {
     const std::byte* const first =
         src_.at<std::byte>(band.n, c, band.down.first_pixel, band.across.first_pixel);
     const index_t row_step = src_.step.row * band.down.pixel_step;
-    if (form_.plane_step != 0) return interleave<0>(first, row_step, form_);
-    if (form_.pixel_step == lanes) return interleave<lanes>(first, row_step, {});
-    interleave<-1>(first, row_step, form_);
+    if (form_.plane_step != 0) return interleave(first, row_step, planar_four{form_.plane_step});
+    if (form_.pixel_step == lanes) return interleave(first, row_step, dense_four{});
+    interleave(first, row_step, strided_four{form_.pixel_step});
   }
 
   void operator()(const staged_band& band, plane_set& planes) const {
     describe(planes);
     if (reads_in_place(band)) return stage_from(band, band.channels.first);
     stage_band(src_, read_, band, zero_ ^ flip_, codes_);
-    interleave<lanes>(reinterpret_cast<const std::byte*>(codes_), band.across.slots * lanes, {});
+    interleave(reinterpret_cast<const std::byte*>(codes_), band.across.slots * lanes, dense_four{});
   }
 
  private:
   // Four pixels at a time down all the rows, so that quads can keep the pair of rows above.
-  template <int Form>
-  [[gnu::noinline]] void interleave(const std::byte* first_row, index_t row_step,
-                                    four_pixels form) const {
-    if (Form == 0 ? form.plane_step == 0
-                  : form.plane_step != 0 || (Form == lanes) != (form.pixel_step == lanes))
-      __builtin_unreachable();
+  template <class Four>
+  [[gnu::noinline]] void interleave(const std::byte* first_row, index_t row_step, Four form) const {
     const words flip = words{} + in_each_byte(flip_);
     const words zeros = words{} + in_each_byte(zero_);
     const std::uint8_t zero = zero_;

@@ -126,6 +126,25 @@ inline void store_sides(std::byte* low, std::byte* high, words v) {
   _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low), _mm512_castsi512_si256(all));
 }
 
+// For pieces that are not evenly spaced. The stores go backwards, so that the first wins a tie.
+inline words load_pieces(const std::byte* from, const index_t (&apart)[3]) {
+  const auto at = [from](index_t offset) {
+    return reinterpret_cast<const __m128i_u*>(from + offset);
+  };
+  __m512i v = _mm512_castsi128_si512(_mm_loadu_si128(at(0)));
+  v = _mm512_inserti32x4(v, _mm_loadu_si128(at(apart[0])), 1);
+  v = _mm512_inserti32x4(v, _mm_loadu_si128(at(apart[1])), 2);
+  return reinterpret_cast<words>(_mm512_inserti32x4(v, _mm_loadu_si128(at(apart[2])), 3));
+}
+inline void store_pieces(std::byte* to, const index_t (&apart)[3], words v) {
+  const auto at = [to](index_t offset) { return reinterpret_cast<__m128i_u*>(to + offset); };
+  const auto all = reinterpret_cast<__m512i>(v);
+  _mm_storeu_si128(at(apart[2]), _mm512_extracti32x4_epi32(all, 3));
+  _mm_storeu_si128(at(apart[1]), _mm512_extracti32x4_epi32(all, 2));
+  _mm_storeu_si128(at(apart[0]), _mm512_extracti32x4_epi32(all, 1));
+  _mm_storeu_si128(at(0), _mm512_castsi512_si128(all));
+}
+
 inline words load_pieces(const std::byte* from, index_t step) {
   const auto* const first = reinterpret_cast<const __m128i_u*>(from);
   __m512i v = _mm512_castsi128_si512(_mm_loadu_si128(first));

@@ -17,7 +17,7 @@ struct pair_products {
   static constexpr int depth = 2;
   static constexpr int temporaries = 0;
   static words add(words sum, words inputs, words weights) {
-    asm("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
+    asm volatile("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
     return sum;
   }
 };
@@ -28,7 +28,7 @@ struct quad_products {
   static constexpr int depth = 4;
   static constexpr int temporaries = 0;
   static words add(words sum, words inputs, words weights) {
-    asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
+    asm volatile("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(inputs), "v"(weights));
     return sum;
   }
 };

@@ -1,8 +1,7 @@
 // The kernel files of this folder, each after those that it uses.
 // clang-format off
 #include <ops/backend/cpu/local/window.inc>
-#include <ops/backend/cpu/local/wide.inc>
-#include <ops/backend/cpu/local/narrow.inc>
+#include <ops/backend/cpu/local/forward.inc>
 #include <ops/backend/cpu/local/data_gradient.inc>
 #include <ops/backend/cpu/local/filter_gradient.inc>
 #include <ops/backend/cpu/local/prepare.inc>

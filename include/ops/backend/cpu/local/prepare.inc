@@ -13,12 +13,7 @@ void prepare_local(conv_spec& spec) {
 
 template <class Config>
 void prepare(target /*isa*/, local_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
-  using element = storage_t<typename Config::weights>;
-  if (spec.geometry.group_outputs() >= lanes) {
-    prepare_local<wide_local<element>, Config>(spec);
-  } else {
-    prepare_local<narrow_local<element>, Config>(spec);
-  }
+  prepare_local<local_forward<storage_t<typename Config::weights>>, Config>(spec);
 }
 
 template <class Config>

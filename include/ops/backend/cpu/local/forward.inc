@@ -1,9 +1,9 @@
-// The local layer with at least a vector of outputs per group. Each position is a small matrix
+// The local layer. Each position is a small matrix
 // product of images by outputs, which reads the filter where it lies, once and in order. There is
 // no im2col: the inputs of a row are staged once, with the images of a tile side by side.
 
 template <class Element>
-class wide_local {
+class local_forward {
   static constexpr index_t most_images = 32;
   static constexpr index_t most_outputs = 256;
 
@@ -26,7 +26,7 @@ class wide_local {
           pitch(outputs + lanes),
           positions(even_share(g.output.w, lesser(images == 1 ? 64 : 16, finish_capacity / pitch))),
           tile_images(images == 1          ? 1
-                      : g.outputs == lanes ? tall_column_tile
+                      : g.outputs <= lanes ? tall_column_tile
                                            : 8) {
       // A batch passes over each weight several times, and should find it in the first cache.
       const index_t wanted =
@@ -49,7 +49,7 @@ class wide_local {
   }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const wide_local job(call, io);
+    const local_forward job(call, io);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
@@ -87,11 +87,11 @@ class wide_local {
     interval outputs;
   };
 
-  wide_local(const conv_call& call, const conv_io& io)
+  local_forward(const conv_call& call, const conv_io& io)
       : call_(call), io_(io), g_(call.spec->geometry), size_(g_, call.src.block()) {
     tasks_ = {{divide_up(g_.input.n, size_.images), g_.groups, g_.output.h,
                divide_up(g_.output.w, size_.positions),
-               divide_up(g_.outputs - lanes + 1, size_.outputs)}};
+               divide_up(greater(g_.outputs - lanes + 1, 1), size_.outputs)}};
   }
 
   [[nodiscard]] int height_of(index_t images_left) const {
@@ -159,6 +159,7 @@ class wide_local {
         panels.count * divide_up(mine.images.size(), height_of(mine.images.size()));
 
     column_product job{};
+    job.present = lesser(g_.outputs, lanes);
     job.outer = {channels.size(), size_.tile_images, g_.taps() * g_.outputs};
     job.middle = {read.rows, read.columns * pixel, rows.tap_step * g_.window.w * g_.outputs};
     // A single image takes several positions at once, where their windows are whole.
@@ -184,14 +185,15 @@ class wide_local {
         const interval panel = panels[p];
         const index_t first = panel.first * lanes;
         job.vectors = weights + first;
-        job.last_vector = lesser(panel.last * lanes, mine.outputs.size()) - lanes - first;
+        job.last_vector =
+            greater(lesser(panel.last * lanes, mine.outputs.size()) - lanes - first, 0);
         job.column =
             scratch + size_.tiles_offset.value() + ((columns.inputs.first - read.x) * pixel);
         job.out = scratch + ((x - mine.xs.first) * pitch) + first;
         for (index_t left = mine.images.size(); left > 0;) {
           const int height = height_of(left);
           job.start = channels.first == 0 ? bias + first : job.out;
-          multiply_columns<Element>(job, panel.size(), height);
+          multiply_columns<Element, 0>(job, g_.outputs < lanes ? 0 : panel.size(), height);
           job.column += size_.image_floats.value() * size_.tile_images;
           job.out += height * job.out_step;
           left -= height;
