@@ -102,6 +102,39 @@ struct weave_tile {
       }
     }
   }
+
+  // The same for fewer pixels, of which a plane has this many `bytes`.
+  template <toward Goal>
+  [[gnu::always_inline]] static void move_first(strided planar, std::byte* packed, index_t bytes,
+                                                index_t present, words fill) {
+    static_assert(moves_whole);
+    const auto bytes_of = [bytes](int i) {
+      return bounded((Count * bytes) - whole_offset(i), 0, vector_bytes);
+    };
+    words v[Count];
+    if constexpr (Goal == toward::pixels) {
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i, planar.data = opaque(planar.data + planar.step))
+        v[i] = i < present ? load_bytes(planar.data, bytes) : fill;
+      pack_planes<Unit>(v);
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i) {
+        if (i % pieces == 0) exchange_pieces(v, i);
+        if (bytes_of(i) > 0) store_bytes(packed + whole_offset(i), v[i], bytes_of(i));
+      }
+    } else {
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i) {
+        v[i] = bytes_of(i) > 0 ? load_bytes(packed + whole_offset(i), bytes_of(i)) : words{};
+        if (i % pieces == pieces - 1) exchange_pieces(v, i + 1 - pieces);
+      }
+      unpack_planes<Unit>(v);
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i, planar.data = opaque(planar.data + planar.step)) {
+        if (i < present) store_bytes(planar.data, v[i], bytes);
+      }
+    }
+  }
 };
 
 // Tiles along one line of pixels. The last overlaps its neighbour.
@@ -140,7 +173,9 @@ template <int Unit, toward Goal, class Tile, class Vector>
       weave_line<Unit, Goal, Tile>(planar, {packed.data, Tile::planes * Unit}, pixels, planes,
                                    fill);
     } else {
-      constexpr index_t stretch = 2 * cache_line / Unit;
+      // One line of each plane is fastest if it is one store, unless the planes share cache sets.
+      const bool one_line = sizeof(Vector) == cache_line && Unit >= 4 && planar.step % 512 != 0;
+      const index_t stretch = (one_line ? 1 : 2) * cache_line / Unit;
       const index_t whole = planes / Tile::planes;
       for (index_t x = 0, count = 0; x < pixels && whole > 0; x += count) {
         count = whole == 1 || pixels - x < stretch + Tile::pixels ? pixels - x : stretch;
@@ -161,20 +196,59 @@ template <int Unit, toward Goal, class Tile, class Vector>
   }
 }
 
+// Lines that are shorter than a vector, each in one masked tile.
+template <int Unit, toward Goal, class Tile>
+[[gnu::noinline]] void weave_short_lines(const weaving& area) {
+  auto [planar, packed, planes, width, pixels, fill_byte, lines] = area;
+  const words fill = words{} + in_each_byte(fill_byte);
+  for (; lines.count > 0; --lines.count) {
+    Tile::template move_first<Goal>(planar, packed.data, pixels * Unit, planes, fill);
+    planar.data += lines.planar_step;
+    packed.data += lines.packed_step;
+  }
+}
+
 template <int Unit, toward Goal, int Count, bool Dense>
 inline bool weave_if_suited(const weaving& area) {
   if constexpr (Count < 2 || (Count != 3 && Count * Unit > piece_bytes)) {
     return false;
   } else {
+    using tile = weave_tile<Unit, Count, Dense, words>;
     if (Dense ? area.width != Count || area.packed.step != Count * Unit : area.width < Count) {
       return false;
     }
     if (area.pixels * Unit >= vector_bytes) {
-      weave_tiles<Unit, Goal, weave_tile<Unit, Count, Dense, words>, words>(area);
+      weave_tiles<Unit, Goal, tile, words>(area);
+    } else if constexpr (has_free_masks && tile::moves_whole) {
+      weave_short_lines<Unit, Goal, tile>(area);
     } else {
+      if (area.pixels * Unit < piece_bytes) return false;
       weave_tiles<Unit, Goal, weave_tile<Unit, Count, Dense, piece>, piece>(area);
     }
     return true;
+  }
+}
+
+// Pixels that are shorter than a piece, by way of scratch in which each has a whole one.
+template <int Unit, toward Goal>
+[[gnu::noinline]] void weave_short_pixels(const weaving& area) {
+  constexpr index_t stretch = 256;
+  constexpr int count = piece_bytes / Unit;
+  alignas(cache_line) std::byte scratch[stretch * piece_bytes];
+  const strided roomy{scratch, piece_bytes};
+  auto [planar, packed, planes, width, pixels, fill, lines] = area;
+  const index_t each = lesser(stretch, pixels);
+  for (; lines.count > 0; --lines.count) {
+    for (index_t next = 0; next < pixels; next += each) {
+      const index_t x = lesser(next, pixels - each);
+      const strided tight{packed.data + (x * packed.step), packed.step};
+      if (Goal == toward::planes) copy_runs(tight, roomy, planes * Unit, each);
+      weave_if_suited<Unit, Goal, count, false>(
+          {{planar.data + (x * Unit), planar.step}, roomy, planes, count, each, fill});
+      if (Goal == toward::pixels) copy_runs(roomy, tight, width * Unit, each);
+    }
+    planar.data += lines.planar_step;
+    packed.data += lines.packed_step;
   }
 }
 
@@ -220,10 +294,15 @@ inline void weave(const weaving& area, index_t pixel_step = Unit) {
            {lines.count, lines.packed_step, lines.planar_step}});
       return;
     }
-    if (pixel_step == Unit && area.pixels * Unit >= piece_bytes &&
-        ((weave_if_suited<Unit, Goal, DenseWidths, true>(area) || ...) ||
-         weave_if_suited<Unit, Goal, piece_bytes / Unit, false>(area))) {
-      return;
+    if (pixel_step == Unit) {
+      if ((weave_if_suited<Unit, Goal, DenseWidths, true>(area) || ...) ||
+          weave_if_suited<Unit, Goal, piece_bytes / Unit, false>(area)) {
+        return;
+      }
+      if constexpr (Unit <= 2) {
+        if (area.planes > 2 && area.pixels * Unit >= piece_bytes)
+          return weave_short_pixels<Unit, Goal>(area);
+      }
     }
   }
   weave_by_copying<Goal>(area, Unit, pixel_step);
