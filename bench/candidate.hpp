@@ -26,6 +26,8 @@ struct candidate {
   std::function<std::vector<float>()> result{};  // In NCHW order.
   bool reads_unsigned = false;                   // It computes `operands::made_unsigned()`.
   double microseconds = 0;
+  std::function<void()> plan{};  // For ours: makes the plan again.
+  std::size_t workspace_bytes = 0;
 };
 using candidates = std::vector<candidate>;
 

@@ -68,8 +68,10 @@ ops::result<conv_plan> plan_convolution(const workload& w, const conditions& hel
   }
 }
 
-candidate convolution(const operands& given, const conditions& held,
-                      const ops::result<conv_plan>& plan, side kind) {
+template <class MakePlan>
+candidate convolution(const operands& given, const conditions& held, const MakePlan& make_plan,
+                      side kind) {
+  const ops::result<conv_plan> plan = make_plan();
   require(plan);
   const workload& w = given.work;
   const ops::dtype type = dtype_of(w);
@@ -89,32 +91,46 @@ candidate convolution(const operands& given, const conditions& held,
                  {storage.get(), plan->packed_bytes()});
   require(weights);
   const lender lent(held.threads, plan->workspace_bytes(held.threads));
-  return {order.name(), kind,
+  return {order.name(),
+          kind,
           [plan, src, dst, weights, lent, storage] {
             require(plan->run(src.view(), *weights, dst.view(), lent.context()));
           },
-          [dst] { return dst.values(); }};
+          [dst] { return dst.values(); },
+          false,
+          0,
+          [make_plan] { require(make_plan()); },
+          lent.size};
 }
 
 candidate filter_gradient(const operands& given, const conditions& held, ops::layout order) {
   const workload& w = given.work;
   const ops::dtype type = dtype_of(w);
-  const auto plan = plan_on<ops::depthwise_backward_filter>(held.isa, type, order, depthwise_of(w));
+  const auto make_plan = [=, &w] {
+    return plan_on<ops::depthwise_backward_filter>(held.isa, type, order, depthwise_of(w));
+  };
+  const auto plan = make_plan();
   require(plan);
   const laid_out src(type, order, w.input, given.input);
   const laid_out gradient(type, order, w.output(), given.output_gradient);
   const laid_out dst(type, ops::nchw{}, given.result());
   const lender lent(held.threads, plan->workspace_bytes(held.threads));
-  return {order.name(), side::ours,
+  return {order.name(),
+          side::ours,
           [=] {
             require(plan->run(src.view(), gradient.view(),
                               {dst.view().data, type, plan->filter_shape()}, lent.context()));
           },
-          [dst] { return dst.values(); }};
+          [dst] { return dst.values(); },
+          false,
+          0,
+          [make_plan] { require(make_plan()); },
+          lent.size};
 }
 
-template <class Plan>
-candidate movement(const operands& given, const conditions& held, const ops::result<Plan>& plan) {
+template <class MakePlan>
+candidate movement(const operands& given, const conditions& held, const MakePlan& make_plan) {
+  const auto plan = make_plan();
   require(plan);
   const workload& w = given.work;
   const laid_out src(dtype_of(w), plan->key().layout.src, w.input, given.input);
@@ -124,9 +140,13 @@ candidate movement(const operands& given, const conditions& held, const ops::res
   ops::any_view to = dst.view();
   from.dtype = to.dtype = plan->key().types.src;
   const lender lent(held.threads, 0);
-  return {w.layout.name(), side::ours,
+  return {w.layout.name(),
+          side::ours,
           [plan, from, to, lent, src] { require(plan->run(from, to, lent.context())); },
-          [dst] { return dst.values(); }};
+          [dst] { return dst.values(); },
+          false,
+          0,
+          [make_plan] { require(make_plan()); }};
 }
 
 }  // namespace
@@ -134,8 +154,9 @@ candidate movement(const operands& given, const conditions& held, const ops::res
 void add_ours(const operands& given, const conditions& held, candidates& all) {
   const workload& w = given.work;
   if (w.op == operation::rotate) {
-    all.push_back(
-        movement(given, held, plan_on<ops::rotate>(held.isa, dtype_of(w), w.layout, {w.input})));
+    all.push_back(movement(given, held, [=, &w] {
+      return plan_on<ops::rotate>(held.isa, dtype_of(w), w.layout, {w.input});
+    }));
     return;
   }
   if (w.op == operation::relayout) {
@@ -145,18 +166,20 @@ void add_ours(const operands& given, const conditions& held, candidates& all) {
                                          : ops::i8{};
     const ops::layout_pair order = w.to_nchw ? ops::layout_pair(w.layout, ops::nchw{})
                                              : ops::layout_pair(ops::nchw{}, w.layout);
-    all.push_back(movement(given, held, plan_on<ops::relayout>(held.isa, type, order, {w.input})));
+    all.push_back(movement(
+        given, held, [=, &w] { return plan_on<ops::relayout>(held.isa, type, order, {w.input}); }));
     return;
   }
   for (const ops::layout_pair& order : testing::layouts_of<ops::depthwise>) {
     all.push_back(w.op == operation::depthwise_backward_filter
                       ? filter_gradient(given, held, order.src)
-                      : convolution(given, held, plan_convolution(w, held, order.src), side::ours));
+                      : convolution(
+                            given, held, [=, &w] { return plan_convolution(w, held, order.src); },
+                            side::ours));
   }
   if (w.op != operation::depthwise) return;
-  if (const auto plan = plan_fixed(held.isa, dtype_of(w), depthwise_of(w))) {
-    all.push_back(convolution(given, held, plan, side::ours_fixed));
-  }
+  const auto fixed = [=, &w] { return plan_fixed(held.isa, dtype_of(w), depthwise_of(w)); };
+  if (fixed()) all.push_back(convolution(given, held, fixed, side::ours_fixed));
 }
 
 }  // namespace bench

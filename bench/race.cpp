@@ -19,12 +19,12 @@ constexpr double microseconds_each = 4000;
 // A peer that is this much slower than another in a first trial cannot be the best.
 constexpr double hopeless = 2.5;
 
-double trial(const candidate& entered) {
+double trial(const std::function<void()>& run) {
   double best = HUGE_VAL;
   double spent = 0;
   for (int i = 0; i < 2 || (i < 20 && spent < 2000); ++i) {
     const auto start = std::chrono::steady_clock::now();
-    entered.run();
+    run();
     const std::chrono::duration<double, std::micro> taken =
         std::chrono::steady_clock::now() - start;
     best = std::min(best, taken.count());
@@ -68,7 +68,7 @@ bool is_nchw_peer(const candidate& each) { return each.kind == side::nchw_peer; 
 bool is_copy(const candidate& each) { return each.kind == side::copy; }
 
 void drop_hopeless_peers(candidates& all) {
-  for (candidate& each : all) each.microseconds = trial(each);
+  for (candidate& each : all) each.microseconds = trial(each.run);
   const auto limit = [&](bool (*counts)(const candidate&)) {
     const candidate* const best = fastest(all, counts);
     return best == nullptr ? 0 : hopeless * best->microseconds;
@@ -161,7 +161,11 @@ outcome racetrack::race(const workload& w) const {
                 {},
                 w.multiplications() / (w.is_quantized() ? integer_peak_ : float_peak_)};
   for (const candidate& each : all) {
-    if (each.kind == side::ours) found.ours[each.name] = each.microseconds;
+    if (each.kind == side::ours) {
+      found.ours[each.name] = each.microseconds;
+      found.plan_time = std::max(found.plan_time, trial(each.plan));
+      found.workspace_bytes = std::max(found.workspace_bytes, each.workspace_bytes);
+    }
     if (each.kind == side::ours_fixed) found.fixed = each.microseconds;
   }
   found.roofline = std::max(found.roofline, fastest(all, is_copy)->microseconds);

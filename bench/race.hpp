@@ -18,6 +18,8 @@ struct outcome {
   std::optional<double> peer_time;
   std::optional<double> nchw_peer_time;
   double roofline = 0;
+  double plan_time = 0;  // These two are the most of any layout.
+  std::size_t workspace_bytes = 0;
 
   [[nodiscard]] double best() const;
 };

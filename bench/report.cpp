@@ -124,6 +124,9 @@ std::string as_json(const std::vector<outcome>& all, const conditions& held) {
                       {"peer_us", or_null(each.peer_time)},
                       {"peer_nchw_us", or_null(each.nchw_peer_time)},
                       {"roofline_us", each.roofline},
+                      {"fixed_us", or_null(layout == "nchw16c" ? each.fixed : std::nullopt)},
+                      {"plan_us", each.plan_time},
+                      {"workspace_bytes", each.workspace_bytes},
                       {"family", w.family()},
                       {"isa", name_of(held.isa)}});
     }

@@ -159,7 +159,7 @@ struct kernel_entry {
   }
 
   template <class Plan>
-  result<Plan> plan(const typename Operator::problem& problem) const {
+  [[gnu::noinline]] result<Plan> plan(const typename Operator::problem& problem) const {
     typename Operator::spec spec{};
     if (auto valid = Operator::resolve(problem, *fixed, *key, spec); !valid) return valid;
     if (auto ready = prepare(spec); !ready) return ready;

@@ -33,10 +33,6 @@ struct conv_geometry {
   [[nodiscard]] index_t group_inputs() const { return input.c / groups; }
   [[nodiscard]] index_t group_outputs() const { return output.c / groups; }
   [[nodiscard]] index_t taps() const { return window.h * window.w; }
-  [[nodiscard]] checked multiplications() const {
-    return checked(output.n) * output.c * output.h * output.w * group_inputs() * window.h *
-           window.w;
-  }
 };
 
 // A validated filter and bias, as the user gave them.

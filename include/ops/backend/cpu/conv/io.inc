@@ -42,13 +42,13 @@ status run_direct_if_suited(const conv_call& call) {
 }
 
 // A rough guess, for deciding whether threads are worth waking.
-inline checked nanoseconds_of(const conv_spec& spec, index_t depth = 1) {
-  const shape& in = spec.geometry.input;
-  const shape& out = spec.geometry.output;
-  const checked elements =
-      checked(in.n) * in.c * in.h * in.w + checked(out.n) * out.c * out.h * out.w;
-  return checked(spec.geometry.multiplications().value() / (4 * depth * lanes)) +
-         elements.value() / (2 * lanes);
+[[gnu::noinline]] inline checked nanoseconds_of(const conv_spec& spec, index_t depth = 1) {
+  // Validation has shown that both tensors and the filter can be counted.
+  const conv_geometry& g = spec.geometry;
+  const index_t inputs = g.input.n * g.input.c * g.input.h * g.input.w;
+  const index_t outputs = g.output.n * g.output.c * g.output.h * g.output.w;
+  const checked products = checked(outputs) * (g.group_inputs() * g.taps());
+  return (products.value() / (4 * depth * lanes)) + ((inputs + outputs) / (2 * lanes));
 }
 
 // The entry point of a filter gradient, both of whose inputs are read alike.

@@ -119,9 +119,9 @@ class conv1x1_product {
     block_.w = lesser(lesser(round_up(even_share(size.w, pixels), unit), pixels), size.w);
     block_.h = even_share(size.h, pixels / block_.w);
     const tensor& src = call_.src;
-    const bool has_fours =
-        src.channels_last || (src.block() >= 4 && (g.groups == 1 || size_.inputs % 4 == 0));
-    stages_ = src.bits != 32 || !has_fours || pads(*call.spec) || !has_long_lines(src);
+    const bool has_pairs =
+        src.channels_last || (src.block() >= 2 && (g.groups == 1 || size_.inputs % 2 == 0));
+    stages_ = src.bits != 32 || !has_pairs || pads(*call.spec) || !has_long_lines(src);
     tasks_ = {{size.n, divide_up(size.h, block_.h), divide_up(size.w, block_.w), g.groups,
                size_.panels.count}};
   }

@@ -1,5 +1,5 @@
 // The conv1x1 register tile: a few pixels by one panel of output channels. Each input is broadcast
-// straight from where it lies, so any layout with at least four adjacent channels needs no copy.
+// straight from where it lies, so any layout with at least two adjacent channels needs no copy.
 
 // Pixels in a tile of this many vectors. Tiles one pixel shorter make up the remainder.
 constexpr int tile_pixels(int width) {
@@ -7,30 +7,30 @@ constexpr int tile_pixels(int width) {
   return width == 1 ? 8 : 12 / width;
 }
 
-// Inputs are read in fours of 32-bit words. The steps from one four to the next form a ring.
-struct four_step {
+// Inputs are read in pairs of 32-bit words. The steps from one pair to the next form a ring.
+struct pair_step {
   index_t bytes;
-  const four_step* next;
+  const pair_step* next;
 };
-inline constexpr four_step adjacent_fours{16, &adjacent_fours};
+inline constexpr pair_step adjacent_pairs{8, &adjacent_pairs};
 
 // The ring of a blocked layout, whose last step leads to the next plane.
 class block_steps {
  public:
-  explicit block_steps(const tensor& whole) : count_(bounded(whole.block() / 4, 1, 4)) {
-    for (index_t i = 0; i < count_; ++i) steps_[i] = {16, &steps_[(i + 1) % count_]};
+  explicit block_steps(const tensor& whole) : count_(bounded(whole.block() / 2, 1, 8)) {
+    for (index_t i = 0; i < count_; ++i) steps_[i] = {8, &steps_[(i + 1) & (count_ - 1)]};
     if (!whole.channels_last) steps_[count_ - 1].bytes += 4 * (whole.step.plane - whole.block());
   }
   block_steps(const block_steps&) = delete;
   block_steps& operator=(const block_steps&) = delete;
 
-  [[nodiscard]] const four_step* from(index_t channel) const {
-    return &steps_[(channel / 4) & (count_ - 1)];
+  [[nodiscard]] const pair_step* from(index_t channel) const {
+    return &steps_[(channel / 2) & (count_ - 1)];
   }
 
  private:
   index_t count_;
-  four_step steps_[4]{};
+  pair_step steps_[8]{};
 };
 
 struct input_words {
@@ -38,7 +38,7 @@ struct input_words {
   index_t pixel_step;
   index_t row_step;
   index_t depth;  // Words in a sum.
-  const four_step* steps = &adjacent_fours;
+  const pair_step* steps = &adjacent_pairs;
 };
 
 // One line of pixels by one panel.
@@ -74,7 +74,7 @@ struct pixel_pointers {
   }
   [[gnu::always_inline]] void advance(index_t bytes) {
     offset = opaque(offset + bytes);
-    // Else the compiler keeps a pointer for each pixel and each word of a four.
+    // Else the compiler keeps a pointer for each pixel and each word of a pair.
 #pragma GCC unroll 8
     for (int i = 0; i < Height; ++i) first[i] = opaque(first[i]);
   }
@@ -161,10 +161,13 @@ template <class Products, bool ExtraStore, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
-  constexpr index_t four_weights = 4 * word_weights;
+  // Words in one turn of the loop. Integer inputs are always staged, and so need no ring.
+  constexpr int turn = Products::depth == 4 ? 4 : 2;
+  constexpr index_t turn_weights = turn * word_weights;
+  constexpr index_t fetched_each = pieces > 1 ? turn / 2 * cache_line : 0;
   const index_t panel_bytes = job.inputs.depth * word_weights;
   index_t fetched = 0;
-  const std::byte* const fours_end = job.weights + ((job.inputs.depth & -4) * word_weights);
+  const std::byte* const turns_end = job.weights + ((job.inputs.depth & -turn) * word_weights);
   const std::byte* const end = job.weights + panel_bytes;
   for (; tiles > 0; --tiles, job.advance(Height)) {
     pixel_pointers<Height> pixels(job.inputs);
@@ -178,22 +181,20 @@ template <class Products, bool ExtraStore, int Width, int Height>
     const std::byte* weights = job.weights;
     // Each tile fetches another part of the next panel.
     const index_t ahead = panel_bytes + fetched;
-    fetched += pieces / 2 * cache_line;
-    if (fetched == four_weights) fetched = 0;
-    for (const four_step* step = job.inputs.steps; weights != fours_end; weights += four_weights) {
+    fetched = fetched + fetched_each < turn_weights ? fetched + fetched_each : 0;
+    for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
 #pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k)
+      for (int k = 0; k < turn; ++k)
         add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
 #pragma GCC unroll 2
-      for (int i = 0; i < pieces / 2; ++i)
-        __builtin_prefetch(weights + ahead + (i * cache_line), 0, 2);
+      for (index_t i = 0; i < fetched_each; i += cache_line)
+        __builtin_prefetch(weights + ahead + i, 0, 2);
       pin_each(sums);
-      pixels.advance(Products::depth > 1 ? 16 : step->bytes);
+      pixels.advance(Products::depth > 1 ? 4 * turn : step->bytes);
       if constexpr (Products::depth == 1) step = opaque(step->next);
     }
-    for (; weights != end; weights += word_weights, pixels.advance(4)) {
+    for (; weights != end; weights += word_weights, pixels.advance(4))
       add_word<Products, Width>(sums, pixels, 0, weights);
-    }
     if constexpr (Height == 1) {
 #pragma GCC unroll 4
       for (int j = 0; j < Width; ++j) sums[j] += others[j];

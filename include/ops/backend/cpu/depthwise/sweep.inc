@@ -127,18 +127,18 @@ template <class Window, class Lanes>
                                      row);
     }
   } else {
-    // The last two tiles share what is left, so that both have enough sums to hide their latency.
-    constexpr int tile = lesser(longest_tile, registers - longest_chunk - 2 - Lanes::temporaries);
+    constexpr int tile =
+        lesser(Window::longest_tile, registers - longest_chunk - 2 - Lanes::temporaries);
+    constexpr bool has_narrow_tile = tile >= 2 * narrow_tile;
     for (index_t count = 0; next < along.outputs; next += count) {
       const index_t left = along.outputs - next;
-      if constexpr (registers >= 32) {
+      if constexpr (has_narrow_tile) {
         if (left <= narrow_tile)
           return run_tiles<Window, narrow_tile>(planes, form, along, vectors, {next, along.outputs},
                                                 row);
       }
-      count = registers >= 32 ? lesser(left, tile)
-              : left <= tile  ? left
-                              : lesser((left + 1) / 2, tile);
+      // Else the last two tiles share what is left, so that both have enough sums.
+      count = lesser(has_narrow_tile || left <= tile ? left : (left + 1) / 2, tile);
       run_tiles<Window, tile>(planes, form, along, vectors, {next, next + count}, row);
     }
   }

@@ -8,8 +8,9 @@
 inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
 inline constexpr int narrow_tile = 7;
 // In a tile of any window: the most outputs, and the most taps in registers.
-inline constexpr int longest_tile = registers >= 32 ? 14 : pieces > 1 ? 11 : 8;
+inline constexpr int general_tile = registers >= 32 ? 14 : pieces > 1 ? 11 : 8;
 inline constexpr int longest_chunk = registers >= 32 ? 7 : 3;
+inline constexpr int rarest_tile = 4;  // For what a type with a fixed window seldom meets.
 
 // The tile's axis, without dilation: output t reads inputs `origin + t * stride + tap`.
 struct track {
@@ -156,6 +157,9 @@ struct fixed_window {
 template <int Longest, bool Rare>
 struct any_window {
   static constexpr bool is_fixed = false;
+  static constexpr int longest_tile = !Rare         ? general_tile
+                                      : Longest > 1 ? narrow_tile
+                                                    : rarest_tile;
 
   template <int Taps = Longest, class Lanes, int Tile>
   [[gnu::always_inline]] static void add_chunk(typename Lanes::vector (&sums)[Tile],
