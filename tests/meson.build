@@ -42,6 +42,7 @@ conv_tests = executable(
   'conv/identities_test.cpp',
   'conv/refusals_test.cpp',
   'conv/sharing_test.cpp',
+  'conv/usual_layers_test.cpp',
   device_engines.length() > 0 ? 'conv/device_shapes_test.cpp' : [],
   opkiln_cuda_dep.found() ? 'device/graph_test.cpp' : [],
   cpp_args: beside_simt,

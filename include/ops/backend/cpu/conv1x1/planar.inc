@@ -102,7 +102,8 @@ class planar_conv1x1 {
       const index_t right = share + 1 == tasks_.extents[3] ? call_.dst.size.w : left + task_pixels;
       for (index_t x = left; x < right;) {
         const index_t vectors = divide_up(right - x, lanes);
-        const index_t width = vectors == 4 || vectors <= 2 ? 2 : widest_strip;
+        const bool is_short = vectors == 4 || vectors <= 2 || right < widest_strip * lanes;
+        const index_t width = is_short ? 2 : widest_strip;
         const patch strip{n, group, y, lesser(x, right - (width * lanes)), 0, 0, 0};
         width == 2 ? multiply<2>(strip, scratch) : multiply<widest_strip>(strip, scratch);
         x += width * lanes;

@@ -54,10 +54,6 @@ struct staged_band {
             down.pixels, across.pixels};
   }
   [[nodiscard]] bool is_spread() const { return down.is_spread || across.is_spread; }
-  // True when its pixels can be read where they are.
-  [[nodiscard]] bool lies_ready_in(const tensor& whole) const {
-    return !is_spread() && channels.are_plain() && in_whole_vectors(whole, pixels());
-  }
 };
 
 // `Element` is what `read` gives: float, or a byte.
@@ -116,16 +112,9 @@ class float_stager {
       : src_(src), read_(read), scratch_(scratch) {}
 
   void operator()(const staged_band& band, plane_set& planes) const {
-    if (src_.bits == 32 && band.lies_ready_in(src_)) {
-      const patch read = band.pixels();
-      planes.src = reinterpret_cast<std::byte*>(src_.at<float>(read.n, read.c, read.y, read.x));
-      planes.src_step = in_bytes(src_);
-      planes.src_step.row *= band.down.pixel_step;
-    } else {
-      stage_band(src_, read_, band, 0, reinterpret_cast<float*>(scratch_));
-      planes.src = scratch_;
-      planes.src_step = {0, 0, band.across.slots * vector_bytes, vector_bytes};
-    }
+    stage_band(src_, read_, band, 0, reinterpret_cast<float*>(scratch_));
+    planes.src = scratch_;
+    planes.src_step = {0, 0, band.across.slots * vector_bytes, vector_bytes};
   }
 
  private:

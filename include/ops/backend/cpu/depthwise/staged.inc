@@ -186,7 +186,10 @@ class staged_depthwise {
         stage(band, planes);
         planes.weights = call.filter + (((part.c / lanes * passes_) + pass) * weights_step_);
         planes.starts = pass == 0 ? table.starts() + part.c : zeros;
-        if (sum_to_results(call, part, planes, table, scratch)) break;
+        if (depth > 1 && requantizes_) {
+          sum_to_codes(call, part, planes, scratch);
+          break;
+        }
         sum_to_scratch(part, planes, scratch + (pass == 0 ? 0 : map_.more_sums.value()));
         if (pass > 0) add_more_sums(part.pixels(), scratch);
         if (pass + 1 == passes_) io_.finish(call, io_, part, scratch, lanes);
@@ -217,31 +220,21 @@ class staged_depthwise {
         planes, channel_lanes<Products>(planes));
   }
 
-  // False unless the tiles can make the results themselves.
-  bool sum_to_results(const conv_call& call, const patch& part, plane_set& planes,
-                      const channel_table& table, std::byte* scratch) const {
+  // For tiles that requantize.
+  void sum_to_codes(const conv_call& call, const patch& part, const plane_set& planes,
+                    std::byte* scratch) const {
     const tensor& dst = call.dst;
-    if constexpr (depth == 1) {
-      // Only a data gradient comes here with f32, and it has no epilogue.
-      if (dst.bits != 32 || passes_ > 1 || !in_whole_vectors(dst, part)) return false;
-      planes.dst = reinterpret_cast<std::byte*>(dst.at<float>(part.n, part.c, part.y, part.x));
-      planes.dst_step = in_bytes(dst);
-      sweep<window_choice<Taps, Stride>>(planes, channel_lanes<Products>(planes));
-    } else {
-      if (!requantizes_) return false;
-      code_rows rows = rows_of(planes);
-      rows.multipliers = table.multipliers() + part.c;
-      rows.requantize = &requantize_;
-      const bool direct = four_pixels::suit(dst, part);
-      rows.out = direct ? dst.at<std::byte>(part.n, part.c, part.y, part.x) : scratch;
-      rows.out_pixels = direct ? four_pixels::of(dst) : four_pixels{};
-      rows.out_row_step = direct ? dst.step.row : part.columns * lanes;
-      code_tile_.to_codes(rows);
-      if (!direct) io_.write_dst(dst, part, {scratch, lanes, part});
-    }
+    code_rows rows = rows_of(planes);
+    rows.multipliers = channel_table(call).multipliers() + part.c;
+    rows.requantize = &requantize_;
+    const bool direct = four_pixels::suit(dst, part);
+    rows.out = direct ? dst.at<std::byte>(part.n, part.c, part.y, part.x) : scratch;
+    rows.out_pixels = direct ? four_pixels::of(dst) : four_pixels{};
+    rows.out_row_step = direct ? dst.step.row : part.columns * lanes;
+    code_tile_.to_codes(rows);
+    if (!direct) io_.write_dst(dst, part, {scratch, lanes, part});
     clear_padding_lanes(dst, part,
                         static_cast<std::uint8_t>(call.spec->quantization.dst.zero_point));
-    return true;
   }
 
   void add_more_sums(index_t pixels, std::byte* scratch) const {

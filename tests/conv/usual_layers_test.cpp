@@ -1,0 +1,66 @@
+// The layers that networks are made of. CPU kernels have direct paths for them, each with edges of
+// its own, which problems that are random in every way seldom reach.
+#include <algorithm>
+#include <array>
+
+#include "conv/agreement.hpp"
+#include "conv/generate.hpp"
+#include "support/check.hpp"
+
+namespace {
+
+using namespace testing;  // NOLINT(google-build-using-namespace)
+
+index_t pick_channels() { return one_in(2) ? 16 * pick(1, 5) : pick(5, 84); }
+
+// Those that read and write the same dtype, mostly with an epilogue that a tile applies itself.
+void check_layers(engine which, family kind, role pass, int cases,
+                  void (*pick_layer)(conv_problem&)) {
+  for_each_kernel(kind, pass, [&](const conv_problem& kernel) {
+    if (kernel.types.src != kernel.types.dst) return;
+    const auto agrees = [&] {
+      conv_problem p = kernel;
+      pick_layer(p);
+      p = pick_epilogue(p);
+      if (!one_in(8)) p.quantization.rounding = ops::rounding::nearest_even;
+      if (p.activation.function > ops::activation::kind::clamp) p.activation = {};
+      require_agreement(subject_of(which), p);
+    };
+    check_property(kernel.types.src.bits() == 16 ? cases / 4 : cases, agrees, kernel.describe());
+  });
+}
+
+void pick_depthwise(conv_problem& p) {
+  const index_t window = pick_from(std::array{3, 3, 3, 3, 5, 7, 2, 4, 9});
+  const auto pad = [window] { return one_in(6) ? (window - 1) / 4 : window / 2; };
+  p.window = window;
+  p.stride = pick(1, 2);
+  p.padding = {pad(), pad(), pad(), pad()};
+  p.input = {
+      one_in(4) ? 2 : 1, pick_channels(),
+      pick(std::max<index_t>(window - p.padding.top - p.padding.bottom, 1), 9),
+      pick(std::max<index_t>(window - p.padding.left - p.padding.right, 1), one_in(3) ? 36 : 17)};
+  if (one_in(5)) {  // The last layers: a tiny map with many channels.
+    p.input.c = pick(64, 150);
+    p.input.w = std::max<index_t>(window - p.padding.left - p.padding.right, pick(1, 4));
+  }
+}
+
+void pick_conv1x1(conv_problem& p) {
+  p.input = {one_in(4) ? 2 : 1, one_in(8) ? pick(97, 200) : pick(1, 40), pick(1, 4), pick(1, 36)};
+  p.outputs = pick_channels();
+}
+
+void depthwise_layers(engine which) {
+  for (const role pass : all_roles)
+    check_layers(which, family::depthwise, pass, pass == role::forward ? 40 : 12, pick_depthwise);
+}
+
+void conv1x1_layers(engine which) {
+  check_layers(which, family::conv1x1, role::forward, 20, pick_conv1x1);
+}
+
+}  // namespace
+
+TEST_ON_EACH_ISA("usual depthwise layers agree with the reference", depthwise_layers)
+TEST_ON_EACH_ISA("usual conv1x1 layers agree with the reference", conv1x1_layers)
