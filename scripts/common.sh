@@ -89,6 +89,18 @@ need() {
     exec 9>&-
 }
 
+# python_tools NAME REQUIREMENT...: keeps an environment $cache/NAME with these packages.
+python_tools() {
+    local folder=$cache/$1
+    shift
+    [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
+    need '/usr/lib/python3*/ensurepip=python3-venv'
+    say "installing with pip into $folder: $*"
+    python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet "$@" >&2
+    echo "$*" >"$folder/installed"
+}
+
 # Installs oneDNN 3 and OpenCV, and sets `peers` to their prefix, or to nothing if they are the
 # system's. Fails if there is no way to get them.
 find_peers() {

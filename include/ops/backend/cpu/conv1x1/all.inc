@@ -1,5 +1,6 @@
 // The kernel files of this folder, each after those that it uses.
 // clang-format off
+#include <ops/backend/cpu/conv1x1/sizes.inc>
 #include <ops/backend/cpu/conv1x1/tile.inc>
 #include <ops/backend/cpu/conv1x1/weights.inc>
 #include <ops/backend/cpu/conv1x1/product.inc>

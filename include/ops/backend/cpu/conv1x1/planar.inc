@@ -2,11 +2,6 @@
 // of the same panels. A strip of pixels is copied into scratch by the first tile that reads it,
 // because planes often lie a multiple of the cache's size apart.
 
-inline constexpr int planar_outputs = registers >= 32 ? 8 : 4;
-inline constexpr int widest_strip = pieces > 1 ? 3 : 2;  // In vectors.
-// Input channels in one pass. Their strip and their part of a panel stay in the first cache.
-inline constexpr index_t planar_depth = registers >= 32 ? 96 : 128;
-
 struct planar_tile {
   const float* src;
   index_t src_plane;

@@ -33,15 +33,14 @@ inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::b
 template <class Products, bool ExtraStore = false>
 class conv1x1_product {
   static constexpr int depth = Products::depth;
-  // Tiles cover shorter rows badly, so those are joined in scratch.
-  static constexpr index_t long_row = 20;
   static constexpr index_t read_bytes = depth == 1 ? 4 : 1;
 
   // A block's inputs stay in the second cache while every panel passes over them. Staged inputs
   // that few panels read stay in the first.
   static index_t block_pixels(const product_shape<Products>& size, bool staged = false) {
     constexpr index_t whole_tiles = 24;
-    const index_t block_bytes = staged && size.panels.count <= 2 ? 16 * 1024 : 128 * 1024;
+    const index_t block_bytes =
+        staged && size.panels.count <= 2 ? near_block_bytes : far_block_bytes;
     return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 16) * whole_tiles;
   }
   // Of staged pixels, in elements.

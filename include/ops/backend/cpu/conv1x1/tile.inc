@@ -1,12 +1,6 @@
 // The conv1x1 register tile: a few pixels by one panel of output channels. Each input is broadcast
 // straight from where it lies, so any layout with at least two adjacent channels needs no copy.
 
-// Pixels in a tile of this many vectors. Tiles one pixel shorter make up the remainder.
-constexpr int tile_pixels(int width) {
-  if (registers >= 32) return width == 4 ? 6 : 8;
-  return width == 1 ? 8 : 12 / width;
-}
-
 // Inputs are read in pairs of 32-bit words. The steps from one pair to the next form a ring.
 struct pair_step {
   index_t bytes;

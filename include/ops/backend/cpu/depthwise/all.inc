@@ -1,5 +1,6 @@
 // The kernel files of this folder, each after those that it uses.
 // clang-format off
+#include <ops/backend/cpu/depthwise/sizes.inc>
 #include <ops/backend/cpu/depthwise/tile.inc>
 #include <ops/backend/cpu/depthwise/plane_set.inc>
 #include <ops/backend/cpu/depthwise/channel_lanes.inc>

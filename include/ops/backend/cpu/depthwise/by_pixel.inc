@@ -1,8 +1,6 @@
 // Depthwise on rows that are too short for a tile, in NHWC. It takes one output at a time, and its
 // sums are several vectors of channels.
 
-inline constexpr int pixel_tile = 4;
-
 // The taps of one output that are no padding, and where the first of them reads.
 struct pixel_window {
   interval rows;

@@ -16,7 +16,6 @@ struct code_rows {
   index_t out_row_step;
 };
 
-inline constexpr int code_tile_length = 4;
 using code_sums = words[code_tile_length];
 
 // The word rows that one row of outputs reads, and their weights.

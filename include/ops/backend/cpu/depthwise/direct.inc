@@ -70,8 +70,6 @@ class direct_depthwise {
 
   explicit direct_depthwise(const conv_call& call)
       : call_(call), axes_(*call.spec), by_channel_(fills_lanes_with_channels(*call.spec)) {
-    // Long enough to hide a task's cost, and short enough for the epilogue to find it in cache.
-    constexpr index_t task_floats = 16384;
     const shape& size = call.dst.size;
     const index_t run = planes_in_vector > 1 ? lanes : call.dst.channel_run();
     const index_t row_floats = size.w * run;

@@ -56,16 +56,15 @@ class direct_codes {
  private:
   direct_codes(const conv_call& call, index_t channels)
       : requantize_(call), call_(call), channels_(channels) {
-    constexpr index_t task_bytes = 32768;
     const shape& size = call.dst.size;
     // Memory is gone through in its own order.
     const bool planes_next = call.src.step.plane < call.src.step.row;
     const index_t row_bytes =
         planes_next ? call.src.step.row * call.spec->geometry.stride.h * 2 : size.w * lanes;
-    band_rows_ = round_up(even_share(size.h, greater(task_bytes / row_bytes, 4)), 2);
+    band_rows_ = round_up(even_share(size.h, greater(task_codes / row_bytes, 4)), 2);
     const index_t vectors = divide_up(channels, lanes);
     bundle_channels_ =
-        lanes * (planes_next ? vectors : even_share(vectors, task_bytes / row_bytes / band_rows_));
+        lanes * (planes_next ? vectors : even_share(vectors, task_codes / row_bytes / band_rows_));
     tasks_ = {{size.n, divide_up(channels, bundle_channels_), divide_up(size.h, band_rows_)}};
   }
 

@@ -2,8 +2,6 @@
 // would spend more on setting out than on their products. Instead the outputs are cut into
 // rectangles that lack the same taps, and each is a plain loop with its weights in registers.
 
-inline constexpr int few_taps = 4;
-
 // Neighbouring outputs that have the same taps in the image.
 struct tap_run {
   interval outputs;

@@ -1,9 +1,6 @@
 // The depthwise filter gradient. A task owns one vector of output channels, and adds up its bands
 // in a fixed order.
 
-// Taps whose sums stay in registers together.
-inline constexpr int gradient_taps = 9;
-
 struct gradient_band {
   const floats* gradient;
   index_t gradient_row;  // Steps count vectors.

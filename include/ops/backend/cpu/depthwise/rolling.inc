@@ -235,7 +235,6 @@ template <int Stride, class Lanes>
 // cache while the vectors, or the kinds of row, take their turns.
 template <int Stride, class Lanes>
 [[gnu::noinline]] void roll_planes(const plane_set& planes, const Lanes& form, const track& along) {
-  constexpr index_t bytes_together = 16384;
   const index_t vectors = form.vectors(planes);
   const index_t rows = form.rows(planes);
   const index_t row_bytes = vectors * along.outputs * Stride * Stride * vector_bytes;

@@ -3,15 +3,6 @@
 // window's other axis is a loop over "lines", which costs little time and saves most of the code of
 // unrolling both.
 
-// Outputs in a tile of a known window. Eight sums hide the latency of two multipliers; seven suit
-// short rows.
-inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
-inline constexpr int narrow_tile = 7;
-// In a tile of any window: the most outputs, and the most taps in registers.
-inline constexpr int general_tile = registers >= 32 ? 14 : pieces > 1 ? 11 : 8;
-inline constexpr int longest_chunk = registers >= 32 ? 7 : 3;
-inline constexpr int rarest_tile = 4;  // For what a type with a fixed window seldom meets.
-
 // The tile's axis, without dilation: output t reads inputs `origin + t * stride + tap`.
 struct track {
   index_t outputs;

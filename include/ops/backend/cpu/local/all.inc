@@ -1,5 +1,6 @@
 // The kernel files of this folder, each after those that it uses.
 // clang-format off
+#include <ops/backend/cpu/local/sizes.inc>
 #include <ops/backend/cpu/local/window.inc>
 #include <ops/backend/cpu/local/forward.inc>
 #include <ops/backend/cpu/local/data_gradient.inc>

@@ -2,11 +2,7 @@
 // tasks add to one element. Lanes are output channels, and a few images share each weight.
 
 template <class Element>
-class local_data_gradient {
-  static constexpr int images = 4;
-  static constexpr index_t most_columns = 16;
-  static constexpr index_t most_channels = 64;
-
+class local_data_gradient : local_data_gradient_sizes {
   // The outputs along one axis whose windows reach some inputs.
   static interval readers(interval inputs, index_t taps, index_t stride, index_t pad,
                           index_t outputs) {

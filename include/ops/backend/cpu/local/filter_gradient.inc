@@ -2,11 +2,7 @@
 // batch. A task owns some channels of one position.
 
 template <class Dst>
-class local_filter_gradient {
-  static constexpr index_t most_images = 32;
-  static constexpr index_t most_channels = 16;
-  static constexpr index_t most_outputs = 64;
-
+class local_filter_gradient : local_filter_gradient_sizes {
   // Floats that one image's window takes.
   static checked window_floats(const local_geometry& g) {
     return g.pixels_read(1) * lesser(pitch_for(g.inputs), most_channels) + tall_column_tile;

@@ -1,12 +1,9 @@
-// The local layer. Each position is a small matrix
-// product of images by outputs, which reads the filter where it lies, once and in order. There is
-// no im2col: the inputs of a row are staged once, with the images of a tile side by side.
+// The local layer. Each position is a small matrix product of images by outputs, which reads the
+// filter where it lies, once and in order. There is no im2col: the inputs of a row are staged once,
+// with the images of a tile side by side.
 
 template <class Element>
-class local_forward {
-  static constexpr index_t most_images = 32;
-  static constexpr index_t most_outputs = 256;
-
+class local_forward : local_forward_sizes {
   // What a task takes, and the offsets into its scratch, which starts with the sums.
   struct task_size {
     index_t images;
@@ -24,13 +21,14 @@ class local_forward {
         : images(even_share(greater(g.input.n, 1), most_images)),
           outputs(round_up(even_share(g.outputs, most_outputs), lanes)),
           pitch(outputs + lanes),
-          positions(even_share(g.output.w, lesser(images == 1 ? 64 : 16, finish_capacity / pitch))),
+          positions(
+              even_share(g.output.w, lesser(images == 1 ? most_positions_alone : most_positions,
+                                            finish_capacity / pitch))),
           tile_images(images == 1          ? 1
                       : g.outputs <= lanes ? tall_column_tile
                                            : 8) {
-      // A batch passes over each weight several times, and should find it in the first cache.
       const index_t wanted =
-          images == 1 ? 16384 / g.pixels_read(positions).value() : 256 / g.taps();
+          images == 1 ? staged_floats / g.pixels_read(positions).value() : cached_taps / g.taps();
       channels = lesser(greater(std::bit_floor(static_cast<std::size_t>(wanted)), 4), g.inputs);
       // A whole block is staged fastest.
       if (images > 1 && block >= 4 && channels == 2 * block) channels = block;

@@ -4,8 +4,6 @@
 // copied as vectors.
 template <bool Quarters, bool Halves, int... PixelBytes>
 class rotate_job {
-  static constexpr index_t band = 64;  // Rows of the output in a task.
-
  public:
   static status launch(const movement_call& call) {
     const rotate_job job(call);
@@ -35,7 +33,7 @@ class rotate_job {
       } else {
         area.src = upside_down(area.src, src.size.h);
       }
-      const interval rows{part * band, lesser((part + bands) * band, dst.size.h)};
+      const interval rows{part * rotated_band, lesser((part + bands) * rotated_band, dst.size.h)};
       if constexpr (Halves) {
         if (direction == rotation::half) reverse_rows(area, rows);
       }
@@ -51,7 +49,7 @@ class rotate_job {
   explicit rotate_job(const movement_call& call)
       : call_(call),
         tasks_{{call.dst.size.n, call.dst.channels_last ? 1 : call.dst.planes(),
-                divide_up(call.dst.size.h, band)}} {}
+                divide_up(call.dst.size.h, rotated_band)}} {}
 
   static strided upside_down(strided image, index_t rows) {
     return {image.data + ((rows - 1) * image.step), -image.step};

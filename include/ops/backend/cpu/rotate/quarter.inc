@@ -79,12 +79,10 @@ struct turning_tile<Bytes> {
 
 // For any pixel and any gaps: a band of rows at a time, so that its cache lines serve many columns.
 [[gnu::noinline]] inline void transpose_by_copying(const transposition& area, interval columns) {
-  constexpr index_t band = 32;
-  constexpr index_t strip = 256;
-  for (index_t left = columns.first; left < columns.last; left += strip) {
-    for (index_t y = 0; y < area.rows; y += band) {
-      const index_t count = lesser(band, area.rows - y);
-      for (index_t x = left; x < lesser(left + strip, columns.last); ++x) {
+  for (index_t left = columns.first; left < columns.last; left += copied_columns) {
+    for (index_t y = 0; y < area.rows; y += copied_rows) {
+      const index_t count = lesser(copied_rows, area.rows - y);
+      for (index_t x = left; x < lesser(left + copied_columns, columns.last); ++x) {
         const strided to{area.dst.data + (x * area.dst.step) + (y * area.dst_pixel),
                          area.dst_pixel};
         const strided from{area.src.data + (y * area.src.step) + (x * area.src_pixel),
@@ -109,15 +107,15 @@ template <class Tile, bool Spills>
   }
 }
 
-// Strips one cache line wide, in blocks that are short enough for their pages to stay in the TLB.
-// Hardware foresees neither side's accesses, so both are fetched early.
+// Strips one cache line wide, a block of rows at a time. Hardware foresees neither side's accesses,
+// so both are fetched early.
 template <class Tile>
 [[gnu::noinline]] void transpose_tiles(const transposition& given, interval columns) {
   const transposition area = given;
   constexpr index_t bytes = Tile::pixel_bytes;
   constexpr index_t width = cache_line / bytes / Tile::columns * Tile::columns;
-  constexpr index_t rows_ahead = 32 + (Tile::rows / 2);
-  const index_t height = round_up(even_share(area.rows, 512), Tile::rows);
+  constexpr index_t rows_ahead = turned_rows_ahead + (Tile::rows / 2);
+  const index_t height = round_up(even_share(area.rows, turned_rows), Tile::rows);
   for (index_t top = 0; top < area.rows; top += height) {
     const index_t bottom = lesser(top + height, area.rows);
     for (index_t next_left = columns.first; next_left < columns.last; next_left += width) {

@@ -1,0 +1,18 @@
+// The sizes of conv1x1 tiles and blocks. `widest_panel` gives a tile's width.
+
+// Pixels in a tile of this many vectors. Tiles one pixel shorter make up the remainder.
+constexpr int tile_pixels(int width) {
+  if (registers >= 32) return width == 4 ? 6 : 8;
+  return width == 1 ? 8 : 12 / width;
+}
+// Tiles cover shorter rows badly, so those are joined in scratch.
+inline constexpr index_t long_row = 20;
+// A block of inputs that stays in the first cache, and one that stays in the second.
+inline constexpr index_t near_block_bytes = 16384;
+inline constexpr index_t far_block_bytes = 131072;
+
+// A tile in NCHW: outputs by vectors of pixels.
+inline constexpr int planar_outputs = registers >= 32 ? 8 : 4;
+inline constexpr int widest_strip = pieces > 1 ? 3 : 2;
+// Its input channels in one pass. Their strip and their part of a panel stay in the first cache.
+inline constexpr index_t planar_depth = registers >= 32 ? 96 : 128;
