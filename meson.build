@@ -9,17 +9,26 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', language: 'cpp')
 
-# Mp11 is all that the library needs of Boost. Meson finds no Boost that has only headers.
-boost = dependency('boost', version: '>=1.74', required: false)
-if not boost.found()
-  cpp.has_header('boost/mp11.hpp', required: true)
-endif
-opkiln_dep = declare_dependency(include_directories: 'include', dependencies: boost)
+subdir('mp11')
+opkiln_dep = declare_dependency(include_directories: 'include', dependencies: mp11_dep)
 meson.override_dependency('opkiln', opkiln_dep)
 
 subdir('gpu')
 
 if meson.is_subproject()
+  subdir_done()
+endif
+
+install_subdir('include/ops', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'opkiln',
+  description: 'Vision and neural-network kernels as C++20 headers; needs Boost.Mp11',
+  install_dir: get_option('datadir') / 'pkgconfig',
+)
+subdir('cmake')
+
+if host_machine.system() == 'none'
+  subdir('examples/firmware')
   subdir_done()
 endif
 

@@ -1,7 +1,7 @@
 # For each vendor, a generator that compiles shims and a dependency to link them with. Meson has no
 # HIP language, and before 1.12 it does not track the headers of CUDA files.
 absent = dependency('', required: false)
-shim_flags = ['-std=c++20', '-O2', '-I' + meson.project_source_root() / 'include']
+shim_flags = ['-std=c++20', '-O2', '-I' + meson.project_source_root() / 'include', mp11_flags]
 shim_files = ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 
 nvcc = find_program('nvcc', required: get_option('cuda'))

@@ -136,17 +136,19 @@ $log"
 # The build folder that the tests and the conformance runner share.
 configure_tests() {
     need "${toolchain[@]}" "${test_libraries[@]}"
-    configure "$build/test" -Dtests=enabled -Ddemo=enabled
+    configure "$build/test" -Dtests=enabled -Ddemo=enabled "-Dtest_isas=${OPKILN_ISAS:-$(host_isas)}"
 }
 
 # The instruction sets of this machine, best first, separated by commas.
 host_isas() {
     local flags
-    flags=" $(grep -m 1 '^flags' /proc/cpuinfo || true) "
+    flags=" $(grep -m 1 -E '^(flags|Features)' /proc/cpuinfo || true) "
     case $flags in
     *' avx512_vnni '*) echo avx512_vnni,avx512,avx2,portable ;;
     *' avx512bw '*) echo avx512,avx2,portable ;;
     *' avx2 '*) echo avx2,portable ;;
+    *' asimddp '*) echo neon_dot,neon,portable ;;
+    *' asimd '*) echo neon,portable ;;
     *) echo portable ;;
     esac
 }

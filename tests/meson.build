@@ -67,6 +67,14 @@ core_tests = executable(
   dependencies: [test_support_dep, openmp],
   override_options: quick,
 )
+small_tests = executable(
+  'small-tests',
+  'conv/small_kernels_test.cpp',
+  link_whole: test_main,
+  dependencies: test_support_dep,
+  override_options: 'optimization=s',
+)
+test('small', small_tests, suite: 'unit', timeout: 600)
 test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
 test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('core', core_tests, suite: 'unit', timeout: 600)
@@ -118,6 +126,8 @@ support_table = executable(
   override_options: 'optimization=0',
 )
 test('support table', support_table, args: files('../docs/support.md'), suite: 'tools')
+test('support table for the generator', support_table, args: files('../generators/opkiln/support.json'), suite: 'tools')
+test('generator', python, args: files('generator/test_generate.py'), suite: 'tools', timeout: 300)
 
 if get_option('fuzz')
   executable('opkiln-fuzz', 'fuzz/fuzz.cpp', link_args: '-fsanitize=fuzzer', dependencies: test_support_dep)

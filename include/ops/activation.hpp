@@ -1,6 +1,7 @@
 // Activations. A tag is both an option of a kernel type and, as `ops::relu{}`, a run-time value.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -14,7 +15,15 @@ struct activation {
   float low = -std::numeric_limits<float>::infinity();  ///< The bounds of `clamp`.
   float high = std::numeric_limits<float>::infinity();
 
-  friend constexpr bool operator==(const activation&, const activation&) = default;
+  // By the bits, less the sign of a zero, so that it needs no FPU and survives -ffast-math.
+  friend constexpr bool operator==(const activation& a, const activation& b) {
+    const auto same = [](float x, float y) {
+      const auto first = std::bit_cast<std::uint32_t>(x);
+      const auto second = std::bit_cast<std::uint32_t>(y);
+      return first == second || (first | second) << 1 == 0;
+    };
+    return a.function == b.function && same(a.low, b.low) && same(a.high, b.high);
+  }
 };
 
 /// Limits results to [low, high], in real units also when the output is quantized.

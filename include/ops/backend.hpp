@@ -1,6 +1,7 @@
 // Backends and memory spaces. These are names only: they bring in no kernel and no vendor header.
 #pragma once
 
+#include <boost/mp11/list.hpp>
 #include <concepts>
 #include <cstdint>
 
@@ -26,12 +27,31 @@ struct avx512 {
 struct avx2 {
   static constexpr const char* name = "avx2";
 };
+/// `neon` with the dot product, which only 8-bit convolutions use: Cortex-A55, A75 and later.
+struct neon_dot {
+  static constexpr const char* name = "neon_dot";
+};
+/// Any AArch64 processor.
+struct neon {
+  static constexpr const char* name = "neon";
+};
+/// `portable`, except that depthwise and conv1x1 in qs8 are small kernels on 32-bit words, which
+/// read the filter where it lies. They use Arm's DSP extension if the compiler has it. On Cortex-M
+/// this is what `cpu` means; elsewhere it must be asked for.
+struct mcu {
+  static constexpr const char* name = "mcu";
+};
 /// 128-bit vectors of the compiler's baseline target. Runs everywhere.
 struct portable {
   static constexpr const char* name = "portable";
 };
 
 }  // namespace isa
+
+/// Every instruction set, the better before the worse.
+using all_instruction_sets =
+    boost::mp11::mp_list<isa::avx512_vnni, isa::avx512, isa::avx2, isa::neon_dot, isa::neon,
+                         isa::mcu, isa::portable>;
 
 namespace detail {
 

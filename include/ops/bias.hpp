@@ -33,28 +33,25 @@ struct bias_call {
   workers crew;
 };
 
-[[gnu::noinline]] inline status run_bias_gradient(const bias_spec& spec,
-                                                  const any_const_view& gradient,
-                                                  const any_bias& bias, const context& lent) {
-  if (spec.run == nullptr) return empty_plan();
+OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_bias_gradient(const bias_spec& spec,
+                                                                  const any_const_view& gradient,
+                                                                  const any_bias& bias,
+                                                                  const context& lent) {
   const auto& [types, order, where] = spec.key;
   bias_call call;
   byte_range written;
-  if (auto valid = check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input},
-                                gradient, call.gradient);
-      !valid) {
-    return valid;
-  }
-  if (auto valid =
-          check_bias("bias", {bias.data, bias.dtype, bias.size}, types.dst, spec.input.c, written);
-      !valid)
-    return valid;
-  if (auto valid = check_context(lent, spec.workspace, call.crew); !valid) return valid;
-  if (auto apart = check_disjoint(
+  if (status error;
+      !check_planned(spec.run != nullptr, error) ||
+      !check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input}, gradient,
+                    call.gradient, error) ||
+      !check_kind("bias", bias.dtype, types.dst, {}, {}, error) ||
+      !check_bias({bias.data, bias.dtype, bias.size}, spec.input.c, written, error) ||
+      !check_context(lent, spec.workspace, call.crew, error) ||
+      !check_disjoint(
           2,
-          {{"bias", written}, {"workspace", call.crew.workspace}, {"dst_gradient", call.gradient}});
-      !apart) {
-    return apart;
+          {{"bias", written}, {"workspace", call.crew.workspace}, {"dst_gradient", call.gradient}},
+          error)) {
+    return error;
   }
   call.bias = bias.data;
   if (spec.input.n > 0) return spec.run(call);
@@ -81,9 +78,9 @@ class bias_gradient_plan {
   }
 
   /// Overwrites `bias`, which has one value per channel. An error leaves it untouched.
-  status run(const typename Arguments::src& dst_gradient,
-             const typename detail::conv_parameters<Arguments>::bias_gradient& bias,
-             const context& lent = {}) const {
+  OPKILN_BY_FLAGS status run(const typename Arguments::src& dst_gradient,
+                             const typename detail::conv_parameters<Arguments>::bias_gradient& bias,
+                             const context& lent = {}) const {
     return detail::run_bias_gradient(spec_, dst_gradient, bias, lent);
   }
 
@@ -117,12 +114,12 @@ struct bias_backward_op {
 
   static problem defaulted(const problem& given) { return given; }
 
-  static status resolve(const problem& given, const problem& fixed, const kernel_key& key,
-                        spec& resolved) {
+  OPKILN_BY_FLAGS static bool resolve(const problem& given, const problem& fixed,
+                                      const kernel_key& key, spec& resolved, status& error) {
     resolved.key = key;
     resolved.input = given.input;
-    if (auto valid = settle_input(resolved.input, fixed.input); !valid) return valid;
-    return check_shape("input", resolved.input);
+    if (!settle_input(resolved.input, fixed.input, error)) return false;
+    return check_shape("input", resolved.input, error);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <span>
+#include <type_traits>
 
 #include <ops/context.hpp>
 #include <ops/detail/conv/arguments.hpp>
@@ -19,25 +20,25 @@ namespace detail {
 class conv_plan_base {
  public:
   conv_plan_base() = default;
-  explicit conv_plan_base(const conv_spec& spec) : spec_(spec) {}
+  constexpr explicit conv_plan_base(const conv_spec& spec) : spec_(spec) {}
 
   /// The shapes of the forward operator, also in the plan of a gradient.
-  [[nodiscard]] const shape& input_shape() const { return spec_.geometry.input; }
-  [[nodiscard]] const shape& output_shape() const { return spec_.geometry.output; }
-  [[nodiscard]] const opkiln::filter_shape& filter_shape() const { return spec_.filter; }
+  [[nodiscard]] constexpr const shape& input_shape() const { return spec_.geometry.input; }
+  [[nodiscard]] constexpr const shape& output_shape() const { return spec_.geometry.output; }
+  [[nodiscard]] constexpr const opkiln::filter_shape& filter_shape() const { return spec_.filter; }
 
   /// The kernel, with its signature in full.
-  [[nodiscard]] const kernel_key& key() const { return spec_.key; }
+  [[nodiscard]] constexpr const kernel_key& key() const { return spec_.key; }
   /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
-  [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
+  [[nodiscard]] constexpr const char* instruction_set() const { return spec_.isa; }
 
   /// The workspace that `run` needs on an executor with this many workers.
-  [[nodiscard]] std::size_t workspace_bytes(int workers = 1) const {
+  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return spec_.workspace.bytes(workers);
   }
 
  protected:
-  [[nodiscard]] const conv_spec& spec() const { return spec_; }
+  [[nodiscard]] constexpr const conv_spec& spec() const { return spec_; }
 
  private:
   friend const device_runtime* device_of(const conv_plan_base& plan) { return plan.spec_.device; }
@@ -65,52 +66,84 @@ class conv_plan : public detail::conv_plan_base {
   };
 
   conv_plan() = default;
-  explicit conv_plan(const detail::conv_spec& spec)
+  OPKILN_BY_FLAGS constexpr explicit conv_plan(const detail::conv_spec& spec)
       : conv_plan_base(spec), header_(detail::header_of(spec)) {}
 
   /// The storage that `pack` needs, at any alignment.
-  [[nodiscard]] std::size_t packed_bytes() const {
+  [[nodiscard]] constexpr std::size_t packed_bytes() const {
     return static_cast<std::size_t>(detail::packed_size(spec()) + detail::cache_line - 1);
   }
 
   /// Copies a filter and a per-channel bias into `storage`, in the form that the kernel reads.
   /// On a GPU all three are in its memory, and the copy is queued on `stream`.
-  result<packed_weights> pack(const plain_filter& filter, const channel_bias& bias,
-                              std::span<std::byte> storage, stream_ref stream = {}) const {
-    return detail::pack_weights(spec(), header_, filter, bias, storage, stream);
+  OPKILN_BY_FLAGS result<packed_weights> pack(const plain_filter& filter, const channel_bias& bias,
+                                              std::span<std::byte> storage,
+                                              stream_ref stream = {}) const {
+    if constexpr (is_erased) {
+      if (status error; !detail::check_kinds(spec(), filter, bias, error)) return error;
+    }
+    return detail::seldom(&detail::pack_weights)(spec(), header_, filter, bias, storage, stream);
   }
-  result<packed_weights> pack(const plain_filter& filter, std::span<std::byte> storage,
-                              stream_ref stream = {}) const {
+  OPKILN_BY_FLAGS result<packed_weights> pack(const plain_filter& filter,
+                                              std::span<std::byte> storage,
+                                              stream_ref stream = {}) const {
     return pack(filter, {}, storage, stream);
   }
 
   /// Runs with packed weights.
-  status run(const src_view& src, const packed_weights& weights, const dst_view& dst,
-             const context& lent = {}) const {
-    return detail::run_packed(spec(), header_, {src, dst}, weights, lent);
+  OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
+                             const dst_view& dst, const context& lent = {}) const {
+    return run_packed({src, dst}, weights, lent);
   }
-  status run(const src_view& src, const packed_weights& weights, const addends& added,
-             const dst_view& dst, const context& lent = {}) const {
-    return detail::run_packed(spec(), header_, {src, dst, &added.bias, &added.residual}, weights,
-                              lent);
+  OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
+                             const addends& added, const dst_view& dst,
+                             const context& lent = {}) const {
+    return run_packed({src, dst, &detail::check_addends, &added.bias, &added.residual}, weights,
+                      lent);
   }
 
   /// The workspace that `run` needs with a plain filter, which it packs there on each call.
-  [[nodiscard]] std::size_t plain_workspace_bytes(int workers = 1) const {
+  [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
     return detail::plain_workspace(spec()).bytes(workers);
   }
 
   /// Runs with a plain filter, as training needs. The bias may be `{}`.
-  status run(const src_view& src, const plain_filter& filter, const channel_bias& bias,
-             const dst_view& dst, const context& lent) const {
-    return detail::run_plain(spec(), {src, dst}, filter, bias, lent);
+  OPKILN_BY_FLAGS status run(const src_view& src, const plain_filter& filter,
+                             const channel_bias& bias, const dst_view& dst,
+                             const context& lent) const {
+    return run_plain({src, dst}, filter, bias, lent);
   }
-  status run(const src_view& src, const plain_filter& filter, const channel_bias& bias,
-             const addends& added, const dst_view& dst, const context& lent) const {
-    return detail::run_plain(spec(), {src, dst, &added.bias, &added.residual}, filter, bias, lent);
+  OPKILN_BY_FLAGS status run(const src_view& src, const plain_filter& filter,
+                             const channel_bias& bias, const addends& added, const dst_view& dst,
+                             const context& lent) const {
+    return run_plain({src, dst, &detail::check_addends, &added.bias, &added.residual}, filter, bias,
+                     lent);
   }
 
  private:
+  // Else the arguments' types are those of the kernel, and need no check.
+  static constexpr bool is_erased = std::is_same_v<Arguments, detail::erased_arguments>;
+
+  [[gnu::always_inline]] status run_packed(const detail::conv_views& views,
+                                           const packed_weights& weights,
+                                           const context& lent) const {
+    if constexpr (is_erased) {
+      if (status error; !detail::check_kinds(spec(), views, error)) return error;
+    }
+    return detail::run_packed(spec(), header_, views, weights, lent);
+  }
+
+  [[gnu::always_inline]] status run_plain(const detail::conv_views& views,
+                                          const plain_filter& filter, const channel_bias& bias,
+                                          const context& lent) const {
+    if constexpr (is_erased) {
+      if (status error; !detail::check_kinds(spec(), views, error) ||
+                        !detail::check_kinds(spec(), filter, bias, error))
+        return error;
+    }
+    return detail::run_plain(spec(), views, filter, bias, lent);
+  }
+
   detail::packed_header header_;
 };
 
@@ -123,9 +156,10 @@ class filter_gradient_plan : public detail::conv_plan_base {
   using conv_plan_base::conv_plan_base;
 
   /// Overwrites `filter`, in any format, with the gradient summed over the batch.
-  status run(const typename Arguments::src& src,
-             const typename parameters::dst_gradient& dst_gradient,
-             const typename parameters::filter_gradient& filter, const context& lent = {}) const {
+  OPKILN_BY_FLAGS status run(const typename Arguments::src& src,
+                             const typename parameters::dst_gradient& dst_gradient,
+                             const typename parameters::filter_gradient& filter,
+                             const context& lent = {}) const {
     return detail::run_filter_gradient(spec(), src, dst_gradient, filter, lent);
   }
 };

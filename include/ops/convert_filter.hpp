@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <ops/detail/check_tensor.hpp>
 #include <ops/detail/overlap.hpp>
 #include <ops/detail/quantizer.hpp>
 #include <ops/filter.hpp>
@@ -14,43 +15,44 @@ namespace opkiln {
 
 namespace detail {
 
-inline status check_conversion(const any_const_filter& from, const any_filter& to) {
+OPKILN_BY_FLAGS inline bool check_conversion(const any_const_filter& from, const any_filter& to,
+                                             status& error) {
   const filter_shape& size = from.shape;
-  if (auto kind = check_kind("to", to.dtype, from.dtype, to.space, memory::host); !kind)
-    return kind;
-  if (auto kind = check_kind("from", from.dtype, from.dtype, from.space, memory::host); !kind)
-    return kind;
+  if (!check_kind("to", to.dtype, from.dtype, to.space, memory::host, error)) return false;
+  if (!check_kind("from", from.dtype, from.dtype, from.space, memory::host, error)) return false;
   if (from.dtype.bits() < 8)
-    return {errc::invalid_tensor, "from: a filter cannot be {}", {from.dtype.name()}};
+    return refuse(error, errc::invalid_tensor, "from: a filter cannot be {}", from.dtype.name());
   if (from.format >= filter_format::local || to.format >= filter_format::local ||
       size.positions != 1) {
-    return {errc::invalid_tensor, "format: the local layer's filters have only their own"};
+    return refuse(error, errc::invalid_tensor,
+                  "format: the local layer's filters have only their own");
   }
-  if (size != to.shape) return {errc::invalid_tensor, "to: its shape is not that of from"};
+  if (size != to.shape)
+    return refuse(error, errc::invalid_tensor, "to: its shape is not that of from");
   if (lesser(lesser(size.outputs, size.inputs), lesser(size.h, size.w)) < 1) {
-    return {errc::invalid_tensor,
-            "from: its shape is {}x{}x{}x{}, but each must be at least 1",
-            {size.outputs, size.inputs, size.h, size.w}};
+    return refuse(error, errc::invalid_tensor,
+                  "from: its shape is {}x{}x{}x{}, but each must be at least 1", size.outputs,
+                  size.inputs, size.h, size.w);
   }
   if (((checked(size.outputs) + 8) * (checked(size.inputs) + 8) * size.h * size.w).overflowed()) {
-    return {errc::overflow, "from: its size overflows"};
+    return refuse(error, errc::overflow, "from: its size overflows");
   }
-  if (auto valid = check_address("from", from.data, from.dtype); !valid) return valid;
-  return check_address("to", to.data, to.dtype);
+  if (!check_address("from", from.data, from.dtype, error)) return false;
+  return check_address("to", to.data, to.dtype, error);
 }
 
 }  // namespace detail
 
 /// Both are in host memory. The padding of a blocked format gets `zero_point`, which is for 8-bit
 /// codes. An error leaves `to` untouched.
-inline status convert_filter(const any_const_filter& from, const any_filter& to,
-                             std::int32_t zero_point = 0) {
-  if (auto valid = detail::check_conversion(from, to); !valid) return valid;
+OPKILN_BY_FLAGS inline status convert_filter(const any_const_filter& from, const any_filter& to,
+                                             std::int32_t zero_point = 0) {
   const dtype type = from.dtype;
-  if (auto valid =
-          detail::check_zero_point("zero_point", zero_point, type.bits() == 8 ? type : qs32{});
-      !valid) {
-    return valid;
+  status error;
+  if (!detail::check_conversion(from, to, error) ||
+      !detail::check_zero_point("zero_point", zero_point, type.bits() == 8 ? type : qs32{},
+                                error)) {
+    return error;
   }
   const filter_shape& size = from.shape;
   const index_t bytes = type.bits() / 8;
@@ -58,8 +60,7 @@ inline status convert_filter(const any_const_filter& from, const any_filter& to,
   const detail::filter_indexer written(size, to.format);
   const detail::byte_range output{to.data, static_cast<index_t>(written.elements()) * bytes};
   const detail::byte_range input{from.data, static_cast<index_t>(read.elements()) * bytes};
-  if (auto apart = detail::check_disjoint(1, {{"to", output}, {"from", input}}); !apart)
-    return apart;
+  if (!detail::check_disjoint(1, {{"to", output}, {"from", input}}, error)) return error;
 
   std::memset(to.data, zero_point, static_cast<std::size_t>(output.bytes));
   for (index_t o = 0; o < size.outputs; ++o) {

@@ -28,7 +28,8 @@ namespace detail {
 
 template <class Operator, conv_role Role, class Signatures>
 struct depthwise_operator : conv_operator<Operator, depthwise_problem, Role, Signatures> {
-  static conv_request request_of(const depthwise_problem& given) {
+  [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
+      const depthwise_problem& given) {
     return {.input = given.input,
             .outputs = given.multiplier,
             .window = given.window,

@@ -72,6 +72,11 @@ class filter_indexer {
 
   [[nodiscard]] constexpr std::size_t elements() const { return elements_; }
 
+  // The step from output to output where the inputs of each are adjacent, or else 0.
+  [[nodiscard]] constexpr index_t row_of_adjacent_inputs() const {
+    return output_shift_ == 0 && input_ == 1 ? output_ : 0;
+  }
+
   OPKILN_HOST_DEVICE constexpr index_t operator()(index_t o, index_t i, index_t y,
                                                   index_t x) const {
     return ((o >> output_shift_) * output_) + ((o & ((1 << output_shift_) - 1)) * output_lane_) +

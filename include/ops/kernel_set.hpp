@@ -66,10 +66,13 @@ struct kernel_set {
   /// Plans with the member that `key` names. Of several whose options suit the problem, the one
   /// with the most options wins. If there is none, the error names the entry to add.
   template <template <class, class, class, class...> class Operator>
-  static result<any_plan<Operator>> plan(
+  OPKILN_BY_FLAGS static result<any_plan<Operator>> plan(
       const kernel_key& key, const typename detail::operator_of<Operator>::type::problem& problem) {
     using operation = typename detail::operator_of<Operator>::type;
-    return detail::dispatch<operation>(detail::entries_of<operation, list>, key, problem);
+    return detail::dispatch<operation>(detail::entries_of<operation, list>, key, problem,
+                                       [](const kernel_key& absent, bool /*has_other_options*/) {
+                                         return detail::missing_kernel(operation::name, absent);
+                                       });
   }
 };
 

@@ -27,7 +27,8 @@ namespace detail {
 
 template <class Operator, conv_role Role, class Signatures>
 struct local_operator : conv_operator<Operator, local_problem, Role, Signatures> {
-  static conv_request request_of(const local_problem& given) {
+  [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
+      const local_problem& given) {
     return {.input = given.input,
             .outputs = given.outputs,
             .groups = given.groups,

@@ -13,7 +13,7 @@
 namespace opkiln {
 
 /// Writes as much of the message as fits, null-terminated, and returns its whole length.
-inline std::size_t write_message(const status& error, std::span<char> buffer) {
+OPKILN_BY_FLAGS inline std::size_t write_message(const status& error, std::span<char> buffer) {
   std::size_t length = 0;
   const auto append = [&](std::string_view piece) {
     for (const char letter : piece) {

@@ -25,11 +25,9 @@ class movement_plan {
   [[nodiscard]] std::size_t workspace_bytes(int /*workers*/ = 1) const { return 0; }
 
   /// An error leaves `dst` untouched.
-  status run(const typename Arguments::src& src, const typename Arguments::dst& dst,
-             const context& lent = {}) const {
-    detail::movement_call call;
-    if (auto valid = detail::check_movement(spec_, src, dst, lent, call); !valid) return valid;
-    return spec_.input.n == 0 ? status{} : spec_.run(call);
+  OPKILN_BY_FLAGS status run(const typename Arguments::src& src, const typename Arguments::dst& dst,
+                             const context& lent = {}) const {
+    return detail::run_movement(spec_, src, dst, lent);
   }
 
  private:

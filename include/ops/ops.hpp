@@ -12,6 +12,7 @@
 #include <ops/matmul.hpp>
 #include <ops/megdnn.hpp>
 #include <ops/message.hpp>
+#include <ops/precompiled.hpp>
 #include <ops/relayout.hpp>
 #include <ops/rotate.hpp>
 

@@ -14,10 +14,11 @@ struct quantizer {
   friend constexpr bool operator==(const quantizer&, const quantizer&) = default;
 };
 
-/// How an integer sum becomes an output code. Both give the same bits on every backend.
+/// How an integer sum becomes an output code. Each gives the same bits on every backend.
 enum class rounding : std::uint8_t {
   nearest_even = 0,  ///< One merged multiplier; ties to even. The default, and the faster.
   megdnn = 1,        ///< Multiply, then divide by the output's scale; ties away from zero.
+  tflite = 2,        ///< TensorFlow Lite's integer multiplier and shift. It needs no FPU.
 };
 
 /// The quantization of a convolution. Fields for tensors that are not quantized are ignored.

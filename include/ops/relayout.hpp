@@ -39,42 +39,42 @@ struct relayout_spec : movement_spec {
   }
 };
 
-inline status check_channel_values(const relayout_problem& given, index_t& outputs) {
+OPKILN_BY_FLAGS inline bool check_channel_values(const relayout_problem& given, index_t& outputs,
+                                                 status& error) {
   const index_t listed = given.channels.size();
   outputs = listed > 0 ? listed : given.input.c;
   const index_t longest = greater(listed, greater(given.scale.size(), given.offset.size()));
   if (longest > channel_values<float>::capacity) {
-    return {errc::overflow,
-            "{}: it has {} values, but the limit is {}",
-            {longest == listed               ? "channels"
-             : longest == given.scale.size() ? "scale"
-                                             : "offset",
-             longest, channel_values<float>::capacity}};
+    return refuse(error, errc::overflow, "{}: it has {} values, but the limit is {}",
+                  longest == listed               ? "channels"
+                  : longest == given.scale.size() ? "scale"
+                                                  : "offset",
+                  longest, channel_values<float>::capacity);
   }
   for (index_t c = 0; c < listed; ++c) {
     if (const index_t source = given.channels.at_or(c, 0); source < 0 || source >= given.input.c) {
-      return {errc::invalid_problem,
-              "channels: entry {} is {}, but the input has {} channels",
-              {c, source, given.input.c}};
+      return refuse(error, errc::invalid_problem,
+                    "channels: entry {} is {}, but the input has {} channels", c, source,
+                    given.input.c);
     }
   }
   for (const channel_values<float>* values : {&given.scale, &given.offset}) {
     const char* const name = values == &given.scale ? "scale" : "offset";
     if (values->size() > 1 && values->size() != outputs) {
-      return {errc::invalid_problem,
-              "{}: it has {} values, but the output has {} channels",
-              {name, values->size(), outputs}};
+      return refuse(error, errc::invalid_problem,
+                    "{}: it has {} values, but the output has {} channels", name, values->size(),
+                    outputs);
     }
     for (index_t c = 0; c < values->size(); ++c) {
       if (!is_finite(values->at_or(c, 0))) {
-        return {errc::invalid_problem, "{}: value {} is infinite or NaN", {name, c}};
+        return refuse(error, errc::invalid_problem, "{}: value {} is infinite or NaN", name, c);
       }
     }
   }
-  return {};
+  return true;
 }
 
-inline status resolve_conversion(relayout_spec& spec) {
+OPKILN_BY_FLAGS inline bool resolve_conversion(relayout_spec& spec, status& error) {
   const signature& types = spec.key.types;
   relayout_problem& problem = spec.problem;
   if (!types.src.is_quantized()) problem.src = {1};
@@ -84,8 +84,8 @@ inline status resolve_conversion(relayout_spec& spec) {
   }
   spec.copies_bits = types.src == types.dst && problem.src == problem.dst && !spec.is_affine();
   if (spec.copies_bits && is_left_out(problem.dst.scale)) problem.src.scale = problem.dst.scale = 1;
-  if (auto valid = check_quantizer("src", problem.src, types.src); !valid) return valid;
-  return check_quantizer("dst", problem.dst, types.dst);
+  if (!check_quantizer("src", problem.src, types.src, error)) return false;
+  return check_quantizer("dst", problem.dst, types.dst, error);
 }
 
 template <class From, class To>
@@ -116,18 +116,19 @@ struct relayout_op {
 
   static problem defaulted(const problem& given) { return given; }
 
-  [[gnu::noinline]] static status resolve(const problem& given, const problem& fixed,
-                                          const kernel_key& key, spec& resolved) {
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static bool resolve(const problem& given,
+                                                                   const problem& fixed,
+                                                                   const kernel_key& key,
+                                                                   spec& resolved, status& error) {
     resolved.key = key;
     resolved.problem = given;
     shape& input = resolved.problem.input;
-    if (auto valid = settle_input(input, fixed.input); !valid) return valid;
-    if (auto valid = check_shape("input", input); !valid) return valid;
+    if (!settle_input(input, fixed.input, error)) return false;
+    if (!check_shape("input", input, error)) return false;
     resolved.input = resolved.output = input;
-    if (auto valid = check_channel_values(resolved.problem, resolved.output.c); !valid)
-      return valid;
-    if (auto valid = check_shape("output", resolved.output); !valid) return valid;
-    return resolve_conversion(resolved);
+    if (!check_channel_values(resolved.problem, resolved.output.c, error)) return false;
+    if (!check_shape("output", resolved.output, error)) return false;
+    return resolve_conversion(resolved, error);
   }
 };
 

@@ -64,19 +64,18 @@ struct rotate_op {
     return given;
   }
 
-  static status resolve(problem given, const problem& fixed, const kernel_key& key,
-                        spec& resolved) {
-    if (auto valid = settle_input(given.input, fixed.input); !valid) return valid;
-    if (!settle(given.rotation, fixed.rotation)) {
-      return {errc::option_mismatch, "rotation: the kernel's type fixes another"};
-    }
+  OPKILN_BY_FLAGS static bool resolve(problem given, const problem& fixed, const kernel_key& key,
+                                      spec& resolved, status& error) {
+    if (!settle_input(given.input, fixed.input, error)) return false;
+    if (!settle(given.rotation, fixed.rotation))
+      return refuse(error, errc::option_mismatch, "rotation: the kernel's type fixes another");
     resolved.rotation = given.rotation.value_or(rotation::clockwise);
     if (resolved.rotation > rotation::half)
-      return {errc::invalid_problem, "rotation: it is unknown"};
+      return refuse(error, errc::invalid_problem, "rotation: it is unknown");
     resolved.key = key;
     resolved.input = resolved.output = given.input;
     if (resolved.rotation != rotation::half) std::swap(resolved.output.h, resolved.output.w);
-    return check_shape("input", given.input);
+    return check_shape("input", given.input, error);
   }
 };
 

@@ -5,7 +5,9 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
+#include <ops/detail/flags.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {
@@ -28,6 +30,12 @@ enum class errc : std::uint8_t {
   device_failure = 13,   ///< The GPU's runtime or cuBLAS gave an error.
 };
 
+namespace detail {
+struct OPKILN_BY_FLAGS error_writer;
+template <class Operator>
+struct kernel_entry;
+}  // namespace detail
+
 /// Success, or an error: a code, a static text and the values that go where the text has `{}`.
 class [[nodiscard]] status {
  public:
@@ -46,6 +54,7 @@ class [[nodiscard]] status {
   constexpr status() = default;
 
   // Out of line and cold, so that each check costs its caller a few bytes.
+  OPKILN_BY_FLAGS
   [[gnu::cold, gnu::noinline]] status(errc code, const char* text,
                                       std::initializer_list<argument> arguments = {})
       : text_(text), code_(code) {
@@ -65,7 +74,7 @@ class [[nodiscard]] status {
   constexpr explicit operator bool() const { return code_ == errc::ok; }
   [[nodiscard]] constexpr errc code() const { return code_; }
   /// The message, with `{}` in place of each argument.
-  [[nodiscard]] constexpr const char* text() const { return text_; }
+  [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : "success"; }
   [[nodiscard]] constexpr int argument_count() const { return count_; }
   [[nodiscard]] constexpr argument argument_at(int i) const {
     const value& each = values_[static_cast<unsigned>(i)];
@@ -73,25 +82,74 @@ class [[nodiscard]] status {
   }
 
  private:
+  friend struct detail::error_writer;
+
   union value {
     index_t number;
     const char* name;
   };
 
-  const char* text_ = "success";
+  const char* text_ = nullptr;
   std::array<value, max_arguments> values_{};
   errc code_ = errc::ok;
   std::uint8_t count_ = 0;
   std::uint8_t names_ = 0;  // Bit i: argument i is a name.
 };
 
+namespace detail {
+
+struct error_writer {
+  static constexpr status::value stored(const char* name) { return {.name = name}; }
+  static constexpr status::value stored(std::integral auto number) {
+    return {.number = static_cast<index_t>(number)};
+  }
+
+  // One copy for each count of values. `form` has the code, and above it which values are names.
+  template <class... Values>
+  [[gnu::cold, gnu::noinline]] static constexpr void write(status& error, const char* text,
+                                                           unsigned form, Values... values) {
+    static_assert(sizeof...(Values) <= status::max_arguments);
+    [[maybe_unused]] status::value* next = error.values_.data();
+    ((*next++ = values), ...);
+    error.text_ = text;
+    error.code_ = static_cast<errc>(form % 32);
+    error.count_ = sizeof...(Values);
+    error.names_ = static_cast<std::uint8_t>(form / 32);
+  }
+};
+
+// Makes `error` an error and gives false. Checks take a `status&` and chain with &&, which takes a
+// third of the code of returning one from each.
+template <class... Values>
+[[gnu::always_inline]] constexpr bool refuse(status& error, errc code, const char* text,
+                                             Values... values) {
+  auto form = static_cast<unsigned>(code);
+  [[maybe_unused]] unsigned bit = 16;
+  ((form |= (bit *= 2) * (std::is_pointer_v<Values> ? 1 : 0)), ...);
+  error_writer::write(error, text, form, error_writer::stored(values)...);
+  return false;
+}
+
+template <class Function>
+[[gnu::always_inline]] inline Function* hidden(Function* function) {
+  asm("" : "+r"(function));
+  return function;
+}
+// Hides that a function is cold. It is then compiled for size, and its callers still for speed.
+template <class Function>
+[[gnu::always_inline]] constexpr Function* seldom(Function* function) {
+  return std::is_constant_evaluated() ? function : hidden(function);
+}
+
+}  // namespace detail
+
 /// A value, or the error that prevented it. After an error the value is empty: using it is safe
 /// and fails with another error.
 template <class Value>
 class [[nodiscard]] result {
  public:
-  constexpr result(const Value& value) : value_(value) {}
-  constexpr result(const status& error) : error_(error) {}
+  OPKILN_BY_FLAGS constexpr result(const Value& value) : value_(value) {}
+  OPKILN_BY_FLAGS constexpr result(const status& error) : error_(error) {}
 
   /// True when there is a value.
   constexpr explicit operator bool() const { return static_cast<bool>(error_); }
@@ -100,6 +158,11 @@ class [[nodiscard]] result {
   constexpr const Value* operator->() const { return &value_; }
 
  private:
+  template <class Operator>
+  friend struct detail::kernel_entry;
+
+  constexpr result() = default;
+
   Value value_{};
   status error_{};
 };

@@ -26,7 +26,9 @@ class view {
   constexpr view() = default;
   /// A tensor without gaps.
   constexpr view(element* data, const opkiln::shape& size)
-      : view(data, size, layout(Layout{}).dense_strides(size, Dtype::info.bits)) {}
+      : data_(data),
+        shape_(size),
+        strides_(layout(Layout{}).dense_strides(size, Dtype::info.bits)) {}
   constexpr view(element* data, const opkiln::shape& size, const opkiln::strides& steps)
       : data_(data), shape_(size), strides_(steps) {}
   template <class Writable>
@@ -95,7 +97,11 @@ struct basic_any_view {
   /// A host tensor without gaps.
   constexpr basic_any_view(Void* first, opkiln::dtype type, opkiln::layout order,
                            const opkiln::shape& size)
-      : basic_any_view(first, type, order, size, order.dense_strides(size, type.bits())) {}
+      : data(first),
+        dtype(type),
+        layout(order),
+        shape(size),
+        strides(order.dense_strides(size, type.bits())) {}
   constexpr basic_any_view(Void* first, opkiln::dtype type, opkiln::layout order,
                            const opkiln::shape& size, const opkiln::strides& steps,
                            memory where = memory::host)

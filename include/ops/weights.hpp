@@ -31,6 +31,8 @@ using any_const_bias = basic_any_bias<const void>;
 
 namespace detail {
 
+constexpr dtype bias_dtype_of(dtype dst) { return dst.is_quantized() ? qs32{} : dst; }
+
 // A hash of each thing that packed weights depend on. On the host it is their first cache line.
 struct packed_header {
   std::uint32_t kernel = 0;

@@ -1,8 +1,10 @@
-// Prints docs/support.md from the support trait. Given that file, it checks it instead.
+// Prints the support trait as docs/support.md, or with --json as the generator's support.json.
+// Given either file, it checks it instead.
 #include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <iterator>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -73,25 +75,106 @@ std::string row() {
          joined(layouts, ", ") + " |\n";
 }
 
+using json = nlohmann::ordered_json;
+
+// Those that a convolution's validation lets pass.
+json activations_of(ops::detail::conv_role role, const ops::signature& types,
+                    std::optional<ops::rounding> policy = {}) {
+  const std::pair<const char*, ops::activation> all[]{
+      {"identity", ops::identity{}},     {"relu", ops::relu{}},       {"relu6", ops::relu6{}},
+      {"hard_swish", ops::hard_swish{}}, {"sigmoid", ops::sigmoid{}}, {"silu", ops::silu{}}};
+  json names = json::array();
+  for (const auto& [name, f] : all) {
+    ops::detail::conv_spec spec;
+    spec.key.types = types;
+    spec.activation = f;
+    spec.quantization = {.src = {1}, .dst = {1}, .rounding = policy};
+    ops::status error;
+    if (ops::detail::check_activation(f, role, types.dst, error) &&
+        (!policy || ops::detail::resolve_quantization(spec, error))) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+template <class Operator>
+json options_of() {
+  json keys = json::array();
+  const auto add = [&]<class Option>(const char* key, Option /*option*/) {
+    if (ops::detail::option_of<Option, Operator>) keys.push_back(key);
+  };
+  add("window", ops::window<1>{});
+  add("stride", ops::stride<1>{});
+  add("dilation", ops::dilation<1>{});
+  add("input_shape", ops::input_shape<1, 1, 1, 1>{});
+  add("activation", ops::relu{});
+  add("rounding", ops::rounded<ops::rounding::megdnn>{});
+  add("rotation", ops::turn<ops::rotation::half>{});
+  return keys;
+}
+
+template <template <class, class, class, class...> class Operator>
+void add_entry(json& operators) {
+  using operation = typename ops::detail::operator_of<Operator>::type;
+  json signatures = json::array();
+  for (const ops::signature& types : testing::signatures_of<Operator>) {
+    json each{
+        {"src", types.src.name()},
+        {"weights", types.weights == ops::none{} ? json() : json(types.weights.name())},
+        {"dst", types.dst.name()},
+        {"is_usual", ops::detail::expand(types.src, typename operation::signatures{}) == types},
+        {"activations", json::array()},
+        {"roundings", json::object()}};
+    if constexpr (requires { operation::role; }) {
+      each["activations"] = activations_of(operation::role, types);
+      for (const auto& [name, policy] : {std::pair{"nearest_even", ops::rounding::nearest_even},
+                                         {"megdnn", ops::rounding::megdnn},
+                                         {"tflite", ops::rounding::tflite}}) {
+        if (types.dst.is_quantized())
+          each["roundings"][name] = activations_of(operation::role, types, policy);
+      }
+    }
+    signatures.push_back(each);
+  }
+  std::vector<std::string> layouts;
+  for (const ops::layout_pair& each : testing::layouts_of<Operator>)
+    add_once(layouts, each.src.name());
+  operators[operation::name] = {
+      {"signatures", signatures},
+      {"layouts", layouts},
+      {"converts_layout", testing::layouts_of<Operator>.size() > layouts.size()},
+      {"options", options_of<operation>()}};
+}
+
 template <template <class, class, class, class...> class... Operators>
-std::string page() {
-  return opening + (... + row<Operators>()) + closing;
+std::string page(bool as_json) {
+  if (!as_json) return opening + (... + row<Operators>()) + closing;
+  json table{{"instruction_sets", []<class... Isas>(ops::mp_list<Isas...>) {
+                return json{Isas::name...};
+              }(ops::all_instruction_sets{})}};
+  (add_entry<Operators>(table["operators"]), ...);
+  return table.dump() + '\n';
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
+  const std::string given = argc < 2 ? "" : argv[1];
   const std::string text =
       page<ops::depthwise, ops::depthwise_backward_data, ops::depthwise_backward_filter,
            ops::conv1x1, ops::conv1x1_backward_data, ops::conv1x1_backward_filter, ops::local,
            ops::local_backward_data, ops::local_backward_filter, ops::bias_backward, ops::relayout,
-           ops::rotate>();
-  if (argc < 2) {
+           ops::rotate>(given.ends_with("json"));
+  if (given.empty() || given == "--json") {
     std::cout << text;
     return 0;
   }
-  std::ifstream file(argv[1]);
+  std::ifstream file(given);
   if (std::string(std::istreambuf_iterator<char>(file), {}) == text) return 0;
-  std::cerr << argv[1] << " is out of date; write this program's output to it\n";
+  std::cerr << given << " is out of date; write this program's output to it\n";
+  return 1;
+} catch (const std::exception& fault) {
+  std::cerr << fault.what() << '\n';
   return 1;
 }

@@ -25,6 +25,7 @@ class Headers(unittest.TestCase):
         # The GPU backends need their vendors' compilers.
         headers = sorted(INCLUDE.glob("ops/*.hpp"))
         headers += [INCLUDE / f"ops/backend/{name}.hpp" for name in ["cpu", "reference"]]
+        headers.append(INCLUDE / "ops/c/interface.hpp")
         for operator in ["bias", "conv1x1", "depthwise", "local", "relayout", "rotate"]:
             headers.append(INCLUDE / f"ops/backend/cpu/{operator}.hpp")
         self.assertGreater(len(headers), 30)
@@ -67,7 +68,7 @@ class Symbols(unittest.TestCase):
         symbols = self.symbols()
         same = ("f32", "f32", "f32", "from_to", "nchw16c", "nchw16c")
         self.assertEqual(self.kernels(symbols), {("depthwise", *same), ("conv1x1", *same)})
-        self.assertIn("roll_vector", symbols)
+        self.assertIn("roll_rows", symbols)
         others = "rotate_job|relayout_job|_local|oracle|staged_depthwise|pair_products|_gradient<"
         self.assertEqual(re.findall(f"{others}|float16|exponential|fixed_window", symbols), [])
         self.assertEqual(re.findall(r"operator new|\bmalloc|pthread_create", symbols), [])

@@ -115,7 +115,8 @@ float spread_of_sums(const conv_problem& p) {
 void pick_quantization(conv_problem& p) {
   ops::quantization& codes = p.quantization;
   const bool many_ties = one_in(3);
-  codes.rounding = one_in(2) ? ops::rounding::megdnn : ops::rounding::nearest_even;
+  codes.rounding = pick_from(std::array{ops::rounding::nearest_even, ops::rounding::nearest_even,
+                                        ops::rounding::megdnn, ops::rounding::tflite});
   codes.src = {pick_scale(0.02F, many_ties), pick_zero_point(p.types.src)};
   if (p.types.weights == ops::qa8{}) codes.filter.zero_point = pick_zero_point(ops::qa8{});
   // Typical results are about 3, where the activations bend. A few cases saturate all over.
@@ -123,6 +124,7 @@ void pick_quantization(conv_problem& p) {
   codes.filter.scale = pick_scale(typical / spread_of_sums(p) / codes.src.scale, many_ties);
   if (p.types.dst.bits() == 8) {
     codes.dst = {pick_scale(0.06F, many_ties), pick_zero_point(p.types.dst)};
+    if (codes.rounding == ops::rounding::tflite) return;
     codes.residual = {pick_scale(0.03F, many_ties), pick_zero_point(p.types.dst)};
   } else {
     codes.residual.scale = pick_scale(codes.src.scale * codes.filter.scale, many_ties);
@@ -176,7 +178,9 @@ class value_source {
 void pick_addends(conv_operands& operands, value_source& values) {
   if (!one_in(3)) values.fill(operands.add_bias(pick_placement()));
   if (one_in(6)) values.fill(operands.add_full_bias(pick_placement()));
-  if (one_in(4)) values.fill(operands.add_residual(pick_placement()));
+  const conv_problem& p = operands.problem;
+  const bool takes_residual = !p.types.dst.is_quantized() || p.quantization.residual.scale != 0;
+  if (takes_residual && one_in(4)) values.fill(operands.add_residual(pick_placement()));
 }
 
 void pick_channel_scales(conv_operands& operands) {
@@ -263,6 +267,9 @@ conv_problem pick_geometry(conv_problem kernel, index_t budget) {
 conv_problem pick_epilogue(conv_problem problem) {
   if (problem.pass == role::forward) problem.activation = pick_activation(problem.types.dst);
   if (problem.types.src.is_quantized()) pick_quantization(problem);
+  if (problem.quantization.rounding == ops::rounding::tflite &&
+      problem.activation == ops::hard_swish::value)
+    problem.activation = ops::relu6{};
   return problem;
 }
 

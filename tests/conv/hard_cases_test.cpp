@@ -114,6 +114,17 @@ void integer_arithmetic(engine which) {
       requantizes(5, {{1}, {1}, {2}, {}, 0, policy}, policy == ops::rounding::megdnn ? 3 : 2);
       requantizes(-5, {{1}, {1}, {2}, {}, 0, policy}, policy == ops::rounding::megdnn ? -3 : -2);
     }
+    const auto tflite = [](float filter_scale, float dst_scale) {
+      return ops::quantization{{1}, {filter_scale}, {dst_scale}, {}, 0, ops::rounding::tflite};
+    };
+    requantizes(7984, tflite(1583594044.0F * 0x1p-40F, 1), 12);
+    // The product rounds ties upward, and the shift away from zero.
+    requantizes(5, tflite(1, 2), 3);
+    requantizes(-5, tflite(1, 2), -2);
+    requantizes(-10, tflite(1, 4), -3);
+    requantizes(20, tflite(3, 1), 60);
+    requantizes(2e9, tflite(1, 3), 127);
+    requantizes(-2e9, tflite(1e-12F, 1), 0);
   }
 
   INFO("padding is real zero");

@@ -150,6 +150,8 @@ void refuses_bad_arguments(engine which) {
   check_refusal(call(which, problem), [](call&) {}, invalid_problem, "bias_scale");
   problem.quantization = {{1e15F}, {1e15F}, {1e-15F}};
   check_refusal(call(which, problem), [](call&) {}, invalid_problem, "multiplier is infinite");
+  problem.quantization = {{1}, {0x1p30F}, {1}, {}, 0, ops::rounding::tflite};
+  check_refusal(call(which, problem), [](call&) {}, invalid_problem, "multiplier is 2^30 or more");
   const conv_problem local{.kind = family::local, .input = {1, 2, 5, 5}, .window = 3};
   check_refusal(
       call(which, local), [](call& c) { c.filter.shape.positions.h = 2; }, invalid_tensor,

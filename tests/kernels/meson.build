@@ -1,11 +1,16 @@
+is_x86 = host_machine.cpu_family() == 'x86_64'
+is_arm = host_machine.cpu_family() == 'aarch64'
+
 # In the order of `testing::engine`.
 engine_bits = 0
 bit = 1
 device_engines = []
 foreach name, is_built : {
-  'avx512_vnni': 'avx512_vnni' in get_option('test_isas'),
-  'avx512': 'avx512' in get_option('test_isas'),
-  'avx2': 'avx2' in get_option('test_isas'),
+  'avx512_vnni': is_x86 and 'avx512_vnni' in get_option('test_isas'),
+  'avx512': is_x86 and 'avx512' in get_option('test_isas'),
+  'avx2': is_x86 and 'avx2' in get_option('test_isas'),
+  'neon_dot': is_arm and 'neon_dot' in get_option('test_isas'),
+  'neon': is_arm and 'neon' in get_option('test_isas'),
   'portable': 'portable' in get_option('test_isas'),
   'simt32': get_option('simt'),
   'simt32_reversed': get_option('simt'),
@@ -18,7 +23,7 @@ foreach name, is_built : {
 }
   bit = bit * 2
   engine_bits += is_built ? bit : 0
-  device_engines += is_built and bit >= 32 ? [name] : []
+  device_engines += is_built and bit >= 128 ? [name] : []
 endforeach
 engines_flag = '-DOPKILN_TEST_ENGINES=@0@'.format(engine_bits)
 kernel_user_dep = declare_dependency(

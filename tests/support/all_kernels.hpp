@@ -20,7 +20,7 @@ namespace testing {
 template <template <class, class, class, class...> class Operator, class Backend>
 struct kernels_under_test : ops::kernel_set<ops::every<Operator, Backend>> {};
 
-// VNNI has code of its own only where an operator multiplies integers.
+// VNNI and the dot product have code of their own only where an operator multiplies integers.
 template <template <class, class, class, class...> class Operator>
 inline constexpr bool has_integer_products =
     boost::mp11::mp_contains<ops::supported_types<Operator>,
@@ -41,8 +41,10 @@ ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
   using backends = ops::mp_list<
       ops::reference,
       ops::cpu_with<std::conditional_t<has_integer_products<Operator>, avx512_vnni, avx512>>,
-      ops::cpu_with<avx512>, ops::cpu_with<avx2>, ops::cpu_with<portable>, simt::backend,
-      simt::backend, simt::backend, simt::backend,
+      ops::cpu_with<avx512>, ops::cpu_with<avx2>,
+      ops::cpu_with<std::conditional_t<has_integer_products<Operator>, neon_dot, neon>>,
+      ops::cpu_with<neon>, ops::cpu_with<portable>, simt::backend, simt::backend, simt::backend,
+      simt::backend,
       std::conditional_t<can_use_library<Operator>, simt::backend_with<ops::cublas>, simt::backend>,
       ops::cuda,
       std::conditional_t<can_use_library<Operator>, ops::cuda_with<ops::cublas>, ops::cuda>,

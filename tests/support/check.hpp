@@ -18,17 +18,24 @@
   TEST_CASE(name " on " #which* doctest::skip(!testing::host_runs(testing::engine::which))) { \
     (function)(testing::engine::which);                                                       \
   }
+#ifdef __aarch64__
+#define TEST_ON_EACH_ISA(name, function)   \
+  TEST_ON_ENGINE(name, function, neon_dot) \
+  TEST_ON_ENGINE(name, function, neon)     \
+  TEST_ON_ENGINE(name, function, portable)
+#else
 #define TEST_ON_EACH_ISA(name, function)      \
   TEST_ON_ENGINE(name, function, avx512_vnni) \
   TEST_ON_ENGINE(name, function, avx512)      \
   TEST_ON_ENGINE(name, function, avx2)        \
   TEST_ON_ENGINE(name, function, portable)
+#endif
 #define TEST_ON_EACH_ENGINE(name, function) \
   TEST_ON_ENGINE(name, function, reference) \
   TEST_ON_EACH_ISA(name, function)
 
 // The devices' cases exist only in a build that has one. Each engine's are a suite of its name.
-#if OPKILN_TEST_ENGINES >> 5
+#if OPKILN_TEST_ENGINES >> 7
 #define TEST_ON_DEVICE(name, function, which)                             \
   TEST_CASE(name " on " #which* doctest::test_suite(#which) *             \
             doctest::skip(!testing::host_runs(testing::engine::which))) { \

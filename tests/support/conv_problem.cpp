@@ -101,7 +101,9 @@ std::string conv_problem::describe() const {
     text << " [" << activation.low << ", " << activation.high << ']';
   }
   if (types.src.is_quantized()) {
-    text << (quantization.rounding == ops::rounding::megdnn ? " megdnn" : " nearest_even")
+    text << (quantization.rounding == ops::rounding::megdnn   ? " megdnn"
+             : quantization.rounding == ops::rounding::tflite ? " tflite"
+                                                              : " nearest_even")
          << " src " << quantization.src << " filter " << quantization.filter << " dst "
          << quantization.dst << " residual " << quantization.residual;
   }

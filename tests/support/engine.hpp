@@ -15,6 +15,8 @@ enum class engine : std::uint8_t {
   avx512_vnni,
   avx512,
   avx2,
+  neon_dot,
+  neon,
   portable,
   simt32,  // The SIMT executor, by its warp's size and its thread order.
   simt32_reversed,
@@ -26,22 +28,15 @@ enum class engine : std::uint8_t {
   hip,
 };
 
-inline constexpr std::array engine_names{"reference",
-                                         "avx512_vnni",
-                                         "avx512",
-                                         "avx2",
-                                         "portable",
-                                         "simt32",
-                                         "simt32_reversed",
-                                         "simt64",
-                                         "simt64_reversed",
-                                         "simt_cublas",
-                                         "cuda",
-                                         "cuda_cublas",
-                                         "hip"};
+inline constexpr std::array engine_names{"reference", "avx512_vnni",     "avx512",
+                                         "avx2",      "neon_dot",        "neon",
+                                         "portable",  "simt32",          "simt32_reversed",
+                                         "simt64",    "simt64_reversed", "simt_cublas",
+                                         "cuda",      "cuda_cublas",     "hip"};
 
 inline constexpr std::array host_engines{engine::reference, engine::avx512_vnni, engine::avx512,
-                                         engine::avx2, engine::portable};
+                                         engine::avx2,      engine::neon_dot,    engine::neon,
+                                         engine::portable};
 
 constexpr const char* name_of(engine which) {
   return engine_names.at(static_cast<std::size_t>(which));
@@ -53,17 +48,23 @@ constexpr bool is_built(engine which) {
   return which == engine::reference || ((OPKILN_TEST_ENGINES >> static_cast<int>(which)) & 1) != 0;
 }
 
-// Asks the compiler's run-time library, so that a fault in the library's own detection shows as a
+// Asks in a way of its own, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.
 inline bool processor_has(engine which) {
 #ifdef __x86_64__
   __builtin_cpu_init();
   if (which == engine::avx512_vnni) return __builtin_cpu_supports("avx512vnni");
   if (which == engine::avx512) return __builtin_cpu_supports("avx512bw");
-  return which != engine::avx2 || __builtin_cpu_supports("avx2");
-#else
-  return which == engine::reference || which == engine::portable;
+  if (which == engine::avx2) return __builtin_cpu_supports("avx2");
+#elif defined(__aarch64__)
+  if (which == engine::neon_dot) {
+    std::uint64_t features = 0;
+    asm("mrs %0, ID_AA64ISAR0_EL1" : "=r"(features));
+    return ((features >> 44) & 0xF) != 0;
+  }
+  if (which == engine::neon) return true;
 #endif
+  return which == engine::reference || which == engine::portable;
 }
 
 // A build with a GPU's engine runs its tests, which fail if there is no GPU.

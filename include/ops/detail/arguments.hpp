@@ -33,9 +33,11 @@ template <class Dtype, class Layout, memory Space>
 struct view_argument : basic_any_view<void_like<Dtype>> {
   using erased = basic_any_view<void_like<Dtype>>;
 
-  constexpr view_argument() = default;
+  constexpr view_argument() : erased(nullptr, Dtype{}, Layout{}, {}, {}, Space) {}
   constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size)
-      : erased(view<Dtype, Layout, Space>(first, size)) {}
+      : erased(first, Dtype{}, Layout{}, size) {
+    this->space = Space;
+  }
   constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size,
                           const opkiln::strides& steps)
       : erased(view<Dtype, Layout, Space>(first, size, steps)) {}
@@ -55,7 +57,7 @@ template <class Dtype, memory Space>
 struct filter_argument : basic_any_filter<void_like<Dtype>> {
   using erased = basic_any_filter<void_like<Dtype>>;
 
-  constexpr filter_argument() = default;
+  constexpr filter_argument() : filter_argument(nullptr, {}) {}
   constexpr filter_argument(storage_t<Dtype>* first, const filter_shape& size,
                             filter_format order = filter_format::oihw,
                             std::span<const float> channel_scales = {})

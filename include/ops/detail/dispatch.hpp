@@ -58,10 +58,11 @@ struct implements {
   using fn = std::is_same<typename Kernel::config::operation, Operator>;
 };
 
+inline namespace OPKILN_FLAGS {
+
 template <class Operator, class... Kernels>
 constexpr auto make_entries(mp::mp_list<Kernels...> /*kernels*/) {
-  return std::array<kernel_entry<Operator>, sizeof...(Kernels)>{
-      kernel_entry<Operator>::template of<typename Kernels::config>()...};
+  return std::array<kernel_entry<Operator>, sizeof...(Kernels)>{entry_of(Kernels{})...};
 }
 
 template <class Operator, class Kernels>
@@ -102,25 +103,31 @@ inline status missing_kernel(const char* name, const kernel_key& key) {
           {name, src.name(), dst.name(), order, key.layout.dst.name(), where}};
 }
 
-template <class Operator, class Plan = typename Operator::template plan<erased_arguments>>
+// `missing(key, has_other_options)` gives the error if no entry suits.
+template <class Operator, class Missing,
+          class Plan = typename Operator::template plan<erased_arguments>>
 result<Plan> dispatch(std::span<const kernel_entry<Operator>> entries, kernel_key key,
-                      const typename Operator::problem& problem) {
+                      const typename Operator::problem& problem, const Missing& missing) {
   key.types = expand(key.types, typename Operator::signatures{});
   // Otherwise a stride that is left out would mean whatever some member happens to fix.
   const typename Operator::problem complete = Operator::defaulted(problem);
-  result<Plan> best = missing_kernel(Operator::name, key);
+  result<Plan> best = missing(key, false);
   int best_options = -1;
   for (const kernel_entry<Operator>& entry : entries) {
     if (*entry.key != key || entry.option_count <= best_options) continue;
-    const result<Plan> planned = entry.template plan<Plan>(complete);
+    const result<Plan> planned =
+        seldom(&kernel_entry<Operator>::template plan<Plan>)(entry, complete);
     if (planned) {
       best = planned;
       best_options = entry.option_count;
     } else if (!best && planned.error().code() != errc::option_mismatch) {
       best = planned;
+    } else if (best.error().code() == errc::missing_kernel) {
+      best = missing(key, true);
     }
   }
   return best;
 }
 
+}  // namespace OPKILN_FLAGS
 }  // namespace opkiln::detail

@@ -1,6 +1,7 @@
 // FNV-1a: identities for names, and fingerprints for packed weights.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 
@@ -15,10 +16,10 @@ constexpr std::uint32_t hash_name(const char* name) {
   return hash;
 }
 
-constexpr std::uint32_t hash_numbers(std::initializer_list<std::int64_t> numbers) {
+constexpr std::uint32_t hash_numbers(std::initializer_list<std::ptrdiff_t> numbers) {
   std::uint32_t hash = hash_basis;
   for (const std::int64_t number : numbers) {
-    hash = (hash ^ static_cast<std::uint32_t>(number ^ (number >> 32))) * hash_prime;
+    hash = (hash ^ static_cast<std::uint32_t>(number + ((number >> 32) * hash_prime))) * hash_prime;
     hash ^= hash >> 15;  // Whole words go in at once, so their high bits must be brought down.
   }
   return hash;

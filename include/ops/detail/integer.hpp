@@ -74,7 +74,8 @@ class checked {
   // Far enough below the largest index_t that rounding up and scaling to bits cannot wrap.
   static constexpr index_t limit = std::numeric_limits<index_t>::max() / 16;
 
-  constexpr checked(index_t value = 0) : value_(value < 0 || value > limit ? limit + 1 : value) {}
+  constexpr checked(index_t value = 0)
+      : value_(static_cast<std::size_t>(value) > limit ? limit + 1 : value) {}
 
   [[nodiscard]] constexpr bool overflowed() const { return value_ > limit; }
   [[nodiscard]] constexpr index_t value() const { return value_; }
@@ -86,7 +87,7 @@ class checked {
     return wrapped || a.overflowed() || b.overflowed() ? -1 : product;
   }
   [[nodiscard]] constexpr checked in_whole_cache_lines() const {
-    return round_up(value_, cache_line);
+    return (value_ + cache_line - 1) & -cache_line;
   }
 
  private:

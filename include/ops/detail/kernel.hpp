@@ -2,14 +2,14 @@
 //
 // An operator describes itself in a struct with
 //   name                   its public name
-//   problem, spec          what the user asks for, and its validated form, which a backend
-//   completes signatures, layouts    the lists of `types<>` and `from_to<>` that exist: the support
-//   trait explain<HasSignature, HasLayouts>()   static_asserts that say what would work instead
-//   defaulted(problem)                    the problem with a default in each field left out
-//   resolve(problem, fixed, key, spec)    validation
-//   resolve_types<Config>(spec)           optional: validation that only some signatures need
-//   check_prepared(spec)                  optional: validation of the sizes that the backend gave
-//   plan<Arguments>                       the class that runs a spec
+//   problem, spec          what the user asks for, and its validated form
+//   signatures, layouts    the lists of `types<>` and `from_to<>` that exist: the support trait
+//   explain<HasSignature, HasLayouts>()         static_asserts that say what would work instead
+//   defaulted(problem)                          the problem with a default in each field left out
+//   resolve(problem, fixed, key, spec, error)   validation
+//   resolve_types<Config>(spec, error)          optional: validation that only some dtypes need
+//   check_prepared(spec, error)                 optional: validation of the backend's sizes
+//   plan<Arguments>                             the class that runs a spec
 // and names that struct in a specialisation of `operator_of`.
 #pragma once
 
@@ -29,8 +29,8 @@ namespace mp = boost::mp11;
 template <template <class, class, class, class...> class Kernel>
 struct operator_of;
 
-// A backend specialises this with `template <class Config> static status prepare(spec&)`, which
-// fills in the spec's sizes and entry points. That one function is all that a kernel exports.
+// A backend specialises this with `template <class Config> static bool prepare(spec&, status&)`,
+// which fills in the spec's sizes and entry points. That one function is all that a kernel exports.
 template <class Operator, class Backend>
 struct implementation {
   using missing = void;
@@ -45,12 +45,9 @@ struct device_entry {
 
 template <class Config>
 constexpr void require_strict_floats() {
-#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || \
-    defined(__RECIPROCAL_MATH__)
-  static_assert(sizeof(Config) == 0,
+  static_assert(!OPKILN_LOOSE_FLOATS || sizeof(Config) == 0,
                 "opkiln: kernels need exact rounding and NaN, which -ffast-math gives up; use "
                 "them in a file compiled without it");
-#endif
 }
 
 template <class Layout>
@@ -125,52 +122,57 @@ struct kernel_config {
   }();
 };
 
+// The one function that makes a file compile a kernel.
 template <class Config>
-status prepare_kernel(typename Config::operation::spec& spec) {
+struct compiled_here {
   using operation = typename Config::operation;
-  using backend = implementation<operation, typename Config::backend>;
-  if constexpr (requires { operation::template resolve_types<Config>(spec); }) {
-    if (auto valid = operation::template resolve_types<Config>(spec); !valid) return valid;
+
+  OPKILN_BY_FLAGS [[gnu::cold]] static constexpr bool prepare(typename operation::spec& spec,
+                                                              status& error) {
+    using backend = implementation<operation, typename Config::backend>;
+    if constexpr (requires { operation::template resolve_types<Config>(spec, error); }) {
+      if (!operation::template resolve_types<Config>(spec, error)) return false;
+    }
+    constexpr bool missing = requires { typename backend::missing; };
+    if constexpr (Config::backend::info.space == memory::device) {
+      error = device_entry<Config, typename operation::spec>::prepare(spec);
+      return static_cast<bool>(error);
+    } else if constexpr (missing) {
+      static_assert(!missing,
+                    "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
+                    "operator's header under <ops/backend/>");
+      return false;
+    } else {
+      return backend::template prepare<Config>(spec, error);
+    }
   }
-  constexpr bool missing = requires { typename backend::missing; };
-  if constexpr (Config::backend::info.space == memory::device) {
-    return device_entry<Config, typename operation::spec>::prepare(spec);
-  } else if constexpr (missing) {
-    static_assert(!missing,
-                  "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
-                  "operator's header under <ops/backend/>");
-    return {};
-  } else {
-    return backend::template prepare<Config>(spec);
-  }
-}
+};
 
 // One kernel as data, so that planning and dispatch are not compiled once per kernel.
 template <class Operator>
 struct kernel_entry {
   const kernel_key* key;
   const typename Operator::problem* fixed;
-  status (*prepare)(typename Operator::spec&);
+  bool (*prepare)(typename Operator::spec&, status&);
   int option_count;
 
-  template <class Config>
-  static constexpr kernel_entry of() {
-    return {&Config::key, &Config::fixed, &prepare_kernel<Config>, Config::option_count};
-  }
-
   template <class Plan>
-  [[gnu::noinline]] result<Plan> plan(const typename Operator::problem& problem) const {
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr result<Plan> plan(
+      const kernel_entry& entry, const typename Operator::problem& problem) {
+    result<Plan> planned;
+    status& error = planned.error_;
     typename Operator::spec spec{};
-    if (auto valid = Operator::resolve(problem, *fixed, *key, spec); !valid) return valid;
-    if (auto ready = prepare(spec); !ready) return ready;
-    if constexpr (requires { Operator::check_prepared(spec); }) {
-      if (auto valid = Operator::check_prepared(spec); !valid) return valid;
-    }
-    return Plan(spec);
+    bool ready = Operator::resolve(problem, *entry.fixed, *entry.key, spec, error) &&
+                 entry.prepare(spec, error);
+    if constexpr (requires { Operator::check_prepared(spec, error); })
+      ready = ready && Operator::check_prepared(spec, error);
+    if (ready) planned.value_ = Plan(spec);
+    return planned;
   }
 };
 
-template <class Config>
+// `Source::prepare` completes a spec.
+template <class Config, class Source = compiled_here<Config>>
 struct usable_kernel {
  private:
   using operation = typename Config::operation;
@@ -186,9 +188,17 @@ struct usable_kernel {
   static constexpr const char* name = operation::name;
   static constexpr kernel_key key = Config::key;
 
-  /// Validates a problem and prepares to run it. Allocates nothing.
-  static result<plan_type> plan(const problem& wanted) {
-    return kernel_entry<operation>::template of<Config>().template plan<plan_type>(wanted);
+  /// Validates a problem and prepares to run it. Allocates nothing. With the kernels of `isa::mcu`
+  /// it can be a constant expression.
+  OPKILN_BY_FLAGS static constexpr result<plan_type> plan(const problem& wanted) {
+    return seldom(&kernel_entry<operation>::template plan<plan_type>)(entry_of(usable_kernel{}),
+                                                                      wanted);
+  }
+
+ private:
+  [[gnu::always_inline]] friend constexpr kernel_entry<operation> entry_of(
+      usable_kernel /*kernel*/) {
+    return {&Config::key, &Config::fixed, &Source::prepare, Config::option_count};
   }
 };
 
@@ -229,20 +239,19 @@ using kernel = decltype(check_kernel<Operator, Types, Layouts, Backend, Options.
 // Gives `value` the kernel's fixed value, if it has one, unless the problem asks for another.
 // Both are false when left out.
 template <class Field>
-bool settle(Field& value, const Field& fixed) {
+constexpr bool settle(Field& value, const Field& fixed) {
   if (!fixed) return true;
   if (value && !(value == fixed)) return false;
   value = fixed;
   return true;
 }
 
-inline status settle_input(shape& input, const shape& fixed) {
-  if (fixed == shape{}) return {};
+OPKILN_BY_FLAGS constexpr bool settle_input(shape& input, const shape& fixed, status& error) {
+  if (fixed.n == 0) return true;
   if (input == shape{}) input = fixed;
-  if (input == fixed) return {};
-  return {errc::option_mismatch,
-          "input: the kernel's type fixes its shape at {}x{}x{}x{}",
-          {fixed.n, fixed.c, fixed.h, fixed.w}};
+  return input == fixed || refuse(error, errc::option_mismatch,
+                                  "input: the kernel's type fixes its shape at {}x{}x{}x{}",
+                                  fixed.n, fixed.c, fixed.h, fixed.w);
 }
 
 }  // namespace opkiln::detail

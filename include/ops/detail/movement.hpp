@@ -1,6 +1,7 @@
 // What relayout and rotate share: the start of their specs, and checking a run's arguments.
 #pragma once
 
+#include <ops/detail/check_tensor.hpp>
 #include <ops/detail/device.hpp>
 #include <ops/detail/overlap.hpp>
 #include <ops/detail/schedule.hpp>
@@ -34,24 +35,24 @@ struct movement_call {
   }
 };
 
-[[gnu::noinline]] inline status check_movement(const movement_spec& spec, const any_const_view& src,
-                                               const any_const_view& dst, const context& lent,
-                                               movement_call& call) {
-  if (spec.run == nullptr) return empty_plan();
+OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_movement(const movement_spec& spec,
+                                                             const any_const_view& src,
+                                                             const any_const_view& dst,
+                                                             const context& lent) {
   const auto& [types, order, where] = spec.key;
+  movement_call call;
   call.spec = &spec;
-  if (auto valid =
-          check_tensor({"src", types.src, order.src, where.space(), spec.input}, src, call.src);
-      !valid) {
-    return valid;
+  status error;
+  if (check_planned(spec.run != nullptr, error) &&
+      check_tensor({"src", types.src, order.src, where.space(), spec.input}, src, call.src,
+                   error) &&
+      check_tensor({"dst", types.dst, order.dst, where.space(), spec.output}, dst, call.dst,
+                   error) &&
+      check_context(lent, {}, call.crew, error) &&
+      check_disjoint(1, {{"dst", call.dst}, {"src", call.src}}, error) && spec.input.n > 0) {
+    error = spec.run(call);
   }
-  if (auto valid =
-          check_tensor({"dst", types.dst, order.dst, where.space(), spec.output}, dst, call.dst);
-      !valid) {
-    return valid;
-  }
-  if (auto valid = check_context(lent, {}, call.crew); !valid) return valid;
-  return check_disjoint(1, {{"dst", call.dst}, {"src", call.src}});
+  return error;
 }
 
 }  // namespace opkiln::detail

@@ -7,10 +7,10 @@
 #include <ops/detail/tensor.hpp>
 #include <ops/status.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // Modulo `period` bits, all of a tensor lies within this many bits of its first.
-inline index_t width_modulo(const tensor& viewed, index_t period) {
+[[gnu::cold, gnu::noinline]] inline index_t width_modulo(const tensor& viewed, index_t period) {
   index_t elements = viewed.block();
   for (const tensor::axis& axis : viewed.axes()) {
     if (axis.extent > 1 && axis.step * viewed.bits % period != 0) {
@@ -22,8 +22,7 @@ inline index_t width_modulo(const tensor& viewed, index_t period) {
 
 // Two regions of one image, or two channel slices of one tensor, interleave without touching. They
 // are told from a true overlap by a stride modulo which they occupy different intervals.
-inline bool tensors_overlap(const tensor& a, const tensor& b) {
-  if (!a.range().intersects(b.range())) return false;
+[[gnu::cold]] inline bool elements_collide(const tensor& a, const tensor& b) {
   constexpr index_t countable_bytes = checked::limit;  // So that the bits fit in index_t.
   if (a.bytes > countable_bytes || b.bytes > countable_bytes) return true;
   const index_t distance = 8 * static_cast<index_t>(reinterpret_cast<std::uintptr_t>(b.data) -
@@ -53,17 +52,18 @@ struct operand {
 };
 
 // The first `written` operands may share memory with no other.
-[[gnu::noinline]] inline status check_disjoint(int written, std::initializer_list<operand> all) {
+[[gnu::noinline]] inline bool check_disjoint(int written, std::initializer_list<operand> all,
+                                             status& error) {
   for (const operand* output = all.begin(); output != all.begin() + written; ++output) {
     for (const operand* other = output + 1; other != all.end(); ++other) {
-      const bool both_tensors = output->viewed != nullptr && other->viewed != nullptr;
-      if (both_tensors ? tensors_overlap(*output->viewed, *other->viewed)
-                       : output->range.intersects(other->range)) {
-        return {errc::overlap, "{} overlaps {} in memory", {output->name, other->name}};
+      if (!output->range.intersects(other->range)) continue;
+      if (output->viewed == nullptr || other->viewed == nullptr ||
+          elements_collide(*output->viewed, *other->viewed)) {
+        return refuse(error, errc::overlap, "{} overlaps {} in memory", output->name, other->name);
       }
     }
   }
-  return {};
+  return true;
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

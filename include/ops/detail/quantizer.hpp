@@ -8,7 +8,7 @@
 #include <ops/quantization.hpp>
 #include <ops/status.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // Null for a usable scale. Reads the bits, so that it needs no FPU and survives -ffast-math.
 constexpr const char* scale_fault(float scale) {
@@ -24,27 +24,35 @@ constexpr bool is_finite(float value) {
   return (std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFFU) < 0x7F800000U;
 }
 
+// low <= high, and neither is NaN.
+constexpr bool are_ordered(float low, float high) {
+  constexpr std::int32_t infinity = 0x7F800000;
+  const auto rank = [](float value) {
+    const auto bits = std::bit_cast<std::int32_t>(value);
+    return bits < 0 ? -(bits & 0x7FFFFFFF) : bits;
+  };
+  return -infinity <= rank(low) && rank(low) <= rank(high) && rank(high) <= infinity;
+}
+
 constexpr bool is_left_out(float scale) { return std::bit_cast<std::uint32_t>(scale) == 0; }
 
-inline status check_scale(const char* name, float scale) {
-  const char* const fault = scale_fault(scale);
-  if (fault == nullptr) return {};
-  return {
-      errc::invalid_problem, "{}: the scale is {}, but must be positive and finite", {name, fault}};
-}
-
-inline status check_zero_point(const char* name, std::int32_t zero_point, dtype type) {
+constexpr bool check_zero_point(const char* name, std::int32_t zero_point, dtype type,
+                                status& error) {
   const std::int32_t lowest = type.bits() == 32 ? 0 : type.lowest();
   const std::int32_t highest = type.bits() == 32 ? 0 : type.highest();
-  if (zero_point >= lowest && zero_point <= highest) return {};
-  return {errc::invalid_problem,
-          "{}: the zero point is {}, but for {} it must be in [{}, {}]",
-          {name, zero_point, type.name(), lowest, highest}};
+  return (zero_point >= lowest && zero_point <= highest) ||
+         refuse(error, errc::invalid_problem,
+                "{}: the zero point is {}, but for {} it must be in [{}, {}]", name, zero_point,
+                type.name(), lowest, highest);
 }
 
-inline status check_quantizer(const char* name, const quantizer& given, dtype type) {
-  if (auto scale = check_scale(name, given.scale); !scale) return scale;
-  return check_zero_point(name, given.zero_point, type);
+[[gnu::cold, gnu::noinline]] constexpr bool check_quantizer(const char* name, quantizer given,
+                                                            dtype type, status& error) {
+  if (const char* const fault = scale_fault(given.scale)) {
+    return refuse(error, errc::invalid_problem,
+                  "{}: the scale is {}, but must be positive and finite", name, fault);
+  }
+  return check_zero_point(name, given.zero_point, type, error);
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -17,16 +17,17 @@ struct workspace_needs {
   checked shared;
   checked per_worker;
 
-  [[nodiscard]] std::size_t bytes(int workers) const {
-    const checked total = shared + per_worker * greater(workers, 1);
-    if (total.overflowed()) return std::numeric_limits<std::size_t>::max();
-    return static_cast<std::size_t>(total.value() == 0 ? 0 : total.value() + cache_line - 1);
+  [[nodiscard]] constexpr std::size_t bytes(int workers) const {
+    std::size_t total = 0;
+    const auto count = static_cast<std::size_t>(greater(workers, 1));
+    const bool wrapped =
+        __builtin_mul_overflow(static_cast<std::size_t>(per_worker.value()), count, &total);
+    if (wrapped || total > checked::limit || shared.overflowed())
+      return std::numeric_limits<std::size_t>::max();
+    total += static_cast<std::size_t>(shared.value());
+    return total == 0 ? 0 : total + cache_line - 1;
   }
 };
-
-inline status empty_plan() {
-  return {errc::invalid_problem, "the plan is empty: check the result of plan() before using it"};
-}
 
 // A validated context.
 struct workers {
@@ -39,26 +40,35 @@ struct workers {
   index_t scratch_bytes = 0;
 };
 
-inline status check_context(const context& given, const workspace_needs& needs, workers& crew) {
+inline namespace OPKILN_FLAGS {
+
+inline bool check_planned(bool is_planned, status& error) {
+  return is_planned ||
+         refuse(error, errc::invalid_problem, "the plan is empty: planning it failed");
+}
+
+inline bool check_context(const context& given, const workspace_needs& needs, workers& crew,
+                          status& error) {
   const int count = given.executor.workers();
   if (count < 1) {
-    return {errc::invalid_context, "executor: it has {} workers, but needs at least 1", {count}};
+    return refuse(error, errc::invalid_context, "executor: it has {} workers, but needs at least 1",
+                  count);
   }
   const std::size_t bytes = needs.bytes(count);
   if (given.workspace.size() < bytes) {
-    return {errc::short_buffer,
-            "workspace: it has {} bytes, but {} are needed for {} worker(s)",
-            {given.workspace.size(), bytes, count}};
+    return refuse(error, errc::short_buffer,
+                  "workspace: it has {} bytes, but {} are needed for {} worker(s)",
+                  given.workspace.size(), bytes, count);
   }
   crew.executor = given.executor;
   crew.stream = given.stream;
   crew.cublas = given.cublas;
-  if (bytes == 0) return {};
+  if (bytes == 0) return true;
   crew.workspace = {given.workspace.data(), static_cast<index_t>(bytes)};
   crew.shared = align_to_cache_line(given.workspace.data());
   crew.first_scratch = crew.shared + needs.shared.value();
   crew.scratch_bytes = needs.per_worker.value();
-  return {};
+  return true;
 }
 
 // Tasks that are the cells of a grid, numbered with its last axis fastest.
@@ -134,4 +144,5 @@ void run_tasks(const workers& crew, index_t tasks, checked nanoseconds, const Jo
             });
 }
 
+}  // namespace OPKILN_FLAGS
 }  // namespace opkiln::detail

@@ -3,6 +3,7 @@
 
 #include <ops/backend/cpu/conv.hpp>
 #include <ops/backend/cpu/conv1x1/sampling.hpp>
+#include <ops/backend/cpu/mcu/conv1x1.hpp>
 #include <ops/conv1x1.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/conv1x1/all.inc>

@@ -3,6 +3,7 @@
 
 #include <ops/backend/cpu/conv.hpp>
 #include <ops/backend/cpu/depthwise/axis.hpp>
+#include <ops/backend/cpu/mcu/depthwise.hpp>
 #include <ops/depthwise.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/depthwise/all.inc>

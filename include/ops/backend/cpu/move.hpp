@@ -8,7 +8,7 @@
 #include <ops/backend/cpu/simd.hpp>
 #include <ops/detail/tensor.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // As a block size: all of a pixel's channels are adjacent.
 inline constexpr int all_channels = 0;
@@ -68,7 +68,7 @@ struct packed_pixels {
 
 using patch_mover = void (*)(const tensor&, patch, const packed_pixels&);
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/move/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>

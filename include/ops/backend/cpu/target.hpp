@@ -5,22 +5,33 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
+#include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/backend/cpu/isa/portable.hpp>
 #include <ops/detail/kernel.hpp>
 #ifdef __x86_64__
 #include <ops/backend/cpu/isa/avx2.hpp>
 #include <ops/backend/cpu/isa/avx512.hpp>
 #include <ops/backend/cpu/isa/avx512_vnni.hpp>
+#elif defined(__aarch64__)
+#include <ops/backend/cpu/isa/neon.hpp>
+#include <ops/backend/cpu/isa/neon_dot.hpp>
 #endif
 
 namespace opkiln::detail {
 
+inline namespace OPKILN_FLAGS {
+
 // Best first.
 #ifdef __x86_64__
-using all_targets = mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
+using usual_targets = mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
+#elif defined(__aarch64__)
+using usual_targets = mp_list<neon_dot::target, neon::target>;
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+using usual_targets = mp_list<mcu::target>;
 #else
-using all_targets = mp_list<portable::target>;
+using usual_targets = mp_list<portable::target>;
 #endif
+using all_targets = mp::mp_set_push_back<usual_targets, mcu::target, portable::target>;
 
 template <class Isa>
 struct is_target_of {
@@ -32,7 +43,7 @@ template <class Backend>
 struct targets_of;
 template <>
 struct targets_of<cpu> {
-  using type = all_targets;
+  using type = usual_targets;
 };
 // Sets of another architecture drop out, so that one list serves a cross build too.
 template <class... Isas>
@@ -44,7 +55,7 @@ template <class Backend>
 concept cpu_backend = requires { typename targets_of<Backend>::type; };
 
 template <class Config, class Target, class Spec>
-bool prepare_if_available(Spec& spec) {
+constexpr bool prepare_if_available(Spec& spec) {
   if (!Target::available()) return false;
   spec.isa = Target::isa::name;
   prepare(Target{}, typename Config::operation{}, Config{}, spec);
@@ -52,20 +63,23 @@ bool prepare_if_available(Spec& spec) {
 }
 
 template <class Config, class Spec, class... Targets>
-status prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
-  if ((prepare_if_available<Config, Targets>(spec) || ...)) return {};
-  return {errc::unsupported_cpu,
-          "this processor runs none of the kernel's instruction sets; add ops::isa::portable"};
+constexpr bool prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
+  return (prepare_if_available<Config, Targets>(spec) || ...);
 }
+
+}  // namespace OPKILN_FLAGS
 
 // An operator's kernel file defines `prepare(target, operator, Config, spec&)`, which also serves
 // targets that derive from its own. It sets the spec's sizes and entry points, and is called only
 // on a processor that runs its instruction set.
 struct cpu_implementation {
   template <class Config, class Spec>
-  static status prepare(Spec& spec) {
+  OPKILN_BY_FLAGS static constexpr bool prepare(Spec& spec, status& error) {
     require_strict_floats<Config>();
-    return prepare_first<Config>(spec, typename targets_of<typename Config::backend>::type{});
+    return prepare_first<Config>(spec, typename targets_of<typename Config::backend>::type{}) ||
+           refuse(
+               error, errc::unsupported_cpu,
+               "this processor runs none of the kernel's instruction sets; add ops::isa::portable");
   }
 };
 

@@ -6,7 +6,7 @@
 
 namespace opkiln::detail {
 
-namespace oracle {
+namespace OPKILN_FLAGS::oracle {
 
 template <class Src, class Dst>
 status run_bias_gradient(const bias_call& call) {
@@ -21,15 +21,15 @@ status run_bias_gradient(const bias_call& call) {
   return {};
 }
 
-}  // namespace oracle
+}  // namespace OPKILN_FLAGS::oracle
 
 template <>
 struct implementation<bias_backward_op, reference> {
   template <class Config>
-  static status prepare(bias_spec& spec) {
+  static bool prepare(bias_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_bias_gradient<storage_t<typename Config::src>,
                                           storage_t<typename Config::dst>>;
-    return {};
+    return true;
   }
 };
 

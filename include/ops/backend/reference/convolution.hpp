@@ -11,7 +11,7 @@
 #include <ops/depthwise.hpp>
 #include <ops/local.hpp>
 
-namespace opkiln::detail::oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 // One weight: of output channel `o`, and input channel `i` of its group, at an output position.
 struct tap {
@@ -61,7 +61,7 @@ struct convolution {
   // The packed table has one of these per output channel. The packed filter is in oihw order.
   struct channel {
     bias_element bias;
-    float sum_scale;
+    float filter_scale;
   };
 
   static sum product(const conv_spec& spec, src_element a, weight b) {
@@ -78,7 +78,7 @@ struct convolution {
     for (index_t c = 0; c < spec.dst_shape().c; ++c) {
       channel& packed = reinterpret_cast<channel*>(table)[c];
       if (given.bias != nullptr) packed.bias = static_cast<const bias_element*>(given.bias)[c];
-      packed.sum_scale = spec.sum_scale(given.scales, c);
+      packed.filter_scale = spec.filter_scale(given.scales, c);
     }
     if (spec.reads_plain_filter) return;
     const filter_shape& size = spec.filter;
@@ -138,7 +138,9 @@ struct convolution {
 
     if constexpr (dtype(Dst{}).is_float()) {
       double v = is_float ? static_cast<double>(total)
-                          : static_cast<std::int32_t>(total) * static_cast<double>(own.sum_scale);
+                          : static_cast<std::int32_t>(total) *
+                                static_cast<double>(
+                                    rounded_product(spec.quantization.src.scale, own.filter_scale));
       v = v + static_cast<float>(own.bias) + static_cast<float>(full_bias) +
           static_cast<float>(residual);
       return static_cast<dst_element>(activate(spec.activation, static_cast<float>(v)));
@@ -147,7 +149,8 @@ struct convolution {
       if constexpr (dtype(Dst{}).is_quantized()) {
         const std::int32_t code = +residual;
         return static_cast<dst_element>(requantize(spec, static_cast<std::int32_t>(total),
-                                                   own.sum_scale, has_residual ? &code : nullptr));
+                                                   own.filter_scale,
+                                                   has_residual ? &code : nullptr));
       } else {
         const auto wrapped = static_cast<dst_element>(total + static_cast<sum>(residual));
         return spec.activation == relu::value && wrapped < 0 ? dst_element{} : wrapped;
@@ -199,7 +202,7 @@ struct convolution {
   }
 };
 
-}  // namespace opkiln::detail::oracle
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle
 
 namespace opkiln::detail {
 
@@ -207,7 +210,7 @@ template <class Operator>
   requires std::is_same_v<typename Operator::spec, conv_spec>
 struct implementation<Operator, reference> {
   template <class Config>
-  static status prepare(conv_spec& spec) {
+  static bool prepare(conv_spec& spec, status& /*error*/) {
     using loops =
         oracle::convolution<typename Config::src, typename Config::weights, typename Config::dst>;
     if constexpr (Operator::role == conv_role::backward_filter) {
@@ -220,7 +223,7 @@ struct implementation<Operator, reference> {
       spec.pack = &loops::pack;
       spec.run = &loops::run;
     }
-    return {};
+    return true;
   }
 };
 

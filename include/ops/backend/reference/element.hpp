@@ -8,7 +8,7 @@
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 
-namespace opkiln::detail::oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 // The trip through memory keeps the compiler from fusing this product with the next addition.
 inline float rounded_product(float a, float b) {
@@ -58,4 +58,4 @@ Element& element_of(const tensor& whole, const shape& at) {
   return *whole.at<Element>(at.n, at.c, at.h, at.w);
 }
 
-}  // namespace opkiln::detail::oracle
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

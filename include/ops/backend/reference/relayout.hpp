@@ -10,7 +10,7 @@
 
 namespace opkiln::detail {
 
-namespace oracle {
+namespace OPKILN_FLAGS::oracle {
 
 template <class Dtype>
 storage_t<Dtype> read_element(const tensor& whole, const shape& at) {
@@ -74,14 +74,14 @@ status run_relayout(const movement_call& call) {
   return {};
 }
 
-}  // namespace oracle
+}  // namespace OPKILN_FLAGS::oracle
 
 template <>
 struct implementation<relayout_op, reference> {
   template <class Config>
-  static status prepare(relayout_spec& spec) {
+  static bool prepare(relayout_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_relayout<typename Config::src, typename Config::dst>;
-    return {};
+    return true;
   }
 };
 

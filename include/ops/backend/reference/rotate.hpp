@@ -9,7 +9,7 @@
 
 namespace opkiln::detail {
 
-namespace oracle {
+namespace OPKILN_FLAGS::oracle {
 
 inline status run_rotate(const movement_call& call) {
   const rotation direction = call.spec_as<rotate_spec>().rotation;
@@ -28,14 +28,14 @@ inline status run_rotate(const movement_call& call) {
   return {};
 }
 
-}  // namespace oracle
+}  // namespace OPKILN_FLAGS::oracle
 
 template <>
 struct implementation<rotate_op, reference> {
   template <class Config>
-  static status prepare(rotate_spec& spec) {
+  static bool prepare(rotate_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_rotate;
-    return {};
+    return true;
   }
 };
 

@@ -100,32 +100,34 @@ struct conv_operator : Signatures {
     return given;
   }
 
-  static status resolve(const problem& given, const problem& fixed, const kernel_key& key,
-                        spec& resolved) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, const problem& fixed,
+                                                const kernel_key& key, spec& resolved,
+                                                status& error) {
     resolved.name = Operator::name;
     resolved.role = Role;
     resolved.key = key;
-    return resolve_conv(Operator::request_of(given), Operator::request_of(fixed), resolved);
+    conv_request request = Operator::request_of(given);
+    return resolve_conv(request, Operator::request_of(fixed), resolved, error);
   }
 
   template <class Config>
-  static status resolve_types(spec& resolved) {
+  OPKILN_BY_FLAGS static constexpr bool resolve_types(spec& resolved, status& error) {
     if constexpr (Config::key.types.src.is_quantized()) {
-      resolved.check_scales = &check_filter_scales;
-      return resolve_quantization(resolved);
+      resolved.check_scales = &check_filter_scales<!needs_no_floats<Config>>;
+      return resolve_quantization(resolved, error);
     } else {
       resolved.quantization = {};
-      return {};
+      return true;
     }
   }
 
-  static status check_prepared(const spec& prepared) {
-    const workspace_needs& workspace = prepared.workspace;
-    if (!(prepared.table_bytes + prepared.filter_bytes + workspace.shared + workspace.per_worker)
-             .overflowed()) {
-      return {};
-    }
-    return {errc::overflow, "the packed weights or the workspace would overflow their size"};
+  OPKILN_BY_FLAGS static constexpr bool check_prepared(const spec& prepared, status& error) {
+    // Each is at most one past the limit, so their sum does not wrap.
+    const index_t total = prepared.table_bytes.value() + prepared.filter_bytes.value() +
+                          prepared.workspace.shared.value() + prepared.workspace.per_worker.value();
+    return total <= checked::limit ||
+           refuse(error, errc::overflow,
+                  "the packed weights or the workspace would overflow their size");
   }
 };
 

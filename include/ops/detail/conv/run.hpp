@@ -7,11 +7,13 @@
 #include <ops/detail/conv/weights.hpp>
 #include <ops/detail/overlap.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 struct conv_views {
   const any_const_view& src;
   const any_view& dst;
+  // A pointer, so that a program that gives no addends does not carry their checks.
+  bool (*check_addends)(const conv_views&, conv_call&, status&) = nullptr;
   const any_const_view* full_bias = nullptr;
   const any_const_view* residual = nullptr;
 };
@@ -21,69 +23,83 @@ inline tensor_needs needs_of(const conv_spec& spec, const char* name, dtype type
   return {name, type, spec.key.layout.src, spec.key.backend.space(), size};
 }
 
-// A view with a shape but no data is a mistake, not an absence.
-inline bool is_present(const any_const_view* given) {
-  return given != nullptr && (given->data != nullptr || given->shape != shape{});
+[[gnu::noinline]] inline bool check_view(const conv_spec& spec, const char* name, dtype type,
+                                         const shape& size, const any_const_view& given,
+                                         tensor& viewed, status& error) {
+  return check_tensor(needs_of(spec, name, type, size), given, viewed, error);
 }
 
-inline status check_addends(const conv_spec& spec, const conv_views& views, conv_call& call) {
+// A kernel set's plan calls this first. The functions below take it for granted.
+[[gnu::noinline]] inline bool check_kinds(const conv_spec& spec, const conv_views& views,
+                                          status& error) {
+  const signature& types = spec.key.types;
+  return check_planned(spec.run != nullptr, error) &&
+         check_kind(needs_of(spec, "src", types.src, spec.src_shape()), views.src, error) &&
+         check_kind(needs_of(spec, "dst", types.dst, spec.dst_shape()), views.dst, error);
+}
+
+// A view with a shape but no data is a mistake, not an absence.
+inline bool is_present(const any_const_view& given) {
+  return given.data != nullptr || given.shape != shape{};
+}
+
+inline bool check_addends(const conv_views& views, conv_call& call, status& error) {
+  const conv_spec& spec = *call.spec;
+  const bool has_bias = is_present(*views.full_bias);
+  const bool has_residual = is_present(*views.residual);
+  if (!has_bias && !has_residual) return true;
+  if (spec.role != conv_role::forward)
+    return refuse(error, errc::invalid_tensor, "{}: a gradient has none", "addends");
   const dtype dst = spec.key.types.dst;
-  if (!is_present(views.full_bias) && !is_present(views.residual)) return {};
-  if (spec.role != conv_role::forward) {
-    return {errc::invalid_tensor, "addends: a gradient has no bias and no residual"};
+  if (has_residual && dst.is_quantized() && is_left_out(spec.quantization.residual.scale)) {
+    return refuse(error, errc::invalid_problem,
+                  "quantization.residual: the scale is zero, but there is a residual");
   }
-  if (is_present(views.full_bias)) {
-    const tensor_needs needs = needs_of(spec, "addends.bias", spec.bias_type(), spec.dst_shape());
-    if (auto valid = check_tensor(needs, *views.full_bias, call.full_bias); !valid) return valid;
-  }
-  if (!is_present(views.residual)) return {};
-  if (dst.is_quantized() && is_left_out(spec.quantization.residual.scale)) {
-    return {errc::invalid_problem,
-            "quantization.residual: the scale is zero, but there is a residual"};
-  }
-  return check_tensor(needs_of(spec, "addends.residual", dst, spec.dst_shape()), *views.residual,
-                      call.residual);
+  const shape& size = spec.geometry.output;
+  return (!has_bias || check_view(spec, "addends.bias", spec.bias_type(), size, *views.full_bias,
+                                  call.full_bias, error)) &&
+         (!has_residual ||
+          check_view(spec, "addends.residual", dst, size, *views.residual, call.residual, error)) &&
+         check_disjoint(2,
+                        {{"dst", call.dst},
+                         {"workspace", call.crew.workspace},
+                         {"addends.bias", call.full_bias},
+                         {"addends.residual", call.residual}},
+                        error);
 }
 
 // Everything but the content of the weights, of which `weights` gives the memory.
-[[gnu::noinline]] inline status check_call(const conv_spec& spec, const conv_views& views,
-                                           const checked_weights& weights, const context& lent,
-                                           const workspace_needs& workspace, conv_call& call) {
-  const signature& types = spec.key.types;
+[[gnu::noinline]] inline bool check_call(const conv_spec& spec, const conv_views& views,
+                                         const checked_weights& weights, const context& lent,
+                                         const workspace_needs& workspace, conv_call& call,
+                                         status& error) {
   call.spec = &spec;
-  if (auto valid =
-          check_tensor(needs_of(spec, "src", types.src, spec.src_shape()), views.src, call.src);
-      !valid) {
-    return valid;
-  }
-  if (auto valid =
-          check_tensor(needs_of(spec, "dst", types.dst, spec.dst_shape()), views.dst, call.dst);
-      !valid) {
-    return valid;
-  }
-  if (auto valid = check_addends(spec, views, call); !valid) return valid;
-  if (auto valid = check_context(lent, workspace, call.crew); !valid) return valid;
-  return check_disjoint(2, {{"dst", call.dst},
-                            {"workspace", call.crew.workspace},
-                            {"src", call.src},
-                            {"addends.bias", call.full_bias},
-                            {"addends.residual", call.residual},
-                            {"weights", weights.filter},
-                            {"bias", weights.bias},
-                            {"scales", weights.scales}});
+  return check_extents("src", spec.src_shape(), views.src, call.src, error) &&
+         check_extents("dst", spec.dst_shape(), views.dst, call.dst, error) &&
+         check_context(lent, workspace, call.crew, error) &&
+         check_disjoint(2,
+                        {{"dst", call.dst},
+                         {"workspace", call.crew.workspace},
+                         {"src", call.src},
+                         {"weights", weights.filter},
+                         {"bias", weights.bias},
+                         {"scales", weights.scales}},
+                        error) &&
+         (views.check_addends == nullptr || views.check_addends(views, call, error));
 }
 
 [[gnu::noinline]] inline status run_packed(const conv_spec& spec, const packed_header& header,
                                            const conv_views& views, const packed_weights& packed,
                                            const context& lent) {
-  if (spec.run == nullptr) return empty_plan();
-  if (auto valid = check_packed(spec, header, packed); !valid) return valid;
   checked_weights weights;
   weights.filter = {packed.bytes().data(), packed_size(spec)};
   conv_call call;
-  if (auto valid = check_call(spec, views, weights, lent, spec.workspace, call); !valid)
-    return valid;
-  if (call.dst.size.n == 0) return {};
+  if (status error; !check_planned(spec.run != nullptr, error) ||
+                    !check_packed(spec, header, packed, error) ||
+                    !check_call(spec, views, weights, lent, spec.workspace, call, error) ||
+                    call.dst.size.n == 0) {
+    return error;
+  }
   call.table = packed.bytes().data() + cache_line;
   call.filter = call.table + table_area(spec);
   call.may_have_bias = !label_of(packed).on_device || label_of(packed).has_bias;
@@ -91,7 +107,7 @@ inline status check_addends(const conv_spec& spec, const conv_views& views, conv
 }
 
 // A plain filter is packed into the workspace, after the kernel's own shared part.
-inline workspace_needs plain_workspace(const conv_spec& spec) {
+constexpr workspace_needs plain_workspace(const conv_spec& spec) {
   const checked filter = spec.reads_plain_filter ? 0 : spec.filter_bytes.in_whole_cache_lines();
   return {spec.workspace.shared + table_area(spec) + filter, spec.workspace.per_worker};
 }
@@ -99,51 +115,51 @@ inline workspace_needs plain_workspace(const conv_spec& spec) {
 [[gnu::noinline]] inline status run_plain(const conv_spec& spec, const conv_views& views,
                                           const any_const_filter& filter,
                                           const any_const_bias& bias, const context& lent) {
-  if (spec.run == nullptr) return empty_plan();
   checked_weights weights;
-  if (auto valid = check_weights(spec, filter, bias, weights); !valid) return valid;
   conv_call call;
-  if (auto valid = check_call(spec, views, weights, lent, plain_workspace(spec), call); !valid) {
-    return valid;
+  status error;
+  if (!check_weights(spec, filter, bias, weights, error) ||
+      !check_call(spec, views, weights, lent, plain_workspace(spec), call, error) ||
+      call.dst.size.n == 0) {
+    return error;
   }
-  if (call.dst.size.n == 0) return {};
   std::byte* const area = call.crew.shared + spec.workspace.shared.value();
-  if (auto packed = pack_into(spec, weights.plain, area, lent.stream); !packed) return packed;
+  if (!pack_into(spec, weights.plain, area, lent.stream, error)) return error;
   call.table = area;
   call.may_have_bias = bias.size != 0;
   call.filter = spec.reads_plain_filter ? static_cast<const std::byte*>(filter.data)
                                         : area + table_area(spec);
-  return spec.run(call);
+  error = spec.run(call);
+  return error;
 }
 
 [[gnu::noinline]] inline status run_filter_gradient(const conv_spec& spec,
                                                     const any_const_view& src,
                                                     const any_const_view& dst_gradient,
                                                     const any_filter& filter, const context& lent) {
-  if (spec.run_filter_gradient == nullptr) return empty_plan();
   const signature& types = spec.key.types;
   filter_gradient_call call;
   call.spec = &spec;
   byte_range written;
-  if (auto valid = check_filter(spec, filter, types.dst, written); !valid) return valid;
-  if (auto valid =
-          check_tensor(needs_of(spec, "src", types.src, spec.geometry.input), src, call.src);
-      !valid) {
-    return valid;
-  }
-  const tensor_needs needs = needs_of(spec, "dst_gradient", types.weights, spec.geometry.output);
-  if (auto valid = check_tensor(needs, dst_gradient, call.dst_gradient); !valid) return valid;
-  if (auto valid = check_context(lent, spec.workspace, call.crew); !valid) return valid;
-  if (auto apart = check_disjoint(2, {{"filter", written},
-                                      {"workspace", call.crew.workspace},
-                                      {"src", call.src},
-                                      {"dst_gradient", call.dst_gradient}});
-      !apart) {
-    return apart;
+  if (status error;
+      !check_planned(spec.run_filter_gradient != nullptr, error) ||
+      !check_kind("filter", filter.dtype, types.dst, filter.space, spec.key.backend.space(),
+                  error) ||
+      !check_filter(spec, filter, written, call.position, error) ||
+      !check_view(spec, "src", types.src, spec.geometry.input, src, call.src, error) ||
+      !check_view(spec, "dst_gradient", types.weights, spec.geometry.output, dst_gradient,
+                  call.dst_gradient, error) ||
+      !check_context(lent, spec.workspace, call.crew, error) ||
+      !check_disjoint(2,
+                      {{"filter", written},
+                       {"workspace", call.crew.workspace},
+                       {"src", call.src},
+                       {"dst_gradient", call.dst_gradient}},
+                      error)) {
+    return error;
   }
   call.filter = filter.data;
   call.format = filter.format;
-  call.position = {filter.shape, filter.format};
   const bool has_padding = call.position.elements() != filter_elements(filter.shape);
   if (has_padding || src.shape.n == 0) {
     if (auto zeroed = fill_bytes(spec.device, filter.data, 0, written.bytes, lent.stream);
@@ -154,4 +170,4 @@ inline workspace_needs plain_workspace(const conv_spec& spec) {
   return src.shape.n == 0 ? status{} : spec.run_filter_gradient(call);
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -14,6 +14,7 @@
 #include <ops/filter.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/quantization.hpp>
+#include <ops/weights.hpp>
 
 namespace opkiln::detail {
 
@@ -30,9 +31,9 @@ struct conv_geometry {
   index_t groups = 1;
   bool flip = false;
 
-  [[nodiscard]] index_t group_inputs() const { return input.c / groups; }
-  [[nodiscard]] index_t group_outputs() const { return output.c / groups; }
-  [[nodiscard]] index_t taps() const { return window.h * window.w; }
+  [[nodiscard]] constexpr index_t group_inputs() const { return input.c / groups; }
+  [[nodiscard]] constexpr index_t group_outputs() const { return output.c / groups; }
+  [[nodiscard]] constexpr index_t taps() const { return window.h * window.w; }
 };
 
 // A validated filter and bias, as the user gave them.
@@ -55,14 +56,19 @@ struct conv_spec {
   bool per_position = false;  // The local layer.
   opkiln::activation activation;
   opkiln::quantization quantization;  // Zero for tensors that are not quantized; has a rounding.
-  status (*check_scales)(const conv_spec&, std::span<const float>) = nullptr;  // If quantized.
+  bool (*check_scales)(const conv_spec&, std::span<const float>,
+                       status&) = nullptr;  // If quantized.
+  std::int32_t lowest_code = 0;             // With tflite rounding, the activation.
+  std::int32_t highest_code = 0;
 
   // The backend fills in the rest. Packed weights are a table of per-channel values, then the
   // filter.
   const char* isa = "none";
   checked table_bytes;
   checked filter_bytes;
-  bool reads_plain_filter = false;  // Then `pack` makes the table alone.
+  bool reads_plain_filter = false;       // Then `pack` makes the table alone.
+  bool is_compact = false;               // The kernel is that for -Os, which packs in its own way.
+  bool multiplies_signed_codes = false;  // Else the CPU makes its 8-bit inputs unsigned.
   workspace_needs workspace;
   // Both areas are zeroed beforehand.
   void (*pack)(const conv_spec&, const plain_weights&, std::byte* table,
@@ -81,13 +87,13 @@ struct conv_spec {
   [[nodiscard]] const shape& dst_shape() const {
     return role == conv_role::backward_data ? geometry.input : geometry.output;
   }
-  [[nodiscard]] dtype bias_type() const {
-    return key.types.dst.is_quantized() ? qs32{} : key.types.dst;
+  [[nodiscard]] dtype bias_type() const { return bias_dtype_of(key.types.dst); }
+  [[nodiscard]] float filter_scale(const float* channel_scales, index_t channel) const {
+    return channel_scales != nullptr ? channel_scales[channel] : quantization.filter.scale;
   }
   // The scale of a channel's integer sum.
   [[nodiscard]] float sum_scale(const float* channel_scales, index_t channel) const {
-    return quantization.src.scale *
-           (channel_scales != nullptr ? channel_scales[channel] : quantization.filter.scale);
+    return quantization.src.scale * filter_scale(channel_scales, channel);
   }
 };
 

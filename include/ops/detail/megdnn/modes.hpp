@@ -68,13 +68,13 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   if (!planned || move.size.n == 0) return planned.error();
 
   // All that a move could refuse is refused here, before anything is written.
-  if (auto valid = check_address("src", src.data, src.dtype); !valid) return valid;
-  if (auto valid = check_address("dst", dst.data, dst.dtype); !valid) return valid;
+  if (status error; !check_address("src", src.data, src.dtype, error)) return error;
+  if (status error; !check_address("dst", dst.data, dst.dtype, error)) return error;
   workers crew;
-  if (auto valid = check_context(lent, {}, crew); !valid) return valid;
+  if (status error; !check_context(lent, {}, crew, error)) return error;
   const byte_range written{dst.data, static_cast<index_t>(recipe.made.bytes)};
   const byte_range read{src.data, recipe.src_elements * src.dtype.bits() / 8};
-  if (auto apart = check_disjoint(1, {{"dst", written}, {"src", read}}); !apart) return apart;
+  if (status error; !check_disjoint(1, {{"dst", written}, {"src", read}}, error)) return error;
   if (recipe.pads) {
     const int zero = dst.dtype.is_quantized() ? dst.codes.zero_point : 0;
     const status filled =

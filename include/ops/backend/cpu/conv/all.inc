@@ -9,4 +9,5 @@
 #include <ops/backend/cpu/conv/finish_floats.inc>
 #include <ops/backend/cpu/conv/finish_integers.inc>
 #include <ops/backend/cpu/conv/io.inc>
+#include <ops/backend/cpu/conv/compact.inc>
 // clang-format on

@@ -80,6 +80,31 @@ template <class Element>
   }
 }
 
+// The same for tflite rounding, with the steps of `tflite_multiplier::times`.
+[[gnu::noinline]] inline void requantize_as_tflite(const conv_call& call, const patch& part,
+                                                   std::int32_t* sums, index_t pitch) {
+  const channel_table table(call);
+  const std::int32_t zero_point = call.spec->quantization.dst.zero_point;
+  const ints low = ints{} + (call.spec->lowest_code - zero_point);
+  const ints high = ints{} + (call.spec->highest_code - zero_point);
+  const index_t count = part.pixels() * pitch;
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    const ints mantissa = load(table.mantissas() + part.c + c);
+    const ints shift = load(table.shifts() + part.c + c);
+    const ints left = shift > 0 ? shift : ints{};
+    const ints right = left - shift;
+    const auto dropped = as<ints>(((words{} + 1) << as<words>(right)) - 1);
+    for (index_t i = c; i < count; i += pitch) {
+      const auto raised = as<ints>(load_as<words>(sums + i) << as<words>(left));
+      const ints product = doubled_high_product(raised, mantissa);
+      // A comparison that holds gives -1.
+      ints code = (product >> right) - ((product & dropped) > (dropped >> 1) - (product < 0));
+      code = code < low ? low : code;
+      store(sums + i, (code > high ? high : code) + zero_point);
+    }
+  }
+}
+
 [[gnu::noinline]] inline void requantize_to_bytes(const conv_call& call, const conv_io& io,
                                                   const patch& part, const std::int32_t* sums,
                                                   index_t pitch) {
@@ -127,7 +152,11 @@ void finish_quantizing(const conv_call& call, const conv_io& io, const patch& pa
   } else {
     const bool keeps_sums =
         sizeof(Element) == 4 && plain && spec.activation.function == activation::kind::identity;
-    if (!keeps_sums) requantize_in_place<Element>(call, io, part, sums, pitch);
+    if (sizeof(Element) == 1 && spec.quantization.rounding == rounding::tflite) {
+      requantize_as_tflite(call, part, sums, pitch);
+    } else if (!keeps_sums) {
+      requantize_in_place<Element>(call, io, part, sums, pitch);
+    }
     write_results<Element>(call, io, part, sums, pitch);
   }
   clear_padding_lanes(call.dst, part, static_cast<std::uint8_t>(spec.quantization.dst.zero_point));

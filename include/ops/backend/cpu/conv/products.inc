@@ -23,16 +23,21 @@ template <class Target, class Weights>
 constexpr auto choose_products() {
   if constexpr (dtype(Weights{}).is_float()) {
     return float_products{};
-  } else if constexpr (!requires { typename Target::quads; }) {
-    return pair_products{};
-  } else if constexpr (std::is_signed_v<storage_t<Weights>>) {
-    return typename Target::quads{};
+  } else if constexpr (std::is_signed_v<storage_t<Weights>> &&
+                       requires { typename Target::quads; }) {
+    return typename Target::quads{};  // Less its zero point, an unsigned weight has nine bits.
+  } else if constexpr (requires { typename Target::pairs; }) {
+    return typename Target::pairs{};
   } else {
-    return typename Target::pairs{};  // Less its zero point, an unsigned weight has nine bits.
+    return pair_products{};
   }
 }
 template <class Target, class Weights>
 using products_for = decltype(choose_products<Target, Weights>());
+
+// Arm's quads take signed inputs. All other products take unsigned ones.
+template <class Products>
+inline constexpr bool takes_signed_codes = requires { typename Products::signed_inputs; };
 
 // For the end of a tile's loop, where GCC would else move its sums between registers.
 template <class Vector, int Count>

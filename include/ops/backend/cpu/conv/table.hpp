@@ -7,9 +7,10 @@
 #include <type_traits>
 
 #include <ops/detail/conv/spec.hpp>
+#include <ops/detail/conv/tflite.hpp>
 #include <ops/weights.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // Arrays of 32-bit values. Each is long enough that a vector can be read from any channel on.
 class channel_table {
@@ -30,6 +31,13 @@ class channel_table {
     return reinterpret_cast<float*>(first_ + (2 * bytes_each_));
   }
   [[nodiscard]] float& largest_multiplier() const { return multipliers()[(bytes_each_ / 4) - 1]; }
+  // With tflite rounding, these two take the place of the floats.
+  [[nodiscard]] std::int32_t* mantissas() const {
+    return reinterpret_cast<std::int32_t*>(multipliers());
+  }
+  [[nodiscard]] std::int32_t* shifts() const {
+    return reinterpret_cast<std::int32_t*>(sum_scales());
+  }
   // With float outputs of integer sums.
   [[nodiscard]] float* float_biases() const { return multipliers(); }
 
@@ -58,6 +66,12 @@ void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* me
       table.starts()[c] = static_cast<std::uint32_t>(bias);
     }
     if constexpr (dtype(Src{}).is_quantized()) {
+      if (Dst::info.bits == 8 && spec.quantization.rounding == rounding::tflite) {
+        const tflite_multiplier multiplier = tflite_multiplier_of(spec, given.scales, c);
+        table.mantissas()[c] = multiplier.mantissa;
+        table.shifts()[c] = multiplier.shift;
+        continue;
+      }
       const float scale = table.sum_scales()[c] = spec.sum_scale(given.scales, c);
       if constexpr (Dst::info.bits == 8) {
         const float multiplier = table.multipliers()[c] = scale / spec.quantization.dst.scale;
@@ -67,11 +81,11 @@ void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* me
   }
 }
 
-// Integer kernels first flip the top bit of signed inputs, which makes every code unsigned.
+// Integer kernels first flip the top bit of inputs that are not of the kind that they multiply.
 inline std::uint8_t sign_flip(const conv_spec& spec) {
-  return spec.key.types.src.lowest() < 0 ? 0x80 : 0;
+  return (spec.key.types.src.lowest() < 0) != spec.multiplies_signed_codes ? 0x80 : 0;
 }
-inline std::uint8_t unsigned_zero_point(const conv_spec& spec) {
+inline std::uint8_t flipped_zero_point(const conv_spec& spec) {
   return static_cast<std::uint8_t>(spec.quantization.src.zero_point ^ sign_flip(spec));
 }
 
@@ -87,8 +101,10 @@ std::uint32_t pack_weight(const conv_spec& spec, Weight weight, std::uint32_t& w
     constexpr int bits = 32 / Depth;
     const auto value = static_cast<std::uint32_t>(weight - spec.quantization.filter.zero_point);
     word |= (value & ((1U << bits) - 1)) << (slot * bits);
-    return Depth == 4 ? value * unsigned_zero_point(spec) : 0;
+    const std::uint8_t zero = flipped_zero_point(spec);
+    const std::int32_t code = spec.multiplies_signed_codes ? static_cast<std::int8_t>(zero) : zero;
+    return Depth == 4 ? value * static_cast<std::uint32_t>(code) : 0;
   }
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -5,6 +5,7 @@
 #include <ops/backend/cpu/conv1x1/weights.inc>
 #include <ops/backend/cpu/conv1x1/product.inc>
 #include <ops/backend/cpu/conv1x1/planar.inc>
+#include <ops/backend/cpu/conv1x1/compact.inc>
 #include <ops/backend/cpu/conv1x1/filter_gradient.inc>
 #include <ops/backend/cpu/conv1x1/prepare.inc>
 // clang-format on

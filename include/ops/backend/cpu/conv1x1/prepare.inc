@@ -1,6 +1,13 @@
 // Choosing the conv1x1 kernel for a kernel type.
 
 template <std::derived_from<target> Target, class Config>
+  requires is_compact<Config>
+void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+  compact_conv1x1<may_curve<Config>>::describe(spec);
+}
+
+template <std::derived_from<target> Target, class Config>
+  requires(!is_compact<Config>)
 void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
   using products = products_for<Target, typename Config::weights>;
   constexpr bool extra_store = (std::is_same_v<typename Config::src, f32> &&
@@ -8,6 +15,7 @@ void prepare(Target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/, conv_sp
                                (products::depth == 4 && Config::dst::info.bits == 8);
   using job = conv1x1_product<products, extra_store>;
   job::describe(spec);
+  spec.multiplies_signed_codes = takes_signed_codes<products>;
   spec.pack =
       &pack_conv1x1<typename Config::src, typename Config::weights, typename Config::dst, products>;
   if constexpr (std::is_same_v<typename Config::src, f32> &&

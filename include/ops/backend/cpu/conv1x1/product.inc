@@ -1,6 +1,6 @@
 // conv1x1 and its data gradient: blocks of pixels by panels of output channels.
 
-// One vector of unsigned codes, which starts at code `i`.
+// One vector of flipped codes, which starts at code `i`.
 template <int Depth>
 [[gnu::always_inline]] inline void store_as_words(std::byte* to, index_t i, words codes,
                                                   std::uint8_t zero) {
@@ -19,7 +19,7 @@ template <int Depth>
 inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::byte* to,
                            index_t count) {
   const std::uint32_t flip = in_each_byte(sign_flip(spec));
-  const std::uint8_t zero = unsigned_zero_point(spec);
+  const std::uint8_t zero = flipped_zero_point(spec);
   if (Depth == 4 && flip == 0 && codes == to) return;
   const index_t whole = count & -vector_bytes;
 #pragma GCC unroll 4
@@ -41,7 +41,9 @@ class conv1x1_product {
     constexpr index_t whole_tiles = 24;
     const index_t block_bytes =
         staged && size.panels.count <= 2 ? near_block_bytes : far_block_bytes;
-    return bounded(block_bytes / 4 / size.depth / whole_tiles, 1, 16) * whole_tiles;
+    // Each block reads all the weights, so many panels need more pixels to repay that.
+    const index_t least = size.panels.count > 2 ? 3 : 1;
+    return bounded(block_bytes / 4 / size.depth / whole_tiles, least, 16) * whole_tiles;
   }
   // Of staged pixels, in elements.
   static index_t staged_pitch(const product_shape<Products>& size) {
@@ -217,6 +219,8 @@ class conv1x1_product {
           !(has_planar_pieces || in_whole_vectors(dst, whole)))
         return false;
       job.bounds = tile_clamp(call_.spec->activation);
+      // Short sums have no time to spare for it.
+      job.fetches_outputs = dst.bytes > distant_bytes && size_.depth >= 32 && !has_planar_pieces;
     } else {
       if (!requantize_.only_saturates()) return false;
       // Blocks are written four pixels at a time, and the shortest tiles have fewer.

@@ -3,7 +3,7 @@
 
 #include <ops/detail/conv/spec.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // The outputs that read the input, not the padding.
 struct sampled_area {
@@ -52,4 +52,4 @@ inline void flatten_images(std::initializer_list<tensor*> all) {
   }
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

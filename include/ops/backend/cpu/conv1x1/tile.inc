@@ -5,14 +5,20 @@
 struct pair_step {
   index_t bytes;
   const pair_step* next;
+  index_t ahead;  // From this pair to its share of the inputs of a later tile.
 };
-inline constexpr pair_step adjacent_pairs{8, &adjacent_pairs};
+inline constexpr pair_step adjacent_pairs{8, &adjacent_pairs, 0};
 
-// The ring of a blocked layout, whose last step leads to the next plane.
+// The ring of a tensor that is read in place. In a blocked layout its last step leads to the next
+// plane.
 class block_steps {
  public:
-  explicit block_steps(const tensor& whole) : count_(bounded(whole.block() / 2, 1, 8)) {
-    for (index_t i = 0; i < count_; ++i) steps_[i] = {8, &steps_[(i + 1) & (count_ - 1)]};
+  explicit block_steps(const tensor& whole)
+      : count_(whole.channels_last ? 8 : bounded(whole.block() / 2, 1, 8)) {
+    for (index_t i = 0; i < count_; ++i) {
+      steps_[i] = {8, &steps_[(i + 1) & (count_ - 1)],
+                   4 * whole.step.pixel * (pixels_ahead + (i * 8 / count_))};
+    }
     if (!whole.channels_last) steps_[count_ - 1].bytes += 4 * (whole.step.plane - whole.block());
   }
   block_steps(const block_steps&) = delete;
@@ -48,6 +54,7 @@ struct row_product {
   const byte_requantizer* requantize = nullptr;  // If not null, the results are 8-bit codes.
   const float* multipliers = nullptr;
   index_t pixel_codes = 0;  // If not 0, a pixel has this many, and they are adjacent.
+  bool fetches_outputs = false;
 
   void advance(index_t pixels) {
     inputs.first += pixels * inputs.pixel_step;
@@ -93,6 +100,36 @@ template <class Products, int Width, int Height>
 #pragma GCC unroll 4
     for (int j = 0; j < Width; ++j) {
       sums[(i * Width) + j] = Products::add(sums[(i * Width) + j], input, factors[j]);
+    }
+  }
+}
+
+// The same for `Turn` words, which each pixel loads as the lanes of one vector.
+template <class Products, int Width, int Turn, int Height>
+[[gnu::always_inline]] inline void add_lanes(typename Products::vector (&sums)[Height * Width],
+                                             const pixel_pointers<Height>& pixels,
+                                             const std::byte* weights) {
+  using vector = typename Products::vector;
+  vector inputs[Height];
+#pragma GCC unroll 8
+  for (int i = 0; i < Height; ++i) {
+    const std::byte* const first = pixels.first[i] + pixels.offset;
+    inputs[i] = Turn == 4 ? load_as<vector>(first)
+                          : as<vector>(elements_of<std::uint64_t>{load_as<std::uint64_t>(first)});
+  }
+#pragma GCC unroll 16
+  for (int t = 0; t < Turn * Width; ++t) {
+    // Else all the weights are loaded first, and push the sums out of their registers.
+    if (t % 2 == 0) weights = opaque_here(weights);
+    const auto factor = load_as<vector>(weights + (t * vector_bytes));
+#pragma GCC unroll 8
+    for (int i = 0; i < Height; ++i) {
+      vector& sum = sums[(i * Width) + (t % Width)];
+      if constexpr (Products::depth == 4) {
+        sum = Products::add_lane(sum, inputs[i], t / Width, factor);
+      } else {
+        sum = accumulate_lane(sum, inputs[i], t / Width, factor);
+      }
     }
   }
 }
@@ -151,6 +188,16 @@ template <int Width, int Count>
   }
 }
 
+template <int Width>
+[[gnu::always_inline]] inline void fetch_outputs(const row_product& job, int pixels) {
+  const std::byte* out = job.out + (pixels_ahead * job.out_step);
+#pragma GCC unroll 1
+  for (; pixels > 0; --pixels, out += job.out_step) {
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) __builtin_prefetch(out + job.out_vectors[j], 1);
+  }
+}
+
 template <class Products, bool ExtraStore, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
@@ -158,13 +205,15 @@ template <class Products, bool ExtraStore, int Width, int Height>
   // Words in one turn of the loop. Integer inputs are always staged, and so need no ring.
   constexpr int turn = Products::depth == 4 ? 4 : 2;
   constexpr index_t turn_weights = turn * word_weights;
-  constexpr index_t fetched_each = pieces > 1 ? turn / 2 * cache_line : 0;
+  constexpr index_t fetched_each = is_fallback ? 0 : turn / 2 * cache_line;
   const index_t panel_bytes = job.inputs.depth * word_weights;
   index_t fetched = 0;
   const std::byte* const turns_end = job.weights + ((job.inputs.depth & -turn) * word_weights);
   const std::byte* const end = job.weights + panel_bytes;
   for (; tiles > 0; --tiles, job.advance(Height)) {
     pixel_pointers<Height> pixels(job.inputs);
+    if (Products::depth == 1 && Height > 1 && job.fetches_outputs)
+      fetch_outputs<Width>(job, Height);
     vector sums[Height * Width];
 #pragma GCC unroll 32
     for (int t = 0; t < Height * Width; ++t) {
@@ -177,12 +226,18 @@ template <class Products, bool ExtraStore, int Width, int Height>
     const index_t ahead = panel_bytes + fetched;
     fetched = fetched + fetched_each < turn_weights ? fetched + fetched_each : 0;
     for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
+      if constexpr (multiplies_by_lane && Products::depth != 2 && Height > 1) {
+        add_lanes<Products, Width, turn>(sums, pixels, weights);
+      } else {
 #pragma GCC unroll 4
-      for (int k = 0; k < turn; ++k)
-        add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
+        for (int k = 0; k < turn; ++k)
+          add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
+      }
 #pragma GCC unroll 2
       for (index_t i = 0; i < fetched_each; i += cache_line)
         __builtin_prefetch(weights + ahead + i, 0, 2);
+      if constexpr (Products::depth == 1 && Height > 1 && Width > 1 && !is_fallback)
+        __builtin_prefetch(pixels.first[0] + pixels.offset + step->ahead, 0, 2);
       pin_each(sums);
       pixels.advance(Products::depth > 1 ? 4 * turn : step->bytes);
       if constexpr (Products::depth == 1) step = opaque(step->next);

@@ -11,6 +11,7 @@
 #include <ops/backend/cpu/depthwise/sweep.inc>
 #include <ops/backend/cpu/depthwise/weights.inc>
 #include <ops/backend/cpu/depthwise/direct.inc>
+#include <ops/backend/cpu/depthwise/compact.inc>
 #include <ops/backend/cpu/depthwise/stage.inc>
 #include <ops/backend/cpu/depthwise/word_rows.inc>
 #include <ops/backend/cpu/depthwise/code_tile.inc>

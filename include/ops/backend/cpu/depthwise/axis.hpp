@@ -6,7 +6,7 @@
 
 #include <ops/detail/conv/spec.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // Output t reads inputs `origin + t * stride + tap * dilation`. Those outside [0, inputs) are zero.
 struct window_axis {
@@ -111,4 +111,4 @@ struct window_axes {
   }
 };
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -191,7 +191,7 @@ class code_row {
       } else {
 #pragma GCC unroll 4
         for (int i = 0; i < code_tile_length; ++i)
-          store_whole(out + (i * vector_bytes), sums[t][i]);
+          store_whole(out + (i * vector_bytes), pinned(sums[t][i]));
       }
     }
   }

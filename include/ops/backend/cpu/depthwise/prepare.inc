@@ -44,7 +44,10 @@ void prepare_depthwise(conv_spec& spec) {
   using products = products_for<Target, typename Config::weights>;
   constexpr int block = block_of<typename Config::src_layout>;
   constexpr bool forward = Config::operation::role == conv_role::forward;
-  if constexpr (forward && std::is_same_v<element, float>) {
+  if constexpr (is_compact<Config>) {
+    compact_depthwise<fixed_length(Config::fixed.window, false),
+                      fixed_length(Config::fixed.stride, false), may_curve<Config>>::describe(spec);
+  } else if constexpr (forward && std::is_same_v<element, float>) {
     constexpr bool down = !fills_vectors<float>(block);
     using job =
         direct_depthwise<float, block, fixed_length(Config::fixed.window, down),
@@ -57,11 +60,12 @@ void prepare_depthwise(conv_spec& spec) {
     constexpr int stride =
         forward ? fixed_length(Config::fixed.stride, false) : (Config::fixed.stride ? 1 : 0);
     using staged = staged_depthwise<products, taps, stride>;
+    spec.multiplies_signed_codes = takes_signed_codes<products>;
     describe_depthwise<Config, staged, products::depth>(spec);
     spec.workspace.per_worker = staged::scratch_bytes(spec);
     // The portable conversions of halves are too long to repeat in every tile.
     if constexpr (products::depth == 1 && fills_vectors<element>(block) &&
-                  (pieces > 1 || std::is_same_v<element, float>)) {
+                  (!is_fallback || std::is_same_v<element, float>)) {
       // The parts of a strided gradient have shorter windows.
       constexpr int part_taps = forward || Config::fixed.stride == 1 ? taps : 0;
       using direct = direct_depthwise<element, block, part_taps, stride, stride, false, false>;

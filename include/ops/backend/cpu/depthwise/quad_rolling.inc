@@ -24,7 +24,7 @@ class quad_window {
                                      Four src, Four dst)
       : requantize_(requantize),
         flip_(words{} + in_each_byte(sign_flip(*call.spec))),
-        padding_(words{} + in_each_byte(unsigned_zero_point(*call.spec))),
+        padding_(words{} + in_each_byte(flipped_zero_point(*call.spec))),
         src_(src),
         dst_(dst),
         inputs_(call.src.size.w),

@@ -112,7 +112,7 @@ template <class Window, class Lanes>
   index_t next = 0;
   if constexpr (Window::is_fixed) {
     // The last tile overlaps its neighbour.
-    if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && pieces > 1) {
+    if constexpr (Window::has_wide_tile && !Lanes::tiles_go_down && !is_fallback) {
       for (; along.outputs >= wide_tile &&
              (registers >= 32 || (along.outputs - next) % narrow_tile != 0) &&
              along.outputs - next > narrow_tile;

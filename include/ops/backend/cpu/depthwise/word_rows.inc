@@ -17,7 +17,7 @@ class word_stager {
         rows_{0, band.down.slots},
         columns_{0, band.across.slots},
         flip_(sign_flip(*call.spec)),
-        zero_(unsigned_zero_point(*call.spec)) {
+        zero_(flipped_zero_point(*call.spec)) {
     if (band.is_spread() || band.across.pixels < 4) return;
     // Only the pixels are staged. The padding around them is made from nothing.
     rows_ = {band.down.first_slot, band.down.first_slot + band.down.pixels};

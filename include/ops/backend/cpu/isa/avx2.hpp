@@ -9,12 +9,13 @@
 #include <ops/backend.hpp>
 #include <ops/backend/cpu/isa/region.hpp>
 #include <ops/backend/cpu/isa/x86.hpp>
+#include <ops/detail/flags.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
 #define OPKILN_BEGIN_AVX2 OPKILN_BEGIN_TARGET("avx2,fma,f16c")
 
-namespace opkiln::detail::avx2 {
+namespace opkiln::detail::inline OPKILN_FLAGS::avx2 {
 
 struct target {
   using isa = opkiln::isa::avx2;
@@ -25,6 +26,7 @@ OPKILN_BEGIN_AVX2
 
 inline constexpr int lanes = 8;
 inline constexpr int registers = 16;
+inline constexpr bool is_fallback = false;
 
 using floats [[gnu::vector_size(32)]] = float;
 using ints [[gnu::vector_size(32)]] = std::int32_t;
@@ -46,6 +48,7 @@ inline Vector pinned(Vector v) {
 
 inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm256_cvtps_epi32(v)); }
 
+inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = false;
 using mask = words;  // The top bit of each lane.
 inline mask mask_of(std::uint32_t bits) {
@@ -189,6 +192,20 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
   return reinterpret_cast<words>(_mm256_packs_epi16(low, high));
 }
 
+inline ints doubled_high_product(ints a, ints b) {
+  using longs [[gnu::vector_size(32)]] = std::uint64_t;
+  using whole = __m256i;
+  const auto x = reinterpret_cast<longs>(a);
+  const auto y = reinterpret_cast<longs>(b);
+  const auto even = reinterpret_cast<longs>(
+      _mm256_mul_epi32(reinterpret_cast<whole>(x), reinterpret_cast<whole>(y)));
+  const auto odd = reinterpret_cast<longs>(
+      _mm256_mul_epi32(reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
+  return reinterpret_cast<ints>(
+      _mm256_blend_epi32(reinterpret_cast<whole>((even + (1U << 30)) >> 31),
+                         reinterpret_cast<whole>((odd + (1U << 30)) << 1), 0xAA));
+}
+
 inline words dot_pairs(words sum, words a, words b) {
   const __m256i products =
       _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b));
@@ -199,4 +216,4 @@ inline words dot_pairs(words sum, words a, words b) {
 
 OPKILN_END_TARGET
 
-}  // namespace opkiln::detail::avx2
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::avx2

@@ -8,12 +8,13 @@
 #include <ops/backend.hpp>
 #include <ops/backend/cpu/isa/region.hpp>
 #include <ops/backend/cpu/isa/x86.hpp>
+#include <ops/detail/flags.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
 #define OPKILN_BEGIN_AVX512 OPKILN_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
 
-namespace opkiln::detail::avx512 {
+namespace opkiln::detail::inline OPKILN_FLAGS::avx512 {
 
 struct target {
   using isa = opkiln::isa::avx512;
@@ -24,6 +25,7 @@ OPKILN_BEGIN_AVX512
 
 inline constexpr int lanes = 16;
 inline constexpr int registers = 32;
+inline constexpr bool is_fallback = false;
 
 using floats [[gnu::vector_size(64)]] = float;
 using ints [[gnu::vector_size(64)]] = std::int32_t;
@@ -45,6 +47,7 @@ inline Vector pinned(Vector v) {
 
 inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_cvtps_epi32(v)); }
 
+inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
 using mask = __mmask16;
 inline mask mask_of(std::uint32_t bits) { return static_cast<mask>(bits); }
@@ -171,6 +174,20 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
   return reinterpret_cast<words>(_mm512_packs_epi16(low, high));
 }
 
+inline ints doubled_high_product(ints a, ints b) {
+  using longs [[gnu::vector_size(64)]] = std::uint64_t;
+  using whole = __m512i;
+  const auto x = reinterpret_cast<longs>(a);
+  const auto y = reinterpret_cast<longs>(b);
+  const auto even = reinterpret_cast<longs>(
+      _mm512_mul_epi32(reinterpret_cast<whole>(x), reinterpret_cast<whole>(y)));
+  const auto odd = reinterpret_cast<longs>(
+      _mm512_mul_epi32(reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
+  return reinterpret_cast<ints>(
+      _mm512_mask_blend_epi32(0xAAAA, reinterpret_cast<whole>((even + (1U << 30)) >> 31),
+                              reinterpret_cast<whole>((odd + (1U << 30)) << 1)));
+}
+
 inline words dot_pairs(words sum, words a, words b) {
   const __m512i products =
       _mm512_madd_epi16(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b));
@@ -181,4 +198,4 @@ inline words dot_pairs(words sum, words a, words b) {
 
 OPKILN_END_TARGET
 
-}  // namespace opkiln::detail::avx512
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::avx512

@@ -4,7 +4,7 @@
 
 #include <ops/backend/cpu/isa/avx512.hpp>
 
-namespace opkiln::detail::avx512_vnni {
+namespace opkiln::detail::inline OPKILN_FLAGS::avx512_vnni {
 
 using avx512::words;
 
@@ -42,4 +42,4 @@ struct target : avx512::target {
   static bool available() { return host_x86_features().avx512_vnni; }
 };
 
-}  // namespace opkiln::detail::avx512_vnni
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::avx512_vnni

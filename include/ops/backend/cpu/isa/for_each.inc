@@ -7,22 +7,26 @@
 #endif
 
 #ifdef __x86_64__
-namespace opkiln::detail::avx512 {
+namespace opkiln::detail::inline OPKILN_FLAGS::avx512 {
 OPKILN_BEGIN_AVX512
 #include OPKILN_KERNEL_FILE
 OPKILN_END_TARGET
-}  // namespace opkiln::detail::avx512
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::avx512
 
-namespace opkiln::detail::avx2 {
+namespace opkiln::detail::inline OPKILN_FLAGS::avx2 {
 OPKILN_BEGIN_AVX2
 #include OPKILN_KERNEL_FILE
 OPKILN_END_TARGET
-}  // namespace opkiln::detail::avx2
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::avx2
+#elif defined(__aarch64__)
+namespace opkiln::detail::inline OPKILN_FLAGS::neon {
+#include OPKILN_KERNEL_FILE
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::neon
 #endif
 
-namespace opkiln::detail::portable {
+namespace opkiln::detail::inline OPKILN_FLAGS::portable {
 #include OPKILN_KERNEL_FILE
-}  // namespace opkiln::detail::portable
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::portable
 
 #ifdef __NVCC__
 #pragma nv_diagnostic pop

@@ -7,20 +7,23 @@
 #include <cstring>
 
 #include <ops/backend.hpp>
+#include <ops/detail/flags.hpp>
 #include <ops/detail/integer.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
-namespace opkiln::detail::portable {
+namespace opkiln::detail::inline OPKILN_FLAGS::portable {
 
 // Passing this tag finds the functions of this namespace.
 struct target {
   using isa = opkiln::isa::portable;
-  static bool available() { return true; }
+  static constexpr bool available() { return true; }
 };
 
 inline constexpr int lanes = 4;  // Of 32 bits.
 inline constexpr int registers = 16;
+// True for a set that few processors are left with. Its kernels have fewer tiles.
+inline constexpr bool is_fallback = true;
 
 using floats [[gnu::vector_size(16)]] = float;
 using ints [[gnu::vector_size(16)]] = std::int32_t;
@@ -62,6 +65,9 @@ inline ints round_to_ints(floats v) {
 #endif
 }
 
+// True if a product can take one lane of a vector for all lanes, at no cost. Such a set also has
+// `accumulate_lane`.
+inline constexpr bool multiplies_by_lane = false;
 // True if a masked load is as fast as a plain one.
 inline constexpr bool has_free_masks = false;
 // Chooses lanes: bit i of `bits` stands for lane i.
@@ -192,6 +198,14 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
   return packed;
 }
 
+// (a * b + 2^30) >> 31, for b >= 0.
+inline ints doubled_high_product(ints a, ints b) {
+  ints high{};
+  for (int i = 0; i < lanes; ++i)
+    high[i] = static_cast<std::int32_t>(((std::int64_t{a[i]} * b[i]) + (1 << 30)) >> 31);
+  return high;
+}
+
 // Adds to each lane the dot product of the two int16 in that lane of `a` and of `b`.
 inline words dot_pairs(words sum, words a, words b) {
 #ifdef __SSE2__
@@ -206,4 +220,4 @@ inline words dot_pairs(words sum, words a, words b) {
 #endif
 }
 
-}  // namespace opkiln::detail::portable
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::portable

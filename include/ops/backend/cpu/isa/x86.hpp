@@ -5,6 +5,8 @@
 
 #include <atomic>
 
+#include <ops/detail/flags.hpp>
+
 // GCC 12 warns about the self-initialised "undefined" vectors in its own intrinsics.
 #pragma GCC diagnostic push
 #ifndef __clang__
@@ -14,7 +16,7 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 struct alignas(4) x86_features {
   bool are_read = false;
@@ -55,4 +57,4 @@ inline x86_features host_x86_features() {
   return features;
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -29,7 +29,10 @@ class requantizer {
         residual_(spec.key.types.dst, spec.quantization.residual),
         dst_scale_(spec.quantization.dst.scale),
         residual_scale_(spec.quantization.residual.scale),
-        megdnn_(spec.quantization.rounding == rounding::megdnn) {
+        megdnn_(spec.quantization.rounding == rounding::megdnn),
+        tflite_(spec.quantization.rounding == rounding::tflite),
+        lowest_code_(spec.lowest_code - range_.zero_point),
+        highest_code_(spec.highest_code - range_.zero_point) {
     if (megdnn_ || spec.key.types.dst.bits() != 8) return;
     f_.low /= dst_scale_;
     f_.high /= dst_scale_;
@@ -54,6 +57,14 @@ class requantizer {
     float v = scaled(total, scale);
     if (has_residual) v += scaled(static_cast<word>(residual_.centred(residual)), residual_scale_);
     return static_cast<code>(megdnn_ ? from_real(v, dst_scale_) : from_codes(v, f_, dst_scale_));
+  }
+
+  [[nodiscard]] OPKILN_DEVICE bool is_tflite() const { return tflite_; }
+  [[nodiscard]] OPKILN_DEVICE code as_tflite(word total, float scale, std::int32_t shift) const {
+    const std::int32_t v = tflite_multiplier(bits_as<std::int32_t>(scale), shift)
+                               .times(static_cast<std::int32_t>(total));
+    const std::int32_t raised = v < lowest_code_ ? lowest_code_ : v;
+    return static_cast<code>((raised > highest_code_ ? highest_code_ : raised) + range_.zero_point);
   }
 
   // A 32-bit output has the scale of its channel's sum.
@@ -97,6 +108,9 @@ class requantizer {
   float low_ = 0;             // The clamp and the range of codes in one.
   float high_ = 0;
   bool megdnn_ = false;
+  bool tflite_ = false;
+  std::int32_t lowest_code_ = 0;  // With tflite rounding, less the zero point.
+  std::int32_t highest_code_ = 0;
 };
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -78,7 +78,8 @@ class finisher {
       if constexpr (std::is_integral_v<Dst>) {
         total += static_cast<word>(added[i]);
         out[i] = is_padding ? static_cast<Dst>(requantize_.zero_point())
-                            : integer_of(total, own.scale[i], has_residual, residual[i]);
+                            : integer_of(total, own.scale[i], at.c + (i < count ? i * apart : 0),
+                                         has_residual, residual[i]);
       } else {
         const float v = real(total, own, i) + widen(added[i]) + widen(residual[i]);
         out[i] = narrowed<Dst>(is_padding ? 0 : activate(f_, v));
@@ -129,9 +130,10 @@ class finisher {
     return f_.function == activation::kind::clamp && value < 0 ? Dst{} : value;
   }
 
-  [[nodiscard]] OPKILN_DEVICE Dst integer_of(word total, float scale, bool has_residual,
+  [[nodiscard]] OPKILN_DEVICE Dst integer_of(word total, float scale, index_t c, bool has_residual,
                                              Dst residual) const {
     if constexpr (is_code<Dst>) {
+      if (requantize_.is_tflite()) return requantize_.as_tflite(total, scale, table.shift[c]);
       return requantize_(total, scale, has_residual, residual);
     } else {
       if constexpr (sizeof(Dst) == 4) {

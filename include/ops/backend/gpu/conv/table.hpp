@@ -1,11 +1,13 @@
 // The per-channel values of packed weights, and the kernels that make them.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <type_traits>
 
 #include <ops/backend/gpu/conv/codes.hpp>
 #include <ops/backend/gpu/launch.hpp>
+#include <ops/detail/conv/tflite.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -13,31 +15,42 @@ namespace opkiln::detail::OPKILN_GPU {
 template <class Dst>
 using bias_of = std::conditional_t<is_code<Dst>, std::int32_t, Dst>;
 
-// Four arrays, each of which covers the padding lanes of any layout.
+// Five arrays, each of which covers the padding lanes of any layout.
 template <class Src, class Dst>
 struct channel_table {
   sum_of<Src>* start;  // What a sum starts from: the bias, where it has the sum's type, and `fold`.
   word* fold;          // Takes the input's zero point out of a sum over the whole window.
   float* scale;        // See `scale_of`.
-  bias_of<Dst>* bias;  // As given.
+  std::int32_t* shift;  // With tflite rounding.
+  bias_of<Dst>* bias;   // As given.
 
   static index_t length(const conv_spec& spec) { return round_up(spec.dst_shape().c, 16); }
-  static checked bytes(const conv_spec& spec) { return checked(length(spec)) * 16; }
+  static checked bytes(const conv_spec& spec) { return checked(length(spec)) * 20; }
 
   channel_table(const conv_spec& spec, const std::byte* area) {
     word* const first = reinterpret_cast<word*>(const_cast<std::byte*>(area));
     start = reinterpret_cast<sum_of<Src>*>(first);
     fold = first + length(spec);
     scale = reinterpret_cast<float*>(fold + length(spec));
-    bias = reinterpret_cast<bias_of<Dst>*>(scale + length(spec));
+    shift = reinterpret_cast<std::int32_t*>(scale + length(spec));
+    bias = reinterpret_cast<bias_of<Dst>*>(shift + length(spec));
   }
 };
 
-// The merged multiplier where there is one, else the sum's scale.
-inline float scale_of(const conv_spec& spec, const float* scales, index_t channel) {
+struct channel_scale {
+  float scale;  // The merged multiplier, or the bits of tflite's mantissa, or else the sum's scale.
+  std::int32_t shift;
+};
+
+inline channel_scale scale_of(const conv_spec& spec, const float* scales, index_t channel) {
   const quantization& codes = spec.quantization;
+  if (codes.rounding == rounding::tflite) {
+    if (scales == nullptr && is_left_out(codes.filter.scale)) return {};
+    const tflite_multiplier multiplier = tflite_multiplier_of(spec, scales, channel);
+    return {std::bit_cast<float>(multiplier.mantissa), multiplier.shift};
+  }
   const bool merged = spec.key.types.dst.bits() == 8 && codes.rounding == rounding::nearest_even;
-  return spec.sum_scale(scales, channel) / (merged ? codes.dst.scale : 1);
+  return {spec.sum_scale(scales, channel) / (merged ? codes.dst.scale : 1), 0};
 }
 
 // An item is a channel.
@@ -51,7 +64,7 @@ struct fill_table {
   index_t inputs;
   index_t taps;
   std::int32_t input_zero_point;
-  float scale;
+  channel_scale shared;
 
   [[nodiscard]] OPKILN_DEVICE word fold_of(index_t c) const {
     word total = 0;
@@ -73,7 +86,8 @@ struct fill_table {
       table.fold[c] = start;
       if constexpr (std::is_integral_v<Dst>) start += static_cast<word>(own);
       table.start[c] = start;
-      table.scale[c] = scale;
+      table.scale[c] = shared.scale;
+      table.shift[c] = shared.shift;
     } else {
       table.start[c] = widen(own);
     }
@@ -82,11 +96,15 @@ struct fill_table {
 
 // Per-channel scales are host memory. As a kernel's parameter they need no copy that would wait.
 struct deliver_scales {
-  static constexpr index_t capacity = 896;
-  float* to;
-  float values[capacity];
+  static constexpr index_t capacity = 448;
+  float* scales;
+  std::int32_t* shifts;
+  channel_scale values[capacity];
 
-  OPKILN_DEVICE void run(index_t i) const { to[i] = values[i]; }
+  OPKILN_DEVICE void run(index_t i) const {
+    scales[i] = values[i].scale;
+    shifts[i] = values[i].shift;
+  }
 };
 
 template <class Src, class Dst>
@@ -108,7 +126,7 @@ status pack_table(const conv_spec& spec, const plain_weights& given, std::byte* 
   if constexpr (is_code<Src>) {
     for (index_t first = 0; done && given.scales != nullptr && first < channels;
          first += deliver_scales::capacity) {
-      deliver_scales some{table.scale + first, {}};
+      deliver_scales some{table.scale + first, table.shift + first, {}};
       const index_t count = lesser(channels - first, deliver_scales::capacity);
       for (index_t i = 0; i < count; ++i) some.values[i] = scale_of(spec, given.scales, first + i);
       done = launch_items(some, count, stream);

@@ -1,0 +1,15 @@
+/* As much memory as a small part has. There is no heap. */
+MEMORY {
+  flash (rx) : ORIGIN = 0, LENGTH = 32K
+  ram (rw) : ORIGIN = 0x20000000, LENGTH = 8K
+}
+ENTRY(reset)
+
+SECTIONS {
+  .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) . = ALIGN(4); } > flash
+  .data : { data_start = .; *(.data*) . = ALIGN(4); data_end = .; } > ram AT > flash
+  .bss : { *(.bss*) *(COMMON) . = ALIGN(4); zeros_end = .; } > ram
+  /DISCARD/ : { *(.ARM.exidx*) }
+}
+data_in_flash = LOADADDR(.data);
+stack_top = ORIGIN(ram) + LENGTH(ram);

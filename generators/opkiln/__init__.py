@@ -1,0 +1,1 @@
+"""The `opkiln` command. Its modules are no public interface."""

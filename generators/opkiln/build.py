@@ -1,0 +1,129 @@
+"""Building a manifest's libraries with Meson."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from . import library
+from .manifest import Manifest
+from .output import check_places, publish, replace_changed
+from .refusal import Refusal, nearest
+from .sources import shim_name, sources_of
+
+# The variables from which Meson takes its compiler and flags, once, when it sets a folder up.
+TOOLCHAIN_VARIABLES = ["CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BOOST_ROOT"]
+
+
+def meson_project(manifest: Manifest) -> str:
+    compilers = {kernel.backend.compiler for kernel in manifest.kernels}
+    wanted = {"cuda": bool(compilers & {"cuda", "cublas"})}
+    wanted |= {each: each in compilers for each in ("cublas", "hip")}
+    features = [f"{each}={'enabled' if on else 'disabled'}" for each, on in wanted.items()]
+    text = f"""project(
+  '{manifest.name}',
+  'cpp',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true',
+                    'cpp_eh=none', 'cpp_rtti=false'],
+)
+opkiln = subproject('opkiln', default_options: {features!r})
+sources = ['{manifest.name}.cpp']
+dependencies = [opkiln.get_variable('opkiln_dep')]
+"""
+    for kernel in manifest.kernels:
+        source, compiler = repr(shim_name(manifest, kernel)), kernel.backend.compiler
+        if compiler != "cpp":
+            shim = "hip_shim" if compiler == "hip" else "cuda_shim"
+            source = f"opkiln.get_variable('{shim}').process({source})"
+        text += f"sources += {source}\n"
+    for compiler in sorted(compilers - {"cpp"}):
+        text += f"dependencies += opkiln.get_variable('opkiln_{compiler}_dep')\n"
+    return f"""{text}
+cpp = meson.get_compiler('cpp')
+build_target(
+  '{manifest.name}',
+  sources,
+  target_type: host_machine.system() == 'none' ? 'static_library' : 'both_libraries',
+  dependencies: dependencies,
+  cpp_args: ['-ffunction-sections', '-fdata-sections'],
+  link_args: cpp.get_supported_link_arguments('-Wl,--gc-sections'),
+  gnu_symbol_visibility: 'inlineshidden',
+  implicit_include_directories: false,
+  install: true,  # Else the archive only points to its objects.
+)
+"""
+
+
+def find_cross_file(given: str) -> Path:
+    shipped = library.cross_files()
+    if Path(given).is_file():
+        return Path(given).resolve()
+    if given in shipped:
+        return shipped[given]
+    raise Refusal(f"there is no cross file {given}. Of those shipped, {nearest(given, shipped)}")
+
+
+def meson(*arguments: str | Path, quietly: bool = False) -> None:
+    # pip put Meson and Ninja beside this command, in a folder that may not be on the PATH.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    if (program := shutil.which("meson", path=path)) is None:
+        raise Refusal("building needs Meson and Ninja: pip install meson ninja")
+    done = subprocess.run(
+        [program, *arguments],
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE if quietly else sys.stderr,
+        stderr=subprocess.STDOUT if quietly else None,
+        text=True,
+        check=False,
+    )
+    if done.returncode != 0:
+        raise Refusal(f"meson {arguments[0]} failed, and no library was written\n{done.stdout or ''}")
+
+
+def set_up(work: Path, cross_files: list[Path], options: list[str]) -> Path:
+    """A folder that was set up in another way starts afresh, because Meson would keep the old."""
+    objects = work / "objects"
+    arguments = [f"--cross-file={file}" for file in cross_files] + [f"-D{o}" for o in options]
+    circumstances = [str(work), str(library.ROOT), *arguments]
+    circumstances += [file.read_text("utf-8", "replace") for file in cross_files]
+    circumstances += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
+    circumstances += [line for line in (work / "meson.build").read_text().splitlines() if "subproject" in line]
+    stamp, wanted = objects / "set-up-with", ascii(circumstances)
+    if stamp.exists() and stamp.read_text() == wanted:
+        return objects
+    shutil.rmtree(objects, ignore_errors=True)
+    link = work / "subprojects/opkiln"
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(library.ROOT, target_is_directory=True)
+    meson("setup", *arguments, objects, work, quietly=True)
+    stamp.write_text(wanted)
+    return objects
+
+
+def build(manifest: Manifest, folder: Path, cross_files: list[str], options: list[str]) -> None:
+    name, sources = manifest.name, sources_of(manifest)
+    check_places(sources, folder, name)
+    crossing = [find_cross_file(each) for each in cross_files]
+    work = folder.resolve() / f".{name}.build"
+    publish(sources, work, name)
+    replace_changed({"meson.build": meson_project(manifest).encode()}, work)
+    print(f"opkiln: building {len(manifest.kernels)} kernel(s)", file=sys.stderr)
+    objects = set_up(work, crossing, options)
+    meson("compile", "-C", objects)
+
+    kinds = [f"lib{name}{suffix}" for suffix in (".a", ".so", ".dylib")]
+    libraries = {file: (objects / file).read_bytes() for file in kinds if (objects / file).exists()}
+    publish(sources, folder, name, libraries)
+    for stale in set(kinds) - set(libraries):
+        (folder / stale).unlink(missing_ok=True)
+
+    from .sizes import size_table  # Only this needs a package beyond the standard library.
+
+    shims = {kernel.name: Path(shim_name(manifest, kernel)) for kernel in manifest.kernels}
+    shims["the C functions, with validation"] = Path(f"{name}.cpp")
+    found = {title: next(objects.glob(f"*.p/{shim.stem}.*.o")) for title, shim in shims.items()}
+    print(size_table(found))
+    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.hpp", *libraries]))

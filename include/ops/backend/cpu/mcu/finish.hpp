@@ -1,0 +1,150 @@
+// What the microcontroller kernels share: their table, and the way from a sum to a code.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <ops/backend/cpu/isa/mcu.hpp>
+#include <ops/detail/conv/spec.hpp>
+#include <ops/detail/conv/tflite.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS::mcu {
+
+template <class Config>
+concept has_own_kernel = Config::key.types == signature(qs8{}, qs8{}, qs8{});
+
+struct channel {
+  word bias;
+  tflite_multiplier multiplier;  // With the other roundings, its mantissa is the sum's scale.
+};
+
+// All that is packed: the filter's order, then one `channel` for each output.
+inline const filter_indexer& order_of(const conv_call& call) {
+  return *reinterpret_cast<const filter_indexer*>(call.table);
+}
+
+template <bool UsesFloats>
+void pack(const conv_spec& spec, const plain_weights& given, std::byte* table,
+          std::byte* /*filter*/) {
+  std::memcpy(table, &given.position, sizeof given.position);
+  auto* const channels = reinterpret_cast<channel*>(table + sizeof given.position);
+  const quantization& codes = spec.quantization;
+  for (index_t c = 0; c < spec.filter.outputs; ++c) {
+    if (given.bias != nullptr) channels[c].bias = static_cast<const word*>(given.bias)[c];
+    if (!UsesFloats || codes.rounding == rounding::tflite) {
+      channels[c].multiplier = {codes.src.scale, spec.filter_scale(given.scales, c),
+                                codes.dst.scale};
+    } else {
+      channels[c].multiplier.mantissa =
+          std::bit_cast<std::int32_t>(spec.sum_scale(given.scales, c));
+    }
+  }
+}
+
+// They run on the calling thread, so their scratch is the shared part of the workspace.
+[[gnu::cold, gnu::noinline]] constexpr void describe(conv_spec& spec, index_t scratch_bytes) {
+  spec.reads_plain_filter = true;
+  spec.table_bytes =
+      index_t{sizeof(filter_indexer)} + (spec.filter.outputs * index_t{sizeof(channel)});
+  spec.filter_bytes = static_cast<index_t>(filter_elements(spec.filter, filter_format::oihw8i8o));
+  spec.workspace.shared = round_up(scratch_bytes, cache_line);
+}
+
+// A result that is rounded on its own, whatever the includer's -ffp-contract.
+inline float fenced(float value) {
+  asm("" : "+m"(value));
+  return value;
+}
+
+// docs/quantization.md has the steps. The code lacks its zero point.
+inline std::int32_t requantize_in_floats(const conv_spec& spec, std::int32_t sum, float sum_scale,
+                                         const std::int8_t* residual) {
+  const auto clamped = [](float v, float low, float high) {
+    return v > high ? high : v > low ? v : low;
+  };
+  const quantization& codes = spec.quantization;
+  const activation& f = spec.activation;
+  const bool divides_last = codes.rounding == rounding::megdnn;
+  const float unit = divides_last ? 1 : codes.dst.scale;
+  float v = fenced(static_cast<float>(sum) * (sum_scale / unit));
+  if (residual != nullptr) {
+    v += fenced(static_cast<float>(*residual - codes.residual.zero_point) *
+                (codes.residual.scale / unit));
+  }
+  if (f.function == activation::kind::hard_swish) {
+    v = fenced(fenced(v * clamped(fenced(v * unit) + 3, 0, 6)) * (1.0F / 6));
+  } else if (v < f.low / unit || v > f.high / unit) {
+    v = clamped(v, f.low / unit, f.high / unit);
+  }
+  v = clamped(divides_last ? v / codes.dst.scale : v,
+              static_cast<float>(-128 - codes.dst.zero_point),
+              static_cast<float>(127 - codes.dst.zero_point));
+  constexpr float below_half = 0x1.fffffep-2F;
+  constexpr float rounder = 0x1.8p23F;  // Adding it rounds ties to even.
+  return static_cast<std::int32_t>(divides_last ? v + (v < 0 ? -below_half : below_half)
+                                                : fenced(v + rounder) - rounder);
+}
+
+struct place {
+  index_t n;
+  index_t y;
+  index_t x;
+};
+
+[[gnu::noinline]] inline std::int8_t* code_at(const tensor& whole, const place& at, index_t c) {
+  return whole.at<std::int8_t>(at.n, c, at.y, at.x);
+}
+
+// Writes some channels of one pixel. Those past the last are padding lanes, and need no sum.
+template <bool UsesFloats>
+[[gnu::noinline]] void finish(const conv_call& call, const place& at, interval channels,
+                              const word* sums) {
+  const conv_spec& spec = *call.spec;
+  const auto* const table = reinterpret_cast<const channel*>(call.table + sizeof(filter_indexer));
+  const std::int32_t zero_point = spec.quantization.dst.zero_point;
+  std::int8_t* const pixel = code_at(call.dst, at, 0);
+  if (channels.last == call.dst.size.c) channels.last = call.dst.padded_channels();
+  for (index_t c = channels.first; c < channels.last; ++c) {
+    std::int32_t code = 0;
+    if (c < call.dst.size.c) {
+      word sum = *sums++ + table[c].bias;
+      if (call.full_bias.data != nullptr) sum += *call.full_bias.at<word>(at.n, c, at.y, at.x);
+      if (!UsesFloats || spec.quantization.rounding == rounding::tflite) {
+        code = static_cast<std::int32_t>(
+            bounded(table[c].multiplier.times(static_cast<std::int32_t>(sum)),
+                    spec.lowest_code - zero_point, spec.highest_code - zero_point));
+      } else {
+        code = requantize_in_floats(
+            spec, static_cast<std::int32_t>(sum),
+            std::bit_cast<float>(table[c].multiplier.mantissa),
+            call.residual.data == nullptr ? nullptr : code_at(call.residual, at, c));
+      }
+    }
+    pixel[call.dst.channel_offset(c)] = static_cast<std::int8_t>(code + zero_point);
+  }
+}
+
+// Steps through the output's pixels. False after the last.
+[[gnu::noinline]] inline bool advance(place& at, const shape& size) {
+  if (++at.x < size.w) return true;
+  at.x = 0;
+  if (++at.y < size.h) return true;
+  at.y = 0;
+  return ++at.n < size.n;
+}
+
+[[gnu::noinline]] inline std::int32_t weight_at(const conv_call& call, index_t output,
+                                                index_t input, index_t tap) {
+  // In every format a window's rows follow each other.
+  return reinterpret_cast<const std::int8_t*>(call.filter)[order_of(call)(output, input, 0, tap)];
+}
+
+[[gnu::always_inline]] inline word load_word(const std::int8_t* from) {
+  word four = 0;
+  __builtin_memcpy(&four, from, sizeof four);
+  return four;
+}
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::mcu

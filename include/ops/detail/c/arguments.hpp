@@ -1,0 +1,136 @@
+// From the arguments of the C interface's `pack` and `run` to those of a plan.
+#pragma once
+
+#include <ops/c/types.h>
+
+#include <cstddef>
+#include <initializer_list>
+
+#include <ops/context.hpp>
+#include <ops/detail/c/problem.hpp>
+#include <ops/detail/check_tensor.hpp>
+#include <ops/filter.hpp>
+#include <ops/kernel_key.hpp>
+#include <ops/weights.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS {
+
+// Today each struct has had one size. A later release also takes the earlier ones.
+template <class Struct>
+bool check_struct(const char* name, const Struct* given, status& error) {
+  if (given == nullptr) return refuse(error, errc::invalid_problem, "{}: it is null", name);
+  return given->struct_size == sizeof(Struct) ||
+         refuse(error, errc::invalid_problem,
+                "{}: its struct_size is {}, but must be its sizeof, {}", name, given->struct_size,
+                sizeof(Struct));
+}
+
+// Fills in a view's data, shape and strides from a DLTensor.
+using dlpack_reader = bool (*)(const tensor_needs&, const void* dl_tensor, any_view&, status&);
+
+inline bool refuse_dlpack(const tensor_needs& needs, const void* /*dl_tensor*/, any_view& /*view*/,
+                          status& error) {
+  return refuse(error, errc::invalid_tensor,
+                "{}: to take a dl_tensor, the library needs dlpack = true in its manifest",
+                needs.name);
+}
+
+class c_arguments : public opkiln_arguments {
+ public:
+  c_arguments(const opkiln_arguments& given, const kernel_key& key, dlpack_reader read_dlpack,
+              status& error)
+      : opkiln_arguments(given), key_(key), read_dlpack_(read_dlpack), error_(error) {}
+
+  // Gives a field as a view, and leaves it out from then on. A failure shows in `all_taken`.
+  template <class Tensor>
+  any_view take(const char* name, Tensor& field, dtype type, layout order, const shape& size) {
+    const Tensor given = std::exchange(field, Tensor{});
+    return view_of({name, type, order, key_.backend.space(), size},
+                   {given.data, given.shape, given.strides, given.dl_tensor});
+  }
+  any_view take_optional(const char* name, opkiln_input& field, dtype type, const shape& size) {
+    return is_zero(field) ? any_view{} : take(name, field, type, key_.layout.dst, size);
+  }
+
+  [[nodiscard]] bool all_taken() const {
+    const char* const left = !is_zero(src)              ? "src"
+                             : !is_zero(dst)            ? "dst"
+                             : packed != nullptr        ? "packed"
+                             : weights != nullptr       ? "weights"
+                             : !is_zero(full_bias)      ? "full_bias"
+                             : !is_zero(residual)       ? "residual"
+                             : !is_zero(dst_gradient)   ? "dst_gradient"
+                             : gradient.data != nullptr ? "gradient"
+                                                        : nullptr;
+    return error_ && (left == nullptr || refuse(error_, errc::invalid_tensor,
+                                                "{}: this call has no use for it", left));
+  }
+
+ private:
+  [[nodiscard, gnu::noinline]] any_view view_of(const tensor_needs& needs,
+                                                const opkiln_input& given) const {
+    any_view view(const_cast<void*>(given.data), needs.type, needs.order,
+                  is_zero(given.shape) ? needs.size : from_c(given.shape));
+    view.space = needs.space;
+    const auto [batch, plane, row, pixel] = given.strides;
+    if (!is_zero(given.strides)) view.strides = {batch, plane, row, pixel};
+    if (given.dl_tensor != nullptr && error_) read_dlpack_(needs, given.dl_tensor, view, error_);
+    return view;
+  }
+
+  const kernel_key& key_;
+  dlpack_reader read_dlpack_;
+  status& error_;
+};
+
+// A filter's shape is the plan's, so its size is all that can be checked.
+inline bool check_filter_size(const char* name, std::size_t given, const filter_shape& needed,
+                              filter_format format, status& error) {
+  const std::size_t elements = filter_elements(needed, format);
+  return given == elements ||
+         refuse(error, errc::invalid_tensor, "{}: it is {}, but the plan needs {} elements", name,
+                given, elements);
+}
+
+struct c_weights {
+  any_const_filter filter;
+  any_const_bias bias;
+
+  bool read(const opkiln_weights* given, const kernel_key& key, const filter_shape& size,
+            status& error) {
+    if (given == nullptr) return refuse(error, errc::invalid_tensor, "weights: there are none");
+    if ((given->bias == nullptr) != (given->bias_size == 0) ||
+        (given->scales == nullptr) != (given->scale_count == 0)) {
+      return refuse(error, errc::invalid_tensor,
+                    "bias and scales: each needs both its pointer and its size");
+    }
+    filter = {given->filter,
+              key.types.weights,
+              size,
+              enum_from_c<filter_format>(given->format),
+              {given->scales, given->scale_count},
+              key.backend.space()};
+    bias = {given->bias, bias_dtype_of(key.types.dst), given->bias_size};
+    return check_filter_size("filter_size", given->filter_size, size, filter.format, error);
+  }
+};
+
+// The caller's `parallel_for` as an executor.
+struct c_executor {
+  const opkiln_context& given;
+
+  [[nodiscard]] int workers() const { return given.workers; }
+  void parallel_for(index_t count, task_ref work) const {
+    given.parallel_for(given.pool, count, work.function, work.state);
+  }
+  // It refers to this object.
+  [[nodiscard]] context lent() const {
+    return {{static_cast<std::byte*>(given.workspace),
+             given.workspace == nullptr ? 0 : given.workspace_bytes},
+            given.parallel_for == nullptr ? executor_ref() : executor_ref(*this),
+            given.stream,
+            given.cublas};
+  }
+};
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -1,0 +1,29 @@
+// A kernel that is compiled in one file and only declared in the others. `opkiln generate` writes
+// both sides.
+#pragma once
+
+#include <ops/detail/kernel.hpp>
+
+namespace opkiln {
+
+/// Has the members of `Kernel`, and goes into kernel sets like it. A header says
+///
+///     extern template struct opkiln::precompiled<blur>;
+///
+/// and its includers then need no backend, and may use any compiler flags. One shim includes the
+/// backend and says the same without `extern`.
+template <class Kernel>
+struct precompiled : detail::usable_kernel<typename Kernel::config, precompiled<Kernel>> {
+  using kernel = Kernel;
+
+  [[gnu::visibility("default")]] static bool prepare(typename Kernel::config::operation::spec& spec,
+                                                     status& error);
+};
+
+// Outside the class, or `extern template` would not keep it from being compiled.
+template <class Kernel>
+bool precompiled<Kernel>::prepare(typename Kernel::config::operation::spec& spec, status& error) {
+  return detail::compiled_here<typename Kernel::config>::prepare(spec, error);
+}
+
+}  // namespace opkiln
