@@ -1,6 +1,8 @@
 example_deps = [opkiln_dep, dependency('threads')]
+# Installing the headers should compile nothing.
+wants_examples = not get_option('tests').disabled()
 foreach name : ['box_blur', 'own_pool']
-  test(name, executable(name, name + '.cpp', dependencies: example_deps), suite: 'examples')
+  test(name, executable(name, name + '.cpp', dependencies: example_deps, build_by_default: wants_examples), suite: 'examples')
 endforeach
 
 stb = dependency('stb', required: get_option('demo'))

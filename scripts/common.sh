@@ -37,6 +37,13 @@ bench_libraries=('<benchmark/benchmark.h>=libbenchmark-dev' '<libfccp/csv.h>=lib
 # shellcheck disable=SC2034
 clang=(clang++-19=clang-19 '/usr/lib/llvm-19/lib/libomp.so=libomp-19-dev'
     '/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan-*=libclang-rt-19-dev')
+# shellcheck disable=SC2034
+cortex_m_toolchain=(arm-none-eabi-g++=gcc-arm-none-eabi
+    /usr/lib/arm-none-eabi/newlib/libc.a=libnewlib-arm-none-eabi
+    '/usr/include/newlib/c++/*/array=libstdc++-arm-none-eabi-dev'
+    /usr/lib/arm-none-eabi/newlib/libstdc++.a=libstdc++-arm-none-eabi-newlib)
+# shellcheck disable=SC2034
+aarch64_toolchain=(aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user)
 
 has() {
     case $1 in
@@ -151,6 +158,17 @@ host_isas() {
     *' asimd '*) echo neon,portable ;;
     *) echo portable ;;
     esac
+}
+
+# The build folder of the tests for AArch64.
+configure_aarch64() {
+    need "${toolchain[@]}" "${test_libraries[@]}" "${aarch64_toolchain[@]}"
+    if ! has /usr/lib/aarch64-linux-gnu/librapidcheck.a; then
+        as_root dpkg --add-architecture arm64
+        need /usr/lib/aarch64-linux-gnu/librapidcheck.a=librapidcheck-dev:arm64
+    fi
+    configure "$build/aarch64" --cross-file "$root/cross/aarch64.ini" -Dtests=enabled \
+        -Ddemo=disabled -Dtest_isas=neon_dot,neon
 }
 
 # The build folder that the fuzzer and the tests under ASan and UBSan share.

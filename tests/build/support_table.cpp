@@ -43,7 +43,7 @@ element or pixel by pixel ([the same for GPUs](gpus.md#the-kernels)):
 | all | NCHW with gaps between pixels, except in f32 depthwise; tensors with less than 16 bytes in a plane |
 | conv1x1 | a stride along rows in NCHW |
 | depthwise_backward_data | a multiplier above 1; 8-bit NCHW with a stride |
-| relayout | NCHW to or from NHWC pixels of 5 to 7 or 9 to 15 elements that are shorter than 16 bytes; runs of fewer than 32 4-bit codes |
+| relayout | runs of fewer than 32 4-bit codes |
 | rotate | pixels of other than 1, 2, 3, 4, 6 or 8 bytes, which move as one or two vectors each; gaps between pixels |
 )";
 

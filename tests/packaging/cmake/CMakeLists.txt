@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.21)
+project(user C CXX)
+
+if(OPKILN_URL)
+  include(FetchContent)
+  FetchContent_Declare(opkiln GIT_REPOSITORY "${OPKILN_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(opkiln)
+else()
+  find_package(opkiln 0.1 REQUIRED)
+  opkiln_add_library(tiny tiny.toml)
+  add_executable(from_manifest turn.c)
+  target_link_libraries(from_manifest PRIVATE tiny)
+endif()
+
+add_executable(from_headers turn.cpp)
+target_link_libraries(from_headers PRIVATE opkiln::opkiln)
