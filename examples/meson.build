@@ -1,8 +1,8 @@
 example_deps = [opkiln_dep, dependency('threads')]
-# Installing the headers should compile nothing.
-wants_examples = not get_option('tests').disabled()
-foreach name : ['box_blur', 'own_pool']
-  test(name, executable(name, name + '.cpp', dependencies: example_deps, build_by_default: wants_examples), suite: 'examples')
+# Installing the headers should compile nothing. Unoptimised, these compile in a quarter of the time.
+foreach name : get_option('tests').disabled() ? [] : ['box_blur', 'own_pool']
+  example = executable(name, name + '.cpp', dependencies: example_deps, override_options: 'optimization=0')
+  test(name, example, suite: 'examples')
 endforeach
 
 stb = dependency('stb', required: get_option('demo'))
@@ -11,7 +11,12 @@ if stb.found() and exif.found() and cpp.has_header('CLI/CLI.hpp', required: get_
   picture_dep = declare_dependency(
     link_with: static_library('picture', 'demo/picture.cpp', dependencies: [opkiln_dep, stb, exif]),
   )
-  demo = executable('opkiln-demo', 'demo/main.cpp', dependencies: [opkiln_dep, picture_dep])
+  demo = executable(
+    'opkiln-demo',
+    'demo/main.cpp',
+    dependencies: [opkiln_dep, picture_dep],
+    override_options: get_option('tests').enabled() ? 'optimization=1' : [],
+  )
   if opkiln_cuda_dep.found()
     executable(
       'opkiln-demo-cuda',

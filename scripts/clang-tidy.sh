@@ -27,6 +27,19 @@ cat >"$units/gpu.cpp" <<END
 template class opkiln::shim<sample::kernels<simt::backend, simt::backend_with<opkiln::cublas>>, simt::backend>;
 END
 
+# What the generator writes reaches the C interface, and the C examples need its headers.
+for manifest in examples/camera/camera.toml tests/packaging/tiny.toml; do
+    PYTHONPATH=generators python3 -m opkiln generate "$manifest" -o "$units/generated"
+done
+flags+=("-isystem$units/generated")
+cat >"$units/programs.cpp" <<END
+#include <ops/c/dlpack.hpp>
+#include "camera.hpp"
+template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
+END
+git ls-files '*.c' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
+    sed '/ warnings\{0,1\} generated\.$/d'
+
 while read -r file; do
     case $file in
     # each_code_path.cpp reaches the same code with a fraction of the kernels.
@@ -35,8 +48,10 @@ while read -r file; do
         tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;
     "$left_out"/*) continue ;;
+    bench/footprint/firmware.cpp) unit=conformance ;; # Apart from the example's own weights.
+    bench/footprint/*) unit=programs ;;
     bench/*) unit=bench ;;
-    examples/* | tests/build/*) unit=programs ;;
+    examples/* | tests/build/* | tests/packaging/* | tests/arm/*) unit=programs ;;
     tests/conformance/*) unit=conformance ;;
     *) unit=tests ;;
     esac
@@ -52,6 +67,6 @@ else
 fi
 printf '%s\n' "${flags[@]}" >"$units/compile_flags.txt"
 sed -i "s|^-I|-I$root/|" "$units/compile_flags.txt"
-find "$units" -name '*.cpp' -print0 |
+find "$units" -maxdepth 1 -name '*.cpp' -print0 |
     xargs -0 -n 1 -P "$jobs" clang-tidy-19 --quiet --config-file=.clang-tidy 2>&1 |
     sed '/ warnings\{0,1\} generated\.$/d'

@@ -38,12 +38,12 @@ bench_libraries=('<benchmark/benchmark.h>=libbenchmark-dev' '<libfccp/csv.h>=lib
 clang=(clang++-19=clang-19 '/usr/lib/llvm-19/lib/libomp.so=libomp-19-dev'
     '/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan-*=libclang-rt-19-dev')
 # shellcheck disable=SC2034
-cortex_m_toolchain=(arm-none-eabi-g++=gcc-arm-none-eabi
+cortex_m_toolchain=('arm-none-eabi-g++=gcc-arm-none-eabi'
     /usr/lib/arm-none-eabi/newlib/libc.a=libnewlib-arm-none-eabi
     '/usr/include/newlib/c++/*/array=libstdc++-arm-none-eabi-dev'
-    /usr/lib/arm-none-eabi/newlib/libstdc++.a=libstdc++-arm-none-eabi-newlib)
+    '/usr/lib/arm-none-eabi/newlib/libstdc++.a=libstdc++-arm-none-eabi-newlib')
 # shellcheck disable=SC2034
-aarch64_toolchain=(aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user)
+aarch64_toolchain=('aarch64-linux-gnu-g++=g++-aarch64-linux-gnu' qemu-aarch64=qemu-user)
 
 has() {
     case $1 in

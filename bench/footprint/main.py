@@ -32,11 +32,17 @@ def backend_flag(isa: str | None) -> str:
 
 def two_floats(level: str, isa: str | None, limit: int | None = None) -> Program:
     arguments = [level, backend_flag(isa), str(HERE / "floats.cpp")]
-    return Program(f"f32 depthwise and conv1x1, {isa or 'dispatch'}, {level}", HOST, arguments, limit)
+    return Program(
+        f"f32 depthwise and conv1x1, {isa or 'dispatch'}, {level}", HOST, arguments, limit
+    )
 
 
-def one_kernel(op: str, dtype: str, layout: str, options: Sequence[str], isa: str | None) -> Program:
-    arguments = ", ".join([f"ops::{dtype}", f"ops::{layout}", "BACKEND", *(f"ops::{o}" for o in options)])
+def one_kernel(
+    op: str, dtype: str, layout: str, options: Sequence[str], isa: str | None
+) -> Program:
+    arguments = ", ".join(
+        [f"ops::{dtype}", f"ops::{layout}", "BACKEND", *(f"ops::{o}" for o in options)]
+    )
     defines = [f"-DHEADER=<ops/backend/cpu/{op}.hpp>", f"-DKERNEL=ops::{op}<{arguments}>"]
     title = f"{' '.join([op, dtype, layout, *options])}, {isa or 'dispatch'}, -O2"
     return Program(title, HOST, ["-O2", backend_flag(isa), *defines, str(HERE / "one_kernel.cpp")])
@@ -76,7 +82,9 @@ def measure(compiler: list[str], arguments: list[str], folder: Path) -> tuple[in
     subprocess.run([*compiler, *FLAGS, *includes, *arguments, "-o", program], check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     text, data = subprocess.check_output(["size", program], text=True).splitlines()[1].split()[:2]
-    return int(text) + int(data), after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return int(text) + int(
+        data
+    ), after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main() -> None:
@@ -90,7 +98,11 @@ def main() -> None:
     print(f"{'bytes':>8} {'limit':>7} {'seconds':>8}  program")
     for program in WITH_LIMITS + ([] if chosen.limits else OTHERS):
         size, seconds = measure(program.compiler, program.arguments, chosen.folder)
-        if program.compiler is HOST and program.limit and backend_flag("avx512") not in program.arguments:
+        if (
+            program.compiler is HOST
+            and program.limit
+            and backend_flag("avx512") not in program.arguments
+        ):
             subprocess.run([chosen.folder / "program"], check=True)
         size -= measure(program.compiler, ["-Os", str(empty)], chosen.folder)[0]
         print(f"{size:>8} {program.limit or '':>7} {seconds:>8.1f}  {program.title}", flush=True)

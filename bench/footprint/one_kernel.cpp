@@ -1,4 +1,8 @@
 // Plans and runs KERNEL, whose backend HEADER has, on arguments that the compiler cannot see.
+#ifndef KERNEL
+#define HEADER <ops/backend/cpu/rotate.hpp>
+#define KERNEL ops::rotate<ops::u8, ops::nhwc, ops::cpu_with<ops::isa::portable>>
+#endif
 #include HEADER
 
 namespace ops = opkiln;

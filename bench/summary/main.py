@@ -57,14 +57,18 @@ def print_conditions(runs: dict[Conditions, Families]) -> None:
 
 
 def print_halves(families: Families) -> None:
-    floats = {each.id: each for family in families.values() for each in family if each.dtype == "f32"}
+    floats = {
+        each.id: each for family in families.values() for each in family if each.dtype == "f32"
+    }
 
     def over_f32(half: Workload) -> float | None:
         twin = floats.get(half.id)
         return None if twin is None else half.time(half.best_layout) / twin.time(twin.best_layout)
 
     halves = sorted(name for name in families if "f16" in name)
-    print_table(["Halves", "Time over f32"], ([name, mean(families[name], over_f32)] for name in halves))
+    print_table(
+        ["Halves", "Time over f32"], ([name, mean(families[name], over_f32)] for name in halves)
+    )
 
 
 def print_overheads(families: Families) -> None:

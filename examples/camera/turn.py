@@ -12,7 +12,7 @@ Four = c_ssize_t * 4
 
 # These follow camera.h. Fields that stay zero are merged into `rest`.
 class Problem(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("input", Four), ("rest", c_size_t * 26))
+    _fields_ = (("struct_size", c_size_t), ("input", Four), ("rest", c_size_t * 27))
 
 
 class Tensor(ctypes.Structure):
@@ -20,14 +20,21 @@ class Tensor(ctypes.Structure):
 
 
 class Arguments(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("src", Tensor), ("dst", Tensor), ("rest", c_size_t * 35))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("src", Tensor),
+        ("dst", Tensor),
+        ("rest", c_size_t * 35),
+    )
 
 
 def tensor_of(image: NDArray[np.uint8]) -> Tensor:
     """Rows, columns and channels. A region of a larger image needs no copy."""
     height, width, channels = image.shape
     row, pixel, plane = image.strides
-    return Tensor(image.ctypes.data, Four(1, channels, height, width), Four(row * height, plane, row, pixel))
+    return Tensor(
+        image.ctypes.data, Four(1, channels, height, width), Four(row * height, plane, row, pixel)
+    )
 
 
 def rotate(camera: ctypes.CDLL, image: NDArray[np.uint8]) -> NDArray[np.uint8]:

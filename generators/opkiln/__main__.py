@@ -86,7 +86,9 @@ def main() -> None:
     except Refusal as refusal:
         sys.exit(f"opkiln: {refusal}")
     except OSError as fault:
-        sys.exit(f"opkiln: {fault.filename}: {fault.strerror}" if fault.filename else f"opkiln: {fault}")
+        sys.exit(
+            f"opkiln: {fault.filename}: {fault.strerror}" if fault.filename else f"opkiln: {fault}"
+        )
     except KeyboardInterrupt:
         sys.exit(130)
 

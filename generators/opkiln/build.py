@@ -79,7 +79,9 @@ def meson(*arguments: str | Path, quietly: bool = False) -> None:
         check=False,
     )
     if done.returncode != 0:
-        raise Refusal(f"meson {arguments[0]} failed, and no library was written\n{done.stdout or ''}")
+        raise Refusal(
+            f"meson {arguments[0]} failed, and no library was written\n{done.stdout or ''}"
+        )
 
 
 def set_up(work: Path, cross_files: list[Path], options: list[str]) -> Path:
@@ -89,7 +91,9 @@ def set_up(work: Path, cross_files: list[Path], options: list[str]) -> Path:
     circumstances = [str(work), str(library.ROOT), *arguments]
     circumstances += [file.read_text("utf-8", "replace") for file in cross_files]
     circumstances += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
-    circumstances += [line for line in (work / "meson.build").read_text().splitlines() if "subproject" in line]
+    circumstances += [
+        line for line in (work / "meson.build").read_text().splitlines() if "subproject" in line
+    ]
     stamp, wanted = objects / "set-up-with", ascii(circumstances)
     if stamp.exists() and stamp.read_text() == wanted:
         return objects

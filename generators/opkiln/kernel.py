@@ -22,7 +22,12 @@ class Kernel:
     @property
     def name(self) -> str:
         """Of its C++ alias, and of its shim."""
-        words = [self.operator.name, str(self.signature), "->".join(self.layouts), self.backend_name]
+        words = [
+            self.operator.name,
+            str(self.signature),
+            "->".join(self.layouts),
+            self.backend_name,
+        ]
         text = "_".join(words + [option.word for option in self.options])
         return text.replace("->", "_to_").replace(",", "_").replace("+", "_")
 
@@ -53,9 +58,8 @@ def read_layouts(operator: Operator, text: str) -> list[str]:
     layouts = list(dict.fromkeys(parts))
     for layout in layouts:
         if layout not in operator.layouts:
-            raise Refusal(
-                f"{operator.name} has no layout {quoted(layout)}; {nearest(layout, operator.layouts)}"
-            )
+            hint = nearest(layout, operator.layouts)
+            raise Refusal(f"{operator.name} has no layout {quoted(layout)}; {hint}")
     if len(layouts) > 1 and not operator.converts_layout:
         raise Refusal(
             f"{operator.name} keeps its layout, so {quoted(text)} needs a relayout kernel; "

@@ -115,7 +115,9 @@ def read_document(document: Table) -> Manifest:
     # Before the keys, which a later version may add to.
     for key, version in document.items():
         if key.lower() == "version" and (type(version) is not int or version != VERSION):
-            raise Refusal(f"version is {quoted(version)}, but this opkiln reads version = {VERSION}")
+            raise Refusal(
+                f"version is {quoted(version)}, but this opkiln reads version = {VERSION}"
+            )
     needed = ["version", "name", "kernel"]
     top = read_table(document, [*needed, "isa", "dlpack"], needed)
     wanted = read_words("isa", top["isa"]) if "isa" in top else []

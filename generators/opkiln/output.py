@@ -50,7 +50,9 @@ def publish(
 ) -> None:
     """Also removes the shims of kernels that the manifest no longer names."""
     check_places(sources, folder, name)
-    replace_changed({file: text.encode() for file, text in sources.items()} | {**(others or {})}, folder)
+    replace_changed(
+        {file: text.encode() for file, text in sources.items()} | {**(others or {})}, folder
+    )
     for file in folder.glob(f"{name}_*"):
         is_shim = file.suffix in (".cpp", ".cu", ".hip")
         if is_shim and file.name not in sources and is_generated(file, name):

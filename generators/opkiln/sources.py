@@ -75,7 +75,7 @@ def shim(manifest: Manifest, kernel: Kernel) -> str:
     return f"""{includes({f"backend/{backend}", kernel.operator.header, "precompiled.hpp"})}
 namespace ops = opkiln;
 
-template struct ops::precompiled<
+template struct __attribute__((visibility("default"))) ops::precompiled<
     {kernel.cpp_type(manifest.instruction_sets)}>;
 """
 

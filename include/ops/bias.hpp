@@ -137,7 +137,7 @@ struct detail::operator_of<bias_backward> {
 
 /// Plans and runs in one call. `bias_gradient` is a range of the view's dtype.
 template <class Backend = cpu, class Src, class Layout, memory Space>
-status run_bias_backward(
+OPKILN_BY_FLAGS status run_bias_backward(
     const view<Src, Layout, Space>& dst_gradient,
     const detail::bias_argument<std::remove_const_t<Src>, Backend::info.space>& bias_gradient,
     detail::threads_or_stream<Backend> on = {}) {

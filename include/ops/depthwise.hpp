@@ -28,7 +28,7 @@ namespace detail {
 
 template <class Operator, conv_role Role, class Signatures>
 struct depthwise_operator : conv_operator<Operator, depthwise_problem, Role, Signatures> {
-  [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
       const depthwise_problem& given) {
     return {.input = given.input,
             .outputs = given.multiplier,
@@ -101,11 +101,12 @@ struct detail::operator_of<depthwise_backward_filter> {
 /// the views do not say. `bias` is a range with one value per output channel, or `{}`.
 template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
           memory Space>
-status run_depthwise(const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
-                     const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>,
-                                                 Backend::info.space>& bias,
-                     const view<Dst, DstLayout, Space>& dst, const depthwise_problem& problem = {},
-                     detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_depthwise(
+    const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
+    const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>, Backend::info.space>&
+        bias,
+    const view<Dst, DstLayout, Space>& dst, const depthwise_problem& problem = {},
+    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<depthwise<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
       detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, on);
 }
@@ -113,11 +114,11 @@ status run_depthwise(const view<Src, Layout, Space>& src, const filter_view<Weig
 /// The one-call form of `depthwise_backward_data`.
 template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
           memory Space>
-status run_depthwise_backward_data(const view<Src, Layout, Space>& dst_gradient,
-                                   const filter_view<Weights, Space>& filter,
-                                   const view<Dst, DstLayout, Space>& src_gradient,
-                                   const depthwise_problem& problem = {},
-                                   detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_depthwise_backward_data(const view<Src, Layout, Space>& dst_gradient,
+                                                   const filter_view<Weights, Space>& filter,
+                                                   const view<Dst, DstLayout, Space>& src_gradient,
+                                                   const depthwise_problem& problem = {},
+                                                   detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<
       depthwise_backward_data<detail::types_of<Src, Weights, Dst>, Layout, Backend>>(
       detail::deduce(problem, src_gradient.shape(), filter.shape()), dst_gradient, filter, {},
@@ -127,11 +128,10 @@ status run_depthwise_backward_data(const view<Src, Layout, Space>& dst_gradient,
 /// The one-call form of `depthwise_backward_filter`.
 template <class Backend = cpu, class Src, class Gradient, class Dst, class Layout,
           class GradientLayout, memory Space>
-status run_depthwise_backward_filter(const view<Src, Layout, Space>& src,
-                                     const view<Gradient, GradientLayout, Space>& dst_gradient,
-                                     const filter_view<Dst, Space>& filter_gradient,
-                                     const depthwise_problem& problem = {},
-                                     detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_depthwise_backward_filter(
+    const view<Src, Layout, Space>& src, const view<Gradient, GradientLayout, Space>& dst_gradient,
+    const filter_view<Dst, Space>& filter_gradient, const depthwise_problem& problem = {},
+    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_gradient_once<
       depthwise_backward_filter<detail::types_of<Src, Gradient, Dst>, Layout, Backend>>(
       detail::deduce(problem, src.shape(), filter_gradient.shape()), on, src, dst_gradient,

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
+#include <ops/detail/flags.hpp>
 #include <ops/detail/host_device.hpp>
 #include <ops/dtype.hpp>
 #include <ops/shape.hpp>
@@ -46,7 +47,7 @@ class filter_indexer {
   constexpr filter_indexer() = default;
 
   // Unsigned, so that an absurd shape wraps here and is refused where the filter is checked.
-  constexpr filter_indexer(const filter_shape& size, filter_format format) {
+  OPKILN_BY_FLAGS constexpr filter_indexer(const filter_shape& size, filter_format format) {
     using enum filter_format;
     const bool outputs_outside = format == oihw4o4i;
     input_shift_ = format == oihw8i8o ? 3 : (format == oihw4i4o || outputs_outside) ? 2 : 0;

@@ -69,10 +69,11 @@ struct kernel_set {
   OPKILN_BY_FLAGS static result<any_plan<Operator>> plan(
       const kernel_key& key, const typename detail::operator_of<Operator>::type::problem& problem) {
     using operation = typename detail::operator_of<Operator>::type;
-    return detail::dispatch<operation>(detail::entries_of<operation, list>, key, problem,
-                                       [](const kernel_key& absent, bool /*has_other_options*/) {
-                                         return detail::missing_kernel(operation::name, absent);
-                                       });
+    const auto missing = [](const kernel_key& absent, bool /*has_other_options*/) {
+      return detail::missing_kernel(operation::name, absent);
+    };
+    return detail::seldom(&detail::dispatch<operation, decltype(missing)>)(
+        detail::entries_of<operation, list>, key, problem, missing);
   }
 };
 

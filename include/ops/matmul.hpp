@@ -41,9 +41,10 @@ struct matmul_problem {
 /// f32>(...)`. `Src` is the dtype of A and B, and `Dst` that of C. To pack A once, plan a
 /// `conv1x1`.
 template <matrix_format Format, class Src, class Dst = Src, class Backend = cpu>
-status run_matmul(index_t m, index_t k, index_t n, const storage_t<Src>* a, const storage_t<Src>* b,
-                  storage_t<Dst>* c, const quantization& codes = {},
-                  detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_matmul(index_t m, index_t k, index_t n, const storage_t<Src>* a,
+                                  const storage_t<Src>* b, storage_t<Dst>* c,
+                                  const quantization& codes = {},
+                                  detail::threads_or_stream<Backend> on = {}) {
   using order = std::conditional_t<Format == matrix_format::mk8, nchw88, nchw44>;
   constexpr memory space = Backend::info.space;
   const matmul_problem product{Format, m, k, n};

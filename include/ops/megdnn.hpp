@@ -24,8 +24,8 @@ template <class Backend, class Types = relayout_types>
 using relayout_kernels = kernel_set<product<relayout, Types, relayout_layouts, Backend>>;
 
 /// The shape and size of what a mode makes of a source, given the result's dtype.
-inline result<relayout_result> deduce(const relayout_param& param, const physical_shape& src,
-                                      dtype type) {
+OPKILN_BY_FLAGS inline result<relayout_result> deduce(const relayout_param& param,
+                                                      const physical_shape& src, dtype type) {
   detail::mode_recipe recipe;
   if (auto valid = detail::make_recipe(param, src, type, type, recipe); !valid) return valid;
   return recipe.made;
@@ -35,8 +35,9 @@ inline result<relayout_result> deduce(const relayout_param& param, const physica
 /// the memory of `where`, and `dst` has the shape that `deduce` gives. An error leaves it
 /// untouched.
 template <class Kernels>
-status relayout_format(const relayout_param& param, const source& src, const destination& dst,
-                       backend where = cpu{}, const context& lent = {}) {
+OPKILN_BY_FLAGS status relayout_format(const relayout_param& param, const source& src,
+                                       const destination& dst, backend where = cpu{},
+                                       const context& lent = {}) {
   return detail::run_mode(
       param, src, dst, lent,
       [where](signature types, layout_pair order, const relayout_problem& problem) {

@@ -16,8 +16,7 @@ template <class Kernel>
 struct precompiled : detail::usable_kernel<typename Kernel::config, precompiled<Kernel>> {
   using kernel = Kernel;
 
-  [[gnu::visibility("default")]] static bool prepare(typename Kernel::config::operation::spec& spec,
-                                                     status& error);
+  static bool prepare(typename Kernel::config::operation::spec& spec, status& error);
 };
 
 // Outside the class, or `extern template` would not keep it from being compiled.

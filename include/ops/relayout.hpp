@@ -146,8 +146,10 @@ struct detail::operator_of<relayout> {
 
 /// Plans and runs in one call. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
-status run_relayout(const view<Src, Layout, Space>& src, const view<Dst, DstLayout, Space>& dst,
-                    relayout_problem problem = {}, detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_relayout(const view<Src, Layout, Space>& src,
+                                    const view<Dst, DstLayout, Space>& dst,
+                                    relayout_problem problem = {},
+                                    detail::threads_or_stream<Backend> on = {}) {
   using kernel = relayout<from_to<std::remove_const_t<Src>, std::remove_const_t<Dst>>,
                           from_to<Layout, DstLayout>, Backend>;
   if (problem.input == shape{}) problem.input = src.shape();

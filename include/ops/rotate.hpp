@@ -92,9 +92,10 @@ struct detail::operator_of<rotate> {
 
 /// Plans and runs in one call.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
-status run_rotate(const view<Src, Layout, Space>& src, const view<Dst, DstLayout, Space>& dst,
-                  rotation direction = rotation::clockwise,
-                  detail::threads_or_stream<Backend> on = {}) {
+OPKILN_BY_FLAGS status run_rotate(const view<Src, Layout, Space>& src,
+                                  const view<Dst, DstLayout, Space>& dst,
+                                  rotation direction = rotation::clockwise,
+                                  detail::threads_or_stream<Backend> on = {}) {
   const auto plan =
       rotate<std::remove_const_t<Src>, Layout, Backend>::plan({src.shape(), direction});
   return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();

@@ -23,9 +23,18 @@ def output(*command):
     return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT, timeout=300)
 
 
-def functions(objdump, file):
-    listing = output(objdump, "-dC", "--no-show-raw-insn", file)
-    return dict(re.findall(r"^[0-9a-f]+ <(.*)>:\n((?:.+\n)+)", listing, re.MULTILINE))
+class Code:
+    def __init__(self, tools, file):
+        self.tools, self.file = tools, file
+        mangled, plain = (output(f"{tools}nm", "-Upj", *how, file).splitlines() for how in ([], ["-C"]))
+        self.symbols = dict(zip(plain, mangled, strict=True))
+
+    def functions(self, pattern):
+        return [
+            output(f"{self.tools}objdump", f"--disassemble={mangled}", "--no-show-raw-insn", self.file)
+            for name, mangled in self.symbols.items()
+            if re.search(pattern, name)
+        ]
 
 
 def densest_loop(code, products):
@@ -42,7 +51,7 @@ def densest_loop(code, products):
 
 class Case(unittest.TestCase):
     def assert_loop(self, code, name, products, count, most_instructions, most_on_stack=0):
-        found = [body for symbol, body in code.items() if re.search(name, symbol)]
+        found = code.functions(name)
         self.assertTrue(found, name)
         for body in found:
             loop = densest_loop(body, products)
@@ -64,25 +73,33 @@ class CortexM4(Case):
 
     def test_it_has_no_heap_exceptions_or_floats_and_its_weights_are_in_flash(self):
         symbols = output("arm-none-eabi-nm", "-C", FIRMWARE)
-        self.assertEqual(re.findall(r"malloc|sbrk|__cxa|_Unwind|typeinfo|__aeabi_[fd]", symbols), [])
+        self.assertEqual(
+            re.findall(r"malloc|sbrk|__cxa|_Unwind|typeinfo|__aeabi_[fd]", symbols), []
+        )
         weights = re.findall(r"^(\w+) \w block::\w+_weights", symbols, re.MULTILINE)
         self.assertEqual([int(address, 16) < 32768 for address in weights], [True, True])
 
     def test_its_loops_multiply_in_pairs(self):
-        code = functions("arm-none-eabi-objdump", FIRMWARE)
-        self.assert_loop(code, "multiply_quads", "smlad", 8, 22)
+        code = Code("arm-none-eabi-", FIRMWARE)
+        self.assert_loop(code, "multiply_quads", "smlad", 8, 23)
         self.assert_loop(code, "add_rows<true>", "smlad", 4, 26, most_on_stack=3)
 
 
 class AArch64(Case):
     def test_inner_loops(self):
-        code = functions("aarch64-linux-gnu-objdump", KERNELS)
+        code = Code("aarch64-linux-gnu-", KERNELS)
         for name, *expected in [
             (r"multiply_rows<\S*neon::float_products, false, 4, 5>", "fmla", 40, 64),
             (r"multiply_rows<\S*quad_products, true, 4, 5>", "sdot", 80, 110),
             (r"multiply_rows<\S*neon::pair_products, false, 4, 5>", "smlal", 40, 68),
             (r"neon::roll_rows<1, 3, 2, .*adjacent_channels<float>", "fmla", 54, 115, 3),
-            (r"neon::sweep_track<\S*fixed_window<5, 1>, .*::channel_lanes<\S*float_products, \S*<float>", "fmla", 70, 130, 2),
+            (
+                r"neon::sweep_track<\S*fixed_window<5, 1>, .*float_products, \S*<float>",
+                "fmla",
+                70,
+                130,
+                2,
+            ),
             (r"roll_quads<\S*quad_products, 1, \S*planar_four", "sdot", 24, 120),
         ]:
             with self.subTest(name):

@@ -141,7 +141,7 @@ TEST_CASE("tflite's constants from integers are those from floating point") {
     if (shift < -31) mantissa = shift = 0;
     const ops::detail::tflite_multiplier found(a, b, c);
     const float bound = c * static_cast<float>(static_cast<int>(random() % 1200) - 600) / 4;
-    const float code = std::fmin(std::fmax(std::round(bound / c) + 5, -128), 127);
+    const float code = std::fmin(std::fmax(std::round(bound / c) + 5, -128.0F), 127.0F);
     if (found.mantissa != mantissa || found.shift != shift ||
         ops::detail::tflite_code(bound, {c, 5}, ops::qs8{}) != static_cast<int>(code)) {
       ++wrong;

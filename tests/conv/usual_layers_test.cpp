@@ -5,6 +5,7 @@
 
 #include "conv/agreement.hpp"
 #include "conv/generate.hpp"
+#include "conv/worked_case.hpp"
 #include "support/check.hpp"
 
 namespace {
@@ -60,7 +61,20 @@ void conv1x1_layers(engine which) {
   check_layers(which, family::conv1x1, role::forward, 20, pick_conv1x1);
 }
 
+// Every split of the outputs into panels, on rows that are long enough for each kind of tile.
+void conv1x1_outputs(engine which) {
+  for (index_t outputs = 1; outputs <= 84; outputs += outputs < 24 ? 1 : 4) {
+    const ops::shape size{1, outputs, 1, 48};
+    worked_case{
+        .problem = {.kind = family::conv1x1, .input = {1, 3, 1, size.w}, .outputs = outputs},
+        .input = [](const ops::shape& at) { return at.w; },
+        .weight = [](const tap& at) { return at.o; }}
+        .gives(which, size, [](const ops::shape& at) { return 3 * at.w * at.c; });
+  }
+}
+
 }  // namespace
 
 TEST_ON_EACH_ISA("usual depthwise layers agree with the reference", depthwise_layers)
 TEST_ON_EACH_ISA("usual conv1x1 layers agree with the reference", conv1x1_layers)
+TEST_ON_EACH_ISA("conv1x1 takes any number of outputs", conv1x1_outputs)

@@ -121,8 +121,8 @@ class Output(Case):
         self.assertEqual(
             self.types(TOP + 'isa = ["portable", "avx2"]\n' + text),
             [
-                "ops::relayout<ops::from_to<ops::u8, ops::f32>, ops::from_to<ops::nhwc, ops::nchw>, "
-                "ops::cpu_with<ops::isa::avx2, ops::isa::portable>>"
+                "ops::relayout<ops::from_to<ops::u8, ops::f32>, ops::from_to<ops::nhwc, ops::nchw>,"
+                " ops::cpu_with<ops::isa::avx2, ops::isa::portable>>"
             ],
         )
 
@@ -159,7 +159,9 @@ class Refusals(Case):
             ({"OP": '"rotate"'}, "op is given twice"),
         ]:
             with self.subTest(changes):
-                self.assert_refused(TOP + entry() + entry(**changes), "entry 2", "[[kernel]]", words)
+                self.assert_refused(
+                    TOP + entry() + entry(**changes), "entry 2", "[[kernel]]", words
+                )
 
     def test_a_large_product_is_refused_before_it_is_made(self):
         many = list(range(1, 2000))

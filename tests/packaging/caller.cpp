@@ -5,6 +5,10 @@
 
 #include "camera.hpp"
 
+#ifndef CALLER
+#define CALLER plain
+#endif
+
 int CALLER(int unknown) {
   namespace ops = opkiln;
   const ops::shape size{unknown, 4, 8, 8};

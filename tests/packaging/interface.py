@@ -4,7 +4,6 @@ import re
 
 import cffi
 import numpy as np
-
 from outside import run
 
 
@@ -27,7 +26,9 @@ class Library:
             raise Refused(f"{code}: {self.ffi.string(error.message).decode()}")
 
     def sized(self, kind, **fields):
-        return self.ffi.new(f"opkiln_{kind}*", {"struct_size": self.ffi.sizeof(f"opkiln_{kind}")} | fields)
+        return self.ffi.new(
+            f"opkiln_{kind}*", {"struct_size": self.ffi.sizeof(f"opkiln_{kind}")} | fields
+        )
 
     def pointer(self, array, kind="void"):
         return self.ffi.cast(f"{kind}*", array.ctypes.data)
@@ -46,7 +47,9 @@ class Library:
     def plan(self, kernel, **problem):
         plan = self.ffi.new("opkiln_plan*")
         words = [self.ffi.new("char[]", word.encode()) for word in kernel.split()]
-        self.call("plan", plan, self.ffi.new("opkiln_kernel*", words), self.sized("problem", **problem))
+        self.call(
+            "plan", plan, self.ffi.new("opkiln_kernel*", words), self.sized("problem", **problem)
+        )
         return plan
 
     def run(self, plan, lent=None, **arguments):
@@ -54,5 +57,7 @@ class Library:
         needs = self.sized("description")
         self.call("describe", plan, lent.get("workers", 1), needs)
         workspace = np.empty(needs.plain_workspace_bytes, np.uint8)
-        context = self.sized("context", workspace=self.pointer(workspace), workspace_bytes=workspace.size, **lent)
+        context = self.sized(
+            "context", workspace=self.pointer(workspace), workspace_bytes=workspace.size, **lent
+        )
         self.call("run", plan, self.sized("arguments", **arguments), context)

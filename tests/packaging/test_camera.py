@@ -19,7 +19,9 @@ def build_camera():
 
 
 def kernels_in(file):
-    found = re.findall(r"kernel_config<opkiln::detail::(\w+)_op, opkiln::types<opkiln::(\w+)", symbols(file))
+    found = re.findall(
+        r"kernel_config<opkiln::detail::(\w+)_op, opkiln::types<opkiln::(\w+)", symbols(file)
+    )
     return set(found)
 
 
@@ -85,6 +87,8 @@ class Camera(unittest.TestCase):
             compile_caller("plain"),
         ]
         self.assertEqual(re.findall("sweep|roll_|compiled_here", symbols(callers[2])), [])
+        # Planning is compiled for size, which must not spread to its callers.
+        self.assertRegex(run("objdump", "-tC", callers[2]), r"\.text\s+\w+ plain\(int\)\n")
         (FOLDER / "callers.cpp").write_text(
             "int loose(int); int plain(int);\n"
             "int main(int count, char**) { return (count > 1 ? loose(1) : plain(1)) != 4; }\n"

@@ -64,7 +64,9 @@ class Getting(unittest.TestCase):
         run("meson", "setup", "--wrap-mode=forcefallback", "out", cwd=user, **instead)
         run("ninja", "-C", "out", "from_headers", cwd=user)
         self.assertEqual(run(user / "out/from_headers"), TURNED)
-        self.assertIn("boost-mp11/include/boost/mp11/list.hpp", run("ninja", "-C", user / "out", "-t", "deps"))
+        self.assertIn(
+            "boost-mp11/include/boost/mp11/list.hpp", run("ninja", "-C", user / "out", "-t", "deps")
+        )
 
     def test_cmake_find_package_and_a_build_step(self):
         user = project("cmake", "cmake user")

@@ -5,9 +5,8 @@ import functools
 import unittest
 
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
-
 from interface import Library, Refused
+from numpy.testing import assert_allclose, assert_array_equal
 from outside import build, entries
 
 CONVOLUTIONS = ["conv1x1", "conv1x1_backward_data", "conv1x1_backward_filter", "bias_backward"]
@@ -54,7 +53,12 @@ class Interface(unittest.TestCase):
         lib.run(plan, src=tensor(x), dst=tensor(y), weights=lib.weights(w, bias), **addends)
         assert_allclose(y, np.maximum(x @ w.T + bias + 2 * added, 0), atol=1e-5)
 
-        lib.run(self.plan_conv("conv1x1_backward_data"), src=tensor(y), dst=tensor(dx), weights=lib.weights(w))
+        lib.run(
+            self.plan_conv("conv1x1_backward_data"),
+            src=tensor(y),
+            dst=tensor(dx),
+            weights=lib.weights(w),
+        )
         assert_allclose(dx, y @ w, atol=1e-4)
         plan = self.plan_conv("conv1x1_backward_filter")
         lib.run(plan, src=tensor(x), dst_gradient=tensor(y), gradient=(lib.pointer(dw), dw.size))
@@ -93,21 +97,39 @@ class Interface(unittest.TestCase):
 
         image = RANDOM.integers(256, size=(4, 400, 300), dtype=np.uint8)
         turned = np.empty_like(image)
-        plan = lib.plan("rotate u8 nchw cpu", input=(1, *image.shape), rotation=lib.c.OPKILN_HALF_TURN)
-        lib.run(plan, {"parallel_for": backwards, "workers": 3}, src=lib.tensor(image), dst=lib.tensor(turned))
+        plan = lib.plan(
+            "rotate u8 nchw cpu", input=(1, *image.shape), rotation=lib.c.OPKILN_HALF_TURN
+        )
+        lib.run(
+            plan,
+            {"parallel_for": backwards, "workers": 3},
+            src=lib.tensor(image),
+            dst=lib.tensor(turned),
+        )
         assert_array_equal(turned, image[:, ::-1, ::-1])
         self.assertGreater(sum(counts), 2)
 
     def test_errors_name_their_cause(self):
-        lib, x, w, y = self.lib, floats(2, 3, 4, 5), floats(7, 5), np.zeros((2, 3, 4, 7), np.float32)
+        lib, x, w, y = (
+            self.lib,
+            floats(2, 3, 4, 5),
+            floats(7, 5),
+            np.zeros((2, 3, 4, 7), np.float32),
+        )
         good = {"src": lib.tensor(x), "dst": lib.tensor(y), "weights": lib.weights(w)}
 
         def run(**changes):
             lib.run(self.plan_conv(), **good | changes)
 
         for call, words in [
-            (lambda: lib.plan("rotate u8 nchw cpu", input=(1, 1, 2, 2)), "^8: .* only with options"),
-            (lambda: lib.plan("rotate f32 nchw cpu"), '^8: (?s:.*)\nop = "rotate"\ndtype = "f32"\n'),
+            (
+                lambda: lib.plan("rotate u8 nchw cpu", input=(1, 1, 2, 2)),
+                "^8: .* only with options",
+            ),
+            (
+                lambda: lib.plan("rotate f32 nchw cpu"),
+                '^8: (?s:.*)\nop = "rotate"\ndtype = "f32"\n',
+            ),
             (lambda: lib.plan("rotate f23 nchw cpu"), '^1: kernel: there is no dtype "f23"'),
             (lambda: lib.plan(f"rotate u8 {'x' * 999} cpu"), '^1: kernel: there is no layout "x+$'),
             (lambda: lib.plan("rotate u8 nchw"), "give its op, dtype, layout and backend"),
@@ -116,8 +138,14 @@ class Interface(unittest.TestCase):
             (lambda: self.plan_conv(activation={"function": 257}), "its function is unknown"),
             (lambda: lib.run(lib.ffi.new("opkiln_plan*")), "the plan is empty"),
             (lambda: run(weights=lib.ffi.NULL), "weights: there are none"),
-            (lambda: run(weights=lib.weights(w[1:])), "filter_size: it is 30, but the plan needs 35"),
-            (lambda: run(packed=lib.ffi.new("opkiln_packed*")), "weights: this call has no use for it"),
+            (
+                lambda: run(weights=lib.weights(w[1:])),
+                "filter_size: it is 30, but the plan needs 35",
+            ),
+            (
+                lambda: run(packed=lib.ffi.new("opkiln_packed*")),
+                "weights: this call has no use for it",
+            ),
             (lambda: run(src={}), "src: the data pointer is null"),
             (lambda: run(src=lib.tensor(y)), "^4: dst overlaps src"),
         ]:

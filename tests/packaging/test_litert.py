@@ -7,10 +7,13 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.testing import assert_array_equal
-
 from test_interface import library
 
-TYPES = {"int8": schema.TensorType.INT8, "uint8": schema.TensorType.UINT8, "int32": schema.TensorType.INT32}
+TYPES = {
+    "int8": schema.TensorType.INT8,
+    "uint8": schema.TensorType.UINT8,
+    "int32": schema.TensorType.INT32,
+}
 ACTIVATIONS = {
     schema.ActivationFunctionType.NONE: (0, 0, 0),
     schema.ActivationFunctionType.RELU: (101, 0, 0),
@@ -35,7 +38,9 @@ class Layer:
 
         def scale(about):
             # Powers of two make ties.
-            return np.float32(2 ** (np.round(np.log2(about)) if has_ties else np.log2(about) + random.random()))
+            return np.float32(
+                2 ** (np.round(np.log2(about)) if has_ties else np.log2(about) + random.random())
+            )
 
         limits, signed, has_ties = np.iinfo(dtype), dtype == np.int8, pick(0, 3) == 0
         self.depthwise, self.inputs = depthwise, pick(1, 20)
@@ -44,8 +49,16 @@ class Layer:
         self.outputs = self.inputs * pick(1, 2) if depthwise else pick(1, 20)
         self.activation = list(ACTIVATIONS)[pick(0, 3)]
         self.image = codes(1, pick(5, 12), pick(5, 12), self.inputs)
-        self.result = (1, *(-(-side // self.stride) for side in self.image.shape[1:3]), self.outputs)
-        shape = (1, self.window, self.window, self.outputs) if depthwise else (self.outputs, 1, 1, self.inputs)
+        self.result = (
+            1,
+            *(-(-side // self.stride) for side in self.image.shape[1:3]),
+            self.outputs,
+        )
+        shape = (
+            (1, self.window, self.window, self.outputs)
+            if depthwise
+            else (self.outputs, 1, 1, self.inputs)
+        )
         self.filter = codes(*shape)
         self.bias = random.integers(-3000, 3000, self.outputs, np.int32)
         typical = 2.0 ** pick(-10, -7)
@@ -62,8 +75,19 @@ class Layer:
     def model(self):
         def tensor(dtype, shape, scales, zero, buffer=0, axis=0):
             scales = np.atleast_1d(scales)
-            codes = made(schema.QuantizationParametersT, scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis)
-            return made(schema.TensorT, type=TYPES[dtype.name], shape=shape, buffer=buffer, quantization=codes)
+            codes = made(
+                schema.QuantizationParametersT,
+                scale=scales,
+                zeroPoint=[zero] * len(scales),
+                quantizedDimension=axis,
+            )
+            return made(
+                schema.TensorT,
+                type=TYPES[dtype.name],
+                shape=shape,
+                buffer=buffer,
+                quantization=codes,
+            )
 
         dtype = self.image.dtype
         tensors = [
@@ -73,16 +97,39 @@ class Layer:
             tensor(dtype, self.result, *self.dst),
         ]
         kind = "DepthwiseConv2DOptions" if self.depthwise else "Conv2DOptions"
-        options = made(getattr(schema, f"{kind}T"), padding=schema.Padding.SAME, strideW=self.stride, strideH=self.stride,
-                       fusedActivationFunction=self.activation, depthMultiplier=self.outputs // self.inputs)
-        step = made(schema.OperatorT, inputs=[0, 1, 2], outputs=[3], builtinOptionsType=getattr(schema.BuiltinOptions, kind), builtinOptions=options)
-        code = schema.BuiltinOperator.DEPTHWISE_CONV_2D if self.depthwise else schema.BuiltinOperator.CONV_2D
-        data = [None, *(np.frombuffer(each.tobytes(), np.uint8) for each in (self.filter, self.bias))]
+        options = made(
+            getattr(schema, f"{kind}T"),
+            padding=schema.Padding.SAME,
+            strideW=self.stride,
+            strideH=self.stride,
+            fusedActivationFunction=self.activation,
+            depthMultiplier=self.outputs // self.inputs,
+        )
+        step = made(
+            schema.OperatorT,
+            inputs=[0, 1, 2],
+            outputs=[3],
+            builtinOptionsType=getattr(schema.BuiltinOptions, kind),
+            builtinOptions=options,
+        )
+        code = (
+            schema.BuiltinOperator.DEPTHWISE_CONV_2D
+            if self.depthwise
+            else schema.BuiltinOperator.CONV_2D
+        )
+        data = [
+            None,
+            *(np.frombuffer(each.tobytes(), np.uint8) for each in (self.filter, self.bias)),
+        ]
         model = made(
             schema.ModelT,
             version=3,
-            operatorCodes=[made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code)],
-            subgraphs=[made(schema.SubGraphT, tensors=tensors, inputs=[0], outputs=[3], operators=[step])],
+            operatorCodes=[
+                made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code)
+            ],
+            subgraphs=[
+                made(schema.SubGraphT, tensors=tensors, inputs=[0], outputs=[3], operators=[step])
+            ],
             buffers=[made(schema.BufferT, data=each) for each in data],
         )
         builder = flatbuffers.Builder()
@@ -90,7 +137,9 @@ class Layer:
         return bytes(builder.Output())
 
     def by_litert(self):
-        reference = Interpreter(model_content=self.model(), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+        reference = Interpreter(
+            model_content=self.model(), experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+        )
         reference.allocate_tensors()
         reference.set_tensor(0, self.image)
         reference.invoke()
@@ -99,7 +148,10 @@ class Layer:
     def by_opkiln(self, dtype, backend):
         lib = library()
         _, height, width, _ = self.image.shape
-        down, across = (max((made - 1) * self.stride + self.window - read, 0) for made, read in zip(self.result[1:3], (height, width), strict=True))
+        down, across = (
+            max((made - 1) * self.stride + self.window - read, 0)
+            for made, read in zip(self.result[1:3], (height, width), strict=True)
+        )
         per_channel = self.scales if dtype == "qs8" else None
         problem = {
             "input": (1, self.inputs, height, width),
@@ -114,10 +166,15 @@ class Layer:
             },
         }
         if self.depthwise:
-            problem |= {"window": (self.window, self.window), "multiplier": self.outputs // self.inputs}
+            problem |= {
+                "window": (self.window, self.window),
+                "multiplier": self.outputs // self.inputs,
+            }
         else:
             problem |= {"outputs": self.outputs}
-        op, order = ("depthwise", lib.c.OPKILN_HWIO) if self.depthwise else ("conv1x1", lib.c.OPKILN_OHWI)
+        op, order = (
+            ("depthwise", lib.c.OPKILN_HWIO) if self.depthwise else ("conv1x1", lib.c.OPKILN_OHWI)
+        )
         result = np.empty(self.result, self.image.dtype)
         weights = lib.weights(self.filter, self.bias, per_channel, order)
         plan = lib.plan(f"{op} {dtype} nhwc {backend}", **problem)
@@ -131,7 +188,9 @@ class LiteRT(unittest.TestCase):
         for number in range(600):
             layer = Layer(random, number % 2 == 0, storage)
             expected = layer.by_litert()
-            unsaturated += np.count_nonzero((expected > expected.min()) & (expected < expected.max()))
+            unsaturated += np.count_nonzero(
+                (expected > expected.min()) & (expected < expected.max())
+            )
             for backend in backends:
                 assert_array_equal(layer.by_opkiln(dtype, backend), expected, f"layer {number}")
         self.assertGreater(unsaturated, 100000)

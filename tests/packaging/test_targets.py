@@ -11,7 +11,9 @@ GPU_CALLER = """
 #include <cstdio>
 #include <ops/message.hpp>
 #include "tiny.hpp"
-template <class Kernel> void say() { std::printf("%d ", int(Kernel::plan({{1, 1, 2, 3}}).error().code())); }
+template <class Kernel> void say() {
+  std::printf("%d ", int(Kernel::plan({{1, 1, 2, 3}}).error().code()));
+}
 int main() {
   say<tiny_kernels::rotate_u8_nchw_cpu>();
   say<tiny_kernels::rotate_u8_nchw_cuda>();
@@ -24,7 +26,9 @@ class Targets(unittest.TestCase):
     def test_aarch64(self):
         out = build(TINY, "--cross-file", "aarch64")
         run("aarch64-linux-gnu-gcc", "-I.", HERE / "turn.c", "libtiny.a", "-o", "turn", cwd=out)
-        self.assertEqual(run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", out / "turn"), "daebfc\n")
+        self.assertEqual(
+            run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", out / "turn"), "daebfc\n"
+        )
 
     def test_cortex_m4_needs_no_heap_and_no_floats(self):
         kernels = entries(["depthwise", "conv1x1"], "qs8", "nhwc", rounding="tflite")

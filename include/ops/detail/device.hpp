@@ -17,15 +17,15 @@ struct device_runtime {
   status (*release)(void* first, stream_ref);
 };
 
-inline status fill_bytes(const device_runtime* device, void* first, int byte, index_t bytes,
-                         stream_ref stream) {
+OPKILN_BY_FLAGS inline status fill_bytes(const device_runtime* device, void* first, int byte,
+                                         index_t bytes, stream_ref stream) {
   if (device != nullptr) return device->fill(first, byte, static_cast<std::size_t>(bytes), stream);
   std::memset(first, byte, static_cast<std::size_t>(bytes));
   return {};
 }
 
-inline status copy_bytes(const device_runtime* device, void* to, const void* from, index_t bytes,
-                         stream_ref stream) {
+OPKILN_BY_FLAGS inline status copy_bytes(const device_runtime* device, void* to, const void* from,
+                                         index_t bytes, stream_ref stream) {
   if (device != nullptr) return device->copy(to, from, static_cast<std::size_t>(bytes), stream);
   std::memcpy(to, from, static_cast<std::size_t>(bytes));
   return {};

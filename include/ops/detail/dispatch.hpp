@@ -106,8 +106,8 @@ inline status missing_kernel(const char* name, const kernel_key& key) {
 // `missing(key, has_other_options)` gives the error if no entry suits.
 template <class Operator, class Missing,
           class Plan = typename Operator::template plan<erased_arguments>>
-result<Plan> dispatch(std::span<const kernel_entry<Operator>> entries, kernel_key key,
-                      const typename Operator::problem& problem, const Missing& missing) {
+[[gnu::cold]] result<Plan> dispatch(std::span<const kernel_entry<Operator>> entries, kernel_key key,
+                                    const typename Operator::problem& problem, Missing missing) {
   key.types = expand(key.types, typename Operator::signatures{});
   // Otherwise a stride that is left out would mean whatever some member happens to fix.
   const typename Operator::problem complete = Operator::defaulted(problem);

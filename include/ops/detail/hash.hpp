@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include <ops/detail/flags.hpp>
+
 namespace opkiln::detail {
 
 inline constexpr std::uint32_t hash_basis = 2166136261U;
@@ -16,7 +18,8 @@ constexpr std::uint32_t hash_name(const char* name) {
   return hash;
 }
 
-constexpr std::uint32_t hash_numbers(std::initializer_list<std::ptrdiff_t> numbers) {
+OPKILN_BY_FLAGS constexpr std::uint32_t hash_numbers(
+    std::initializer_list<std::ptrdiff_t> numbers) {
   std::uint32_t hash = hash_basis;
   for (const std::int64_t number : numbers) {
     hash = (hash ^ static_cast<std::uint32_t>(number + ((number >> 32) * hash_prime))) * hash_prime;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include <ops/detail/flags.hpp>
 #include <ops/detail/host_device.hpp>
 #include <ops/shape.hpp>
 
@@ -42,7 +43,8 @@ struct interval {
 };
 
 // Those i in [0, count) for which `origin + i * step` lies in [0, extent).
-constexpr interval steps_inside(index_t origin, index_t step, index_t count, index_t extent) {
+OPKILN_BY_FLAGS constexpr interval steps_inside(index_t origin, index_t step, index_t count,
+                                                index_t extent) {
   const index_t first = origin < 0 ? lesser(divide_up(-origin, step), count) : 0;
   if (origin + ((count - 1) * step) < extent) return {first, count};
   return {first, bounded(ceil_divide(extent - origin, step), first, count)};

@@ -12,7 +12,7 @@
 #include <ops/detail/integer.hpp>
 #include <ops/status.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // The last argument of a one-call form.
 template <class Backend>
@@ -50,4 +50,4 @@ status with_scratch(std::size_t bytes, const device_runtime* device, stream_ref 
   return done ? released : done;
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

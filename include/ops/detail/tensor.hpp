@@ -52,7 +52,7 @@ struct tensor {
   [[nodiscard]] index_t channel_offset(index_t c) const {
     return ((c >> block_shift) * step.plane) + (c & (block() - 1));
   }
-  [[nodiscard]] index_t offset(index_t n, index_t c, index_t y, index_t x) const {
+  OPKILN_BY_FLAGS [[nodiscard]] index_t offset(index_t n, index_t c, index_t y, index_t x) const {
     return (n * step.batch) + channel_offset(c) + (y * step.row) + (x * step.pixel);
   }
   template <class Element>

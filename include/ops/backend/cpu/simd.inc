@@ -91,7 +91,7 @@ inline vector_of<Element> load(const Element* from) {
 
 // Rounds the upper halves to nearest, ties to even. A NaN's lower half could carry into its sign.
 inline words rounded_to_upper_halves(words bits) {
-  const words is_even_tie_or_exact = as<words>((bits & 0x17FFFU) == 0);
+  const auto is_even_tie_or_exact = as<words>((bits & 0x17FFFU) == 0);
   return bits + (~is_even_tie_or_exact & 0x8000U);
 }
 

@@ -6,7 +6,8 @@
 
 namespace opkiln::detail {
 
-namespace OPKILN_FLAGS::oracle {
+inline namespace OPKILN_FLAGS {
+namespace oracle {
 
 template <class Src, class Dst>
 status run_bias_gradient(const bias_call& call) {
@@ -21,7 +22,8 @@ status run_bias_gradient(const bias_call& call) {
   return {};
 }
 
-}  // namespace OPKILN_FLAGS::oracle
+}  // namespace oracle
+}  // namespace OPKILN_FLAGS
 
 template <>
 struct implementation<bias_backward_op, reference> {

@@ -51,7 +51,7 @@ inline std::int32_t requantize_as_tflite(const conv_spec& spec, std::int32_t tot
 
   const auto raised =
       static_cast<std::int32_t>(static_cast<std::uint32_t>(total) << greater(shift, 0));
-  const double high = static_cast<double>(((raised * mantissa) + (1 << 30)) >> 31);
+  const auto high = static_cast<double>(((raised * mantissa) + (1 << 30)) >> 31);
   const double v = std::round(std::ldexp(high, static_cast<int>(lesser(shift, 0))));
   const auto bound = [&](float real) { return std::round(real / codes.dst.scale); };
   return saturate(

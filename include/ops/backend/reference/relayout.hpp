@@ -10,7 +10,8 @@
 
 namespace opkiln::detail {
 
-namespace OPKILN_FLAGS::oracle {
+inline namespace OPKILN_FLAGS {
+namespace oracle {
 
 template <class Dtype>
 storage_t<Dtype> read_element(const tensor& whole, const shape& at) {
@@ -74,7 +75,8 @@ status run_relayout(const movement_call& call) {
   return {};
 }
 
-}  // namespace OPKILN_FLAGS::oracle
+}  // namespace oracle
+}  // namespace OPKILN_FLAGS
 
 template <>
 struct implementation<relayout_op, reference> {

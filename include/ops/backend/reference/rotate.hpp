@@ -9,7 +9,8 @@
 
 namespace opkiln::detail {
 
-namespace OPKILN_FLAGS::oracle {
+inline namespace OPKILN_FLAGS {
+namespace oracle {
 
 inline status run_rotate(const movement_call& call) {
   const rotation direction = call.spec_as<rotate_spec>().rotation;
@@ -28,7 +29,8 @@ inline status run_rotate(const movement_call& call) {
   return {};
 }
 
-}  // namespace OPKILN_FLAGS::oracle
+}  // namespace oracle
+}  // namespace OPKILN_FLAGS
 
 template <>
 struct implementation<rotate_op, reference> {

@@ -88,7 +88,7 @@ struct conv_operator : Signatures {
   using plan = std::conditional_t<Role == conv_role::backward_filter,
                                   filter_gradient_plan<Arguments>, conv_plan<Arguments>>;
 
-  static problem defaulted(problem given) {
+  OPKILN_BY_FLAGS static problem defaulted(problem given) {
     if (!given.stride) given.stride = 1;
     if (!given.activation) given.activation = identity{};
     if constexpr (requires { given.dilation; }) {
@@ -137,10 +137,10 @@ using types_of =
 
 // The one-call form of a forward operator or a data gradient.
 template <class Kernel, class Src, class Filter, class Dst, class ThreadsOrStream>
-status run_once(
-    const typename Kernel::problem& problem, const Src& src, const Filter& filter,
-    const typename conv_parameters<typed_arguments<typename Kernel::config>>::bias& bias,
-    const Dst& dst, ThreadsOrStream on) {
+OPKILN_BY_FLAGS status
+run_once(const typename Kernel::problem& problem, const Src& src, const Filter& filter,
+         const typename conv_parameters<typed_arguments<typename Kernel::config>>::bias& bias,
+         const Dst& dst, ThreadsOrStream on) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
   return with_scratch(plan->plain_workspace_bytes(lending(on).executor.workers()), device_of(*plan),
@@ -150,8 +150,8 @@ status run_once(
 
 // The one-call form of a filter or bias gradient.
 template <class Kernel, class ThreadsOrStream, class... Arguments>
-status run_gradient_once(const typename Kernel::problem& problem, ThreadsOrStream on,
-                         const Arguments&... arguments) {
+OPKILN_BY_FLAGS status run_gradient_once(const typename Kernel::problem& problem,
+                                         ThreadsOrStream on, const Arguments&... arguments) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
   return with_scratch(plan->workspace_bytes(lending(on).executor.workers()), device_of(*plan), on,

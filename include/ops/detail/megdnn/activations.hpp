@@ -3,7 +3,7 @@
 
 #include <ops/detail/megdnn/recipe.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 inline void recipe_writer::to_nhwcd4(bool from_nhwc, bool image) {
   if (!require_rank(4)) return;
@@ -139,4 +139,4 @@ inline void recipe_writer::write_activation_mode() {
   }
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -8,7 +8,7 @@
 #include <ops/detail/megdnn/weights.hpp>
 #include <ops/relayout.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 inline status make_recipe(const megdnn::relayout_param& param, const megdnn::physical_shape& src,
                           dtype src_type, dtype dst_type, mode_recipe& recipe) {
@@ -103,4 +103,4 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   return {};
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -8,7 +8,7 @@
 #include <ops/megdnn_modes.hpp>
 #include <ops/status.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 struct mode_side {
   layout order = nchw{};
@@ -125,4 +125,4 @@ class recipe_writer {
   status outcome_;
 };
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

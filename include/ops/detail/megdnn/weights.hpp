@@ -4,7 +4,7 @@
 
 #include <ops/detail/megdnn/recipe.hpp>
 
-namespace opkiln::detail {
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 struct recipe_writer::filter_size {
   bool grouped;
@@ -138,4 +138,4 @@ inline void recipe_writer::write_weight_mode() {
   }
 }
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

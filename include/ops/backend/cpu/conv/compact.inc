@@ -20,7 +20,7 @@ inline constexpr bool is_compact =
   const floats high = splat(bounds.high);
   const floats* const end = sums + part.columns;
   const index_t step = dst.step.pixel;
-  float* out = dst.at<float>(part.n, part.c, part.y, part.x);
+  auto* out = dst.at<float>(part.n, part.c, part.y, part.x);
   // A group of conv1x1 may start within a block, and go on in the next.
   const index_t adjacent = dst.channels_last
                                ? part.channels

@@ -75,7 +75,8 @@ void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* me
       const float scale = table.sum_scales()[c] = spec.sum_scale(given.scales, c);
       if constexpr (Dst::info.bits == 8) {
         const float multiplier = table.multipliers()[c] = scale / spec.quantization.dst.scale;
-        if (multiplier > table.largest_multiplier()) table.largest_multiplier() = multiplier;
+        float& largest = table.largest_multiplier();
+        largest = multiplier > largest ? multiplier : largest;
       }
     }
   }

@@ -17,7 +17,8 @@ inline constexpr index_t distant_bytes = 2 << 20;
 inline constexpr index_t compact_task_pixels = 48;  // Under -Os.
 
 // A tile in NCHW: outputs by vectors of pixels.
-inline constexpr int planar_outputs = registers >= 32 ? 8 : 4;
+inline constexpr int planar_outputs = registers >= 32 && lanes >= 8 ? 8 : 4;
+static_assert(lanes % planar_outputs == 0, "a tile may not span two panels");
 inline constexpr int widest_strip = is_fallback ? 2 : 3;
 // Its input channels in one pass. Their strip and their part of a panel stay in the first cache.
 inline constexpr index_t planar_depth = registers >= 32 ? 96 : 128;

@@ -134,6 +134,21 @@ template <class Products, int Width, int Turn, int Height>
   }
 }
 
+// One pixel alone would wait for each product to finish, so its odd words go to `others`.
+template <class Products, int Width, int Turn, int Height>
+[[gnu::always_inline]] inline void add_turn(typename Products::vector (&sums)[Height * Width],
+                                            typename Products::vector (&others)[Height * Width],
+                                            const pixel_pointers<Height>& pixels,
+                                            const std::byte* weights) {
+  if constexpr (multiplies_by_lane && Products::depth != 2 && Height > 1) {
+    add_lanes<Products, Width, Turn>(sums, pixels, weights);
+  } else {
+#pragma GCC unroll 4
+    for (int k = 0; k < Turn; ++k)
+      add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
+  }
+}
+
 template <int Width, bool Split, class Vector, int Count>
 [[gnu::always_inline]] inline void store_tile(const row_product& job, const Vector (&sums)[Count]) {
   const index_t out_step = job.out_step;
@@ -188,6 +203,17 @@ template <int Width, int Count>
   }
 }
 
+template <int Width, bool ExtraStore, class Vector, int Count>
+[[gnu::always_inline]] inline void store_results(const row_product& job,
+                                                 const Vector (&sums)[Count]) {
+  if constexpr (ExtraStore && std::is_same_v<Vector, floats>) {
+    if (job.piece_step != 0) return store_tile<Width, true>(job, sums);
+  } else if constexpr (ExtraStore) {
+    if (job.requantize != nullptr) return store_codes<Width>(job, sums);
+  }
+  store_tile<Width, false>(job, sums);
+}
+
 template <int Width>
 [[gnu::always_inline]] inline void fetch_outputs(const row_product& job, int pixels) {
   const std::byte* out = job.out + (pixels_ahead * job.out_step);
@@ -219,20 +245,13 @@ template <class Products, bool ExtraStore, int Width, int Height>
     for (int t = 0; t < Height * Width; ++t) {
       sums[t] = load_as<vector>(job.starts + (t % Width * lanes));
     }
-    // One pixel alone would wait for each product to finish, so it keeps two sets of sums in turn.
     vector others[Height * Width]{};
     const std::byte* weights = job.weights;
     // Each tile fetches another part of the next panel.
     const index_t ahead = panel_bytes + fetched;
     fetched = fetched + fetched_each < turn_weights ? fetched + fetched_each : 0;
     for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
-      if constexpr (multiplies_by_lane && Products::depth != 2 && Height > 1) {
-        add_lanes<Products, Width, turn>(sums, pixels, weights);
-      } else {
-#pragma GCC unroll 4
-        for (int k = 0; k < turn; ++k)
-          add_word<Products, Width>(Height == 1 && k % 2 == 1 ? others : sums, pixels, k, weights);
-      }
+      add_turn<Products, Width, turn>(sums, others, pixels, weights);
 #pragma GCC unroll 2
       for (index_t i = 0; i < fetched_each; i += cache_line)
         __builtin_prefetch(weights + ahead + i, 0, 2);
@@ -249,18 +268,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
       for (int j = 0; j < Width; ++j) sums[j] += others[j];
     }
     job.bounds(sums);
-    if constexpr (ExtraStore && Products::depth == 1) {
-      if (job.piece_step != 0) {
-        store_tile<Width, true>(job, sums);
-        continue;
-      }
-    } else if constexpr (ExtraStore) {
-      if (job.requantize != nullptr) {
-        store_codes<Width>(job, sums);
-        continue;
-      }
-    }
-    store_tile<Width, false>(job, sums);
+    store_results<Width, ExtraStore>(job, sums);
   }
 }
 

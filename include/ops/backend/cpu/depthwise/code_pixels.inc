@@ -43,7 +43,7 @@ class pixelwise_codes {
     const index_t row_step = axes_.down.dilation * call_.src.step.row;
     const index_t column_step = axes_.across.dilation * call_.src.step.pixel;
     const std::byte* const corner = call_.src.at<std::byte>(n, 0, window.origin.h, window.origin.w);
-    std::byte* const out = call_.dst.at<std::byte>(n, 0, y, x);
+    auto* const out = call_.dst.at<std::byte>(n, 0, y, x);
     const std::uint8_t zero = flipped_zero_point(*call_.spec);
     const words flip = words{} + in_each_byte(sign_flip(*call_.spec));
     const words zeros = words{} + in_each_byte(zero);

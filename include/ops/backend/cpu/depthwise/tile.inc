@@ -74,7 +74,7 @@ template <class Products, int First, int Last, int Stride, int SureFrom, int Sur
     // An address can add a step once or twice for free.
     if (i > 0 && i % 3 == 0) in = opaque(in + opaque(3 * line.in_step));
     const int input = First + i;
-    if ((input < SureFrom || input >= SureTo) && rarely((present & (1U << input)) == 0)) {
+    if (!interval{SureFrom, SureTo}.contains(input) && rarely((present & (1U << input)) == 0)) {
       if (input >= SureTo || (SureFrom > 3 && (present >> input) == 0)) break;
       continue;
     }
