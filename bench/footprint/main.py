@@ -71,7 +71,8 @@ KERNELS = [
     ("rotate", "u8", "nhwc", []),
 ]
 OTHERS = [two_floats("-O2", isa) for isa in ("avx2", None)]
-OTHERS += [one_kernel(*kernel, isa) for kernel in KERNELS for isa in ("avx2", None)]
+OTHERS += [one_kernel(*kernel, "avx2") for kernel in KERNELS]
+OTHERS += [one_kernel(*kernel, None) for kernel in KERNELS[:2]]
 
 
 def measure(compiler: list[str], arguments: list[str], folder: Path) -> tuple[int, float]:

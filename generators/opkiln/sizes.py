@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
@@ -20,7 +21,10 @@ def sections_of(file: Path) -> dict[str, int]:
 
 
 def size_table(objects: Mapping[str, Path]) -> str:
-    sections = {name: sections_of(file) for name, file in objects.items()}
+    try:
+        sections = {name: sections_of(file) for name, file in objects.items()}
+    except ELFError:
+        return "the objects are not ELF, so their sizes are unknown"
     rows = [(sum(each.values()), name) for name, each in sections.items()]
     merged = {key: size for each in sections.values() for key, size in each.items()}
     rows.append((sum(merged.values()), "in all, with shared code counted once"))

@@ -53,4 +53,8 @@
 #define OPKILN_LOOSE_FLOATS false
 #endif
 
+#ifdef __NVCC__  // It warns about a tag on a member template.
+#define OPKILN_BY_FLAGS
+#else
 #define OPKILN_BY_FLAGS [[gnu::abi_tag(OPKILN_QUOTE_VALUE(OPKILN_FLAGS))]]
+#endif

@@ -93,7 +93,7 @@ template <class Element>
     const ints shift = load(table.shifts() + part.c + c);
     const ints left = shift > 0 ? shift : ints{};
     const ints right = left - shift;
-    const auto dropped = as<ints>(((words{} + 1) << as<words>(right)) - 1);
+    const ints dropped = 0x7FFFFFFF >> (31 - right);
     for (index_t i = c; i < count; i += pitch) {
       const auto raised = as<ints>(load_as<words>(sums + i) << as<words>(left));
       const ints product = doubled_high_product(raised, mantissa);

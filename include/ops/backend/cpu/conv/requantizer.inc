@@ -54,13 +54,16 @@ class byte_requantizer {
   }
   // Four pixels of the same channels.
   [[nodiscard, gnu::always_inline]] words operator()(const words* sums, floats multiplier) const {
-    return (*this)(sums, {multiplier, multiplier, multiplier, multiplier});
+    // With a name, because nvcc fails on a list of vectors as an argument.
+    const floats four[]{multiplier, multiplier, multiplier, multiplier};
+    return (*this)(sums, four);
   }
   // Four vectors of channels.
   [[nodiscard, gnu::always_inline]] words channels(const words* sums,
                                                    const float* multipliers) const {
-    return (*this)(sums, {load(multipliers), load(multipliers + lanes),
-                          load(multipliers + (2 * lanes)), load(multipliers + (3 * lanes))});
+    const floats four[]{load(multipliers), load(multipliers + lanes),
+                        load(multipliers + (2 * lanes)), load(multipliers + (3 * lanes))};
+    return (*this)(sums, four);
   }
 
   // Pixels whose channels are adjacent.

@@ -114,8 +114,9 @@ template <class Products, int Width, int Turn, int Height>
 #pragma GCC unroll 8
   for (int i = 0; i < Height; ++i) {
     const std::byte* const first = pixels.first[i] + pixels.offset;
-    inputs[i] = Turn == 4 ? load_as<vector>(first)
-                          : as<vector>(elements_of<std::uint64_t>{load_as<std::uint64_t>(first)});
+    inputs[i] = Turn == 4
+                    ? load_as<vector>(first)
+                    : as<vector>(elements_of<std::uint64_t, vector>{load_as<std::uint64_t>(first)});
   }
 #pragma GCC unroll 16
   for (int t = 0; t < Turn * Width; ++t) {

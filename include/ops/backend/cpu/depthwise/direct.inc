@@ -114,8 +114,14 @@ class direct_depthwise {
   void sum_by_channel(const patch& part) const {
     const index_t run = is_nhwc ? part.channels : greater(Block, lanes);
     const plane_set planes = planes_from(part, part.c, divide_up(part.channels, run), run, lanes);
-    if (Complete || axes_.spread == 1) return sum_planes(planes, part.channels);
-    // A strided gradient is a pass of its own for each place of a pixel modulo the stride.
+    if constexpr (!Complete) {
+      if (axes_.spread != 1) return sum_phases(planes, part);
+    }
+    sum_planes(planes, part.channels);
+  }
+
+  // A strided gradient is a pass of its own for each place of a pixel modulo the stride.
+  void sum_phases(const plane_set& planes, const patch& part) const {
     for (index_t y = 0; y < lesser(axes_.spread.h, part.rows); ++y) {
       const window_axis::thinned down = planes.down.unstuffed(y, axes_.spread.h);
       for (index_t x = 0; x < lesser(axes_.spread.w, part.columns); ++x) {
