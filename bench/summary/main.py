@@ -62,8 +62,10 @@ def print_halves(families: Families) -> None:
     }
 
     def over_f32(half: Workload) -> float | None:
-        twin = floats.get(half.id)
-        return None if twin is None else half.time(half.best_layout) / twin.time(twin.best_layout)
+        # Both race the peer's f32, which takes out the noise between their races.
+        of_f32 = floats[half.id].speed_up() if half.id in floats else None
+        of_half = half.speed_up()
+        return of_f32 / of_half if of_f32 and of_half else None
 
     halves = sorted(name for name in families if "f16" in name)
     print_table(

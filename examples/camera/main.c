@@ -15,7 +15,7 @@ static opkiln_error error;
 static void require(int code) {
   if (code == OPKILN_OK) return;
   (void)fprintf(stderr, "error %d: %s\n", code, error.message);
-  exit(1);
+  exit(1); /* NOLINT(concurrency-mt-unsafe): there is one thread. */
 }
 
 /* A frame of 2x3 pixels whose rows are padded to 4 bytes. */

@@ -26,12 +26,16 @@ def output(*command):
 class Code:
     def __init__(self, tools, file):
         self.tools, self.file = tools, file
-        mangled, plain = (output(f"{tools}nm", "-Upj", *how, file).splitlines() for how in ([], ["-C"]))
+        mangled, plain = (
+            output(f"{tools}nm", "-Upj", *how, file).splitlines() for how in ([], ["-C"])
+        )
         self.symbols = dict(zip(plain, mangled, strict=True))
 
     def functions(self, pattern):
         return [
-            output(f"{self.tools}objdump", f"--disassemble={mangled}", "--no-show-raw-insn", self.file)
+            output(
+                f"{self.tools}objdump", f"--disassemble={mangled}", "--no-show-raw-insn", self.file
+            )
             for name, mangled in self.symbols.items()
             if re.search(pattern, name)
         ]
