@@ -82,7 +82,7 @@ int main() {
       shares<conv1x1_backward_data<f32, nchw16c, on>>({image, 21, 1, 2}),
       shares<conv1x1_backward_filter<f32, nchw16c, on>>({image, 150}),
       shares<local<f32, nchw16c, on>>({small, 21, 1, 3}),
-      shares<local<f32, nchw16c, on>>({small, 19, 19, 3}),
+      shares<local<f32, nchw16c, on>>({image, 19, 19, 3}),
       shares<local_backward_data<f32, nchw16c, on>>({small, 21, 1, 3}),
       shares<local_backward_filter<f32, nchw16c, on>>({small, 21, 1, 3}),
       shares<bias_backward<f32, nchw16c, on>>({image}),
