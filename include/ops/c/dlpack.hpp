@@ -10,8 +10,7 @@
 
 namespace opkiln {
 
-namespace detail {
-inline namespace OPKILN_FLAGS {
+namespace detail::inline OPKILN_FLAGS {
 
 inline bool is_dlpack_dtype(DLDataType given, dtype needed) {
   const int code = needed == bf16{}      ? kDLBfloat
@@ -85,8 +84,7 @@ inline bool read_dlpack(const tensor_needs& needs, const void* dl_tensor, any_vi
   return true;
 }
 
-}  // namespace OPKILN_FLAGS
-}  // namespace detail
+}  // namespace detail::inline OPKILN_FLAGS
 
 /// For `c_interface`: a tensor may be given as a `DLTensor`.
 struct with_dlpack {

@@ -31,7 +31,7 @@ template <class Object, std::size_t Words>
 void keep_in(std::span<void*, Words> words, const Object& object) {
   static_assert(sizeof(Object) <= Words * sizeof(void*) && alignof(Object) <= alignof(void*) &&
                 std::is_trivially_copyable_v<Object>);
-  new (words.data()) Object(object);
+  new (static_cast<void*>(words.data())) Object(object);
 }
 template <class Object>
 const Object& kept_in(void* const* words) {

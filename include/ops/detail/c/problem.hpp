@@ -17,10 +17,9 @@ namespace opkiln::detail::inline OPKILN_FLAGS {
 // True when a field of a C struct is left out.
 template <class Field>
 bool is_zero(const Field& field) {
-  for (const std::byte each : std::as_bytes(std::span(&field, 1))) {
-    if (each != std::byte{}) return false;
-  }
-  return true;
+  std::byte any{};
+  for (const std::byte each : std::as_bytes(std::span(&field, 1))) any |= each;
+  return any == std::byte{};
 }
 
 inline shape from_c(const opkiln_shape& size) { return {size.n, size.c, size.h, size.w}; }
