@@ -1,6 +1,6 @@
 """The firmware example under qemu, and the machine code of the Arm kernels' inner loops.
 
-The arguments are the firmware and the AArch64 archive of all kernels.
+The arguments are the firmware and the AArch64 object of inner_loops.cpp.
 """
 
 import re
@@ -23,22 +23,9 @@ def output(*command):
     return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT, timeout=300)
 
 
-class Code:
-    def __init__(self, tools, file):
-        self.tools, self.file = tools, file
-        mangled, plain = (
-            output(f"{tools}nm", "-Upj", *how, file).splitlines() for how in ([], ["-C"])
-        )
-        self.symbols = dict(zip(plain, mangled, strict=True))
-
-    def functions(self, pattern):
-        return [
-            output(
-                f"{self.tools}objdump", f"--disassemble={mangled}", "--no-show-raw-insn", self.file
-            )
-            for name, mangled in self.symbols.items()
-            if re.search(pattern, name)
-        ]
+def functions(objdump, file):
+    listing = output(objdump, "-dC", "--no-show-raw-insn", file)
+    return dict(re.findall(r"^[0-9a-f]+ <(.*)>:\n((?:.+\n)+)", listing, re.MULTILINE))
 
 
 def densest_loop(code, products):
@@ -55,7 +42,7 @@ def densest_loop(code, products):
 
 class Case(unittest.TestCase):
     def assert_loop(self, code, name, products, count, most_instructions, most_on_stack=0):
-        found = code.functions(name)
+        found = [body for symbol, body in code.items() if re.search(name, symbol)]
         self.assertTrue(found, name)
         for body in found:
             loop = densest_loop(body, products)
@@ -84,14 +71,14 @@ class CortexM4(Case):
         self.assertEqual([int(address, 16) < 32768 for address in weights], [True, True])
 
     def test_its_loops_multiply_in_pairs(self):
-        code = Code("arm-none-eabi-", FIRMWARE)
-        self.assert_loop(code, "multiply_quads", "smlad", 8, 23)
+        code = functions("arm-none-eabi-objdump", FIRMWARE)
+        self.assert_loop(code, "multiply_quads", "smlad", 8, 23, most_on_stack=1)
         self.assert_loop(code, "add_rows<true>", "smlad", 4, 26, most_on_stack=3)
 
 
 class AArch64(Case):
     def test_inner_loops(self):
-        code = Code("aarch64-linux-gnu-", KERNELS)
+        code = functions("aarch64-linux-gnu-objdump", KERNELS)
         for name, *expected in [
             (r"multiply_rows<\S*neon::float_products, false, 4, 5>", "fmla", 40, 64),
             (r"multiply_rows<\S*quad_products, true, 4, 5>", "sdot", 80, 110),

@@ -34,8 +34,9 @@ class Targets(unittest.TestCase):
         kernels = entries(["depthwise", "conv1x1"], "qs8", "nhwc", rounding="tflite")
         out = build(f'version = 1\nname = "board"\n{kernels}', "--cross-file", "cortex-m4")
         self.assertEqual([file.name for file in out.glob("lib*")], ["libboard.a"])
-        needed = set(run("arm-none-eabi-nm", "-uj", out / "libboard.a").split())
-        needed -= set(run("arm-none-eabi-nm", "-Uj", out / "libboard.a").split())
+        nm = ["arm-none-eabi-nm", "--just-symbols", out / "libboard.a"]
+        needed = set(run(*nm, "--undefined-only").split()) - set(run(*nm, "--defined-only").split())
+        self.assertIn("memset", needed)
         self.assertLessEqual(needed, {"memchr", "memcmp", "memcpy", "memset", "strlen"})
 
     @unittest.skipUnless(shutil.which("nvcc") and shutil.which("hipcc"), "it needs nvcc and hipcc")
