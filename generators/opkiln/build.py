@@ -17,18 +17,25 @@ from .sources import shim_name, sources_of
 TOOLCHAIN_VARIABLES = ["CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BOOST_ROOT"]
 
 
+def gpu_features(manifest: Manifest) -> list[str]:
+    compilers = {kernel.backend.compiler for kernel in manifest.kernels}
+    if "cublas" in compilers:
+        compilers.add("cuda")
+    return [
+        f"{each}={'enabled' if each in compilers else 'disabled'}"
+        for each in ("cuda", "cublas", "hip")
+    ]
+
+
 def meson_project(manifest: Manifest) -> str:
     compilers = {kernel.backend.compiler for kernel in manifest.kernels}
-    wanted = {"cuda": bool(compilers & {"cuda", "cublas"})}
-    wanted |= {each: each in compilers for each in ("cublas", "hip")}
-    features = [f"{each}={'enabled' if on else 'disabled'}" for each, on in wanted.items()]
     text = f"""project(
   '{manifest.name}',
   'cpp',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true',
                     'cpp_eh=none', 'cpp_rtti=false'],
 )
-opkiln = subproject('opkiln', default_options: {features!r})
+opkiln = subproject('opkiln', default_options: {gpu_features(manifest)!r})
 sources = ['{manifest.name}.cpp']
 dependencies = [opkiln.get_variable('opkiln_dep')]
 """
@@ -84,16 +91,13 @@ def meson(*arguments: str | Path, quietly: bool = False) -> None:
         )
 
 
-def set_up(work: Path, cross_files: list[Path], options: list[str]) -> Path:
+def set_up(work: Path, cross_files: list[Path], options: list[str], features: list[str]) -> Path:
     """A folder that was set up in another way starts afresh, because Meson would keep the old."""
     objects = work / "objects"
     arguments = [f"--cross-file={file}" for file in cross_files] + [f"-D{o}" for o in options]
-    circumstances = [str(work), str(library.ROOT), *arguments]
+    circumstances = [str(work), str(library.ROOT), *arguments, *features]
     circumstances += [file.read_text("utf-8", "replace") for file in cross_files]
     circumstances += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
-    circumstances += [
-        line for line in (work / "meson.build").read_text().splitlines() if "subproject" in line
-    ]
     stamp, wanted = objects / "set-up-with", ascii(circumstances)
     if stamp.exists() and stamp.read_text() == wanted:
         return objects
@@ -115,7 +119,7 @@ def build(manifest: Manifest, folder: Path, cross_files: list[str], options: lis
     publish(sources, work, name)
     replace_changed({"meson.build": meson_project(manifest).encode()}, work)
     print(f"opkiln: building {len(manifest.kernels)} kernel(s)", file=sys.stderr)
-    objects = set_up(work, crossing, options)
+    objects = set_up(work, crossing, options, gpu_features(manifest))
     meson("compile", "-C", objects)
 
     kinds = [f"lib{name}{suffix}" for suffix in (".a", ".so", ".dylib")]

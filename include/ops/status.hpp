@@ -118,8 +118,8 @@ struct error_writer {
   }
 };
 
-// Makes `error` an error and gives false. Checks take a `status&` and chain with &&, which takes a
-// third of the code of returning one from each.
+// Makes `error` an error and gives false. Checks take a `status&` and chain with &&, which takes
+// less code than returning one from each.
 template <class... Values>
 [[gnu::always_inline]] constexpr bool refuse(status& error, errc code, const char* text,
                                              Values... values) {
