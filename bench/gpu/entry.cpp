@@ -109,7 +109,7 @@ status adopt(const result<any_plan<depthwise_backward_filter>>& plan, call& give
 }
 
 template <class Spec, class Arguments>
-status adopt(const result<movement_plan<Spec, Arguments>>& plan, call& /*given*/) {
+status adopt(const result<unary_plan<Spec, Arguments>>& plan, call& /*given*/) {
   run_step = [=](const call& now) {
     const kernel_key& key = plan->key();
     return plan->run(view_of(now.first, key.types.src, key.layout.src, plan->input_shape()),

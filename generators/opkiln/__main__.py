@@ -8,7 +8,7 @@ from pathlib import Path
 from . import library
 from .build import build
 from .listing import listing
-from .manifest import read_manifest
+from .manifest import name_like, read_instruction_sets, read_manifest, read_name
 from .output import publish
 from .refusal import Refusal
 from .sources import sources_of
@@ -31,13 +31,67 @@ def run_build(given: argparse.Namespace) -> None:
     build(read_manifest(given.manifest), given.output, given.cross_file, given.define)
 
 
+# The next two import NumPy and ONNX, which takes a second that the other commands can spare.
+
+
+def run_model_compiler(given: argparse.Namespace) -> None:
+    from .network.compiler import Target, compile_network, manifest_text, read_network
+    from .network.sources import Settings
+
+    name = name_like(given.model.stem, "model") if given.name is None else read_name(given.name)
+    sets = read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
+    target = Target(sets, given.cross_file, given.layout, given.fuse)
+    network = read_network(given.model, given.input_shape, target)
+    if "output" not in given:
+        print(manifest_text(network, Settings(name, sets)), end="")
+        return
+    if not 1 <= given.threads <= 256:
+        raise Refusal(f"--threads is {given.threads}, but must be from 1 to 256")
+    packs = not target.is_bare_metal if given.pack is None else given.pack
+    settings = Settings(name, sets, given.threads, packs)
+    compile_network(network, settings, given.output, given.cross_file, given.define)
+
+
+def run_run(given: argparse.Namespace) -> None:
+    from .network.runner import run_model
+
+    run_model(given.folder, given.name, given.inputs, given.output, given.bench)
+
+
 def run_path(given: argparse.Namespace) -> None:
     print(library.ROOT / given.folder)
 
 
+def add_model_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL.onnx")
+    command.add_argument(
+        "--input-shape",
+        action="append",
+        default=[],
+        metavar="[INPUT=]1x3x224x224",
+        help="for an input whose shape the model leaves open",
+    )
+    command.add_argument("--name", help="of the library; by default, from the model's file")
+    command.add_argument(
+        "--isa", action="append", default=[], help="compile only these instruction sets, such as avx2,portable"
+    )
+    command.add_argument(
+        "--layout",
+        choices=["nchw", "nhwc", "nchw44", "nchw88", "nchw16c"],
+        help="of the tensors between convolutions; by default, chosen for the target",
+    )
+    command.add_argument(
+        "--fuse",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="use separable and inverted_residual for large blocks",
+    )
+    command.set_defaults(run=run_model_compiler)
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="opkiln", description="Cuts a library with just the kernels that a manifest names."
+        prog="opkiln", description="Cuts a library with just the kernels that a manifest or a model needs."
     )
     parser.add_argument("--version", action="version", version=f"opkiln {library.version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -55,21 +109,47 @@ def make_parser() -> argparse.ArgumentParser:
     generate.add_argument(
         "--dry-run", action="store_true", help="print the files' names, and write nothing"
     )
-    built.add_argument(
-        "--cross-file",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help=f"a Meson cross file, or one of: {', '.join(library.cross_files())}",
+
+    scan = commands.add_parser("scan", help="print the manifest that an ONNX model needs")
+    compiled = commands.add_parser("compile", help="build a library that runs an ONNX model")
+    for command in (scan, compiled):
+        add_model_arguments(command)
+    compiled.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    compiled.add_argument(
+        "--threads", type=int, default=1, metavar="N", help="the most workers that a run may use"
     )
-    built.add_argument(
-        "-D",
-        dest="define",
-        action="append",
-        default=[],
-        metavar="OPTION=VALUE",
-        help="a Meson option, such as optimization=s or opkiln:nvidia_architectures=90",
+    compiled.add_argument(
+        "--pack",
+        action=argparse.BooleanOptionalAction,
+        help="keep packed copies of the weights in RAM; the default, except on bare metal",
     )
+    for command in (built, scan, compiled):
+        command.add_argument(
+            "--cross-file",
+            action="append",
+            default=[],
+            metavar="FILE",
+            help=f"a Meson cross file, or one of: {', '.join(library.cross_files())}",
+        )
+    for command in (built, compiled):
+        command.add_argument(
+            "-D",
+            dest="define",
+            action="append",
+            default=[],
+            metavar="OPTION=VALUE",
+            help="a Meson option, such as optimization=s or opkiln:nvidia_architectures=90",
+        )
+
+    ran = commands.add_parser("run", help="run a compiled model on arrays")
+    ran.add_argument("folder", type=Path, metavar="DIR")
+    ran.add_argument("inputs", type=Path, nargs="+", metavar="INPUT.npy")
+    ran.add_argument(
+        "-o", "--output", type=Path, action="append", default=[], metavar="OUTPUT.npy", help="once for each output"
+    )
+    ran.add_argument("--name", help="which model, if the folder has several")
+    ran.add_argument("--bench", action="store_true", help="also time it")
+    ran.set_defaults(run=run_run)
 
     path = commands.add_parser("path", help="print where the bundled files are")
     path.add_argument("folder", choices=["include", "cmake", "cross"])

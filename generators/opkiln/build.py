@@ -1,15 +1,16 @@
-"""Building a manifest's libraries with Meson."""
+"""Building generated sources into libraries with Meson."""
 
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import library
 from .manifest import Manifest
-from .output import check_places, publish, replace_changed
+from .output import check_places, mark_of, publish
 from .refusal import Refusal, nearest
 from .sources import shim_name, sources_of
 
@@ -17,47 +18,62 @@ from .sources import shim_name, sources_of
 TOOLCHAIN_VARIABLES = ["CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BOOST_ROOT"]
 
 
-def gpu_features(manifest: Manifest) -> list[str]:
-    compilers = {kernel.backend.compiler for kernel in manifest.kernels}
-    if "cublas" in compilers:
-        compilers.add("cuda")
-    return [
-        f"{each}={'enabled' if each in compilers else 'disabled'}"
-        for each in ("cuda", "cublas", "hip")
-    ]
+@dataclass(frozen=True)
+class Project:
+    name: str
+    sources: dict[str, str]  # Headers too.
+    compiled: list[str]  # Those for the C++ compiler.
+    shims: dict[str, str] = field(default_factory=dict)  # The others, with their compilers.
+    data: dict[str, bytes] = field(default_factory=dict)  # What the sources embed.
+    data_mark: bytes = b""  # How each of those starts.
+
+    @property
+    def gpu_features(self) -> list[str]:
+        compilers = set(self.shims.values())
+        if "cublas" in compilers:
+            compilers.add("cuda")
+        return [
+            f"{each}={'enabled' if each in compilers else 'disabled'}"
+            for each in ("cuda", "cublas", "hip")
+        ]
 
 
-def meson_project(manifest: Manifest) -> str:
-    compilers = {kernel.backend.compiler for kernel in manifest.kernels}
+@dataclass(frozen=True)
+class Built:
+    libraries: list[str]
+    objects: Path
+
+    def object_of(self, source: str) -> Path:
+        return next(self.objects.glob(f"*.p/{Path(source).stem}.*.o"))
+
+
+def meson_project(project: Project) -> str:
     text = f"""project(
-  '{manifest.name}',
+  '{project.name}',
   'cpp',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true',
                     'cpp_eh=none', 'cpp_rtti=false'],
 )
-opkiln = subproject('opkiln', default_options: {gpu_features(manifest)!r})
-sources = ['{manifest.name}.cpp']
+opkiln = subproject('opkiln', default_options: {project.gpu_features!r})
+sources = {project.compiled!r}
 dependencies = [opkiln.get_variable('opkiln_dep')]
 """
-    for kernel in manifest.kernels:
-        source, compiler = repr(shim_name(manifest, kernel)), kernel.backend.compiler
-        if compiler != "cpp":
-            shim = "hip_shim" if compiler == "hip" else "cuda_shim"
-            source = f"opkiln.get_variable('{shim}').process({source})"
-        text += f"sources += {source}\n"
-    for compiler in sorted(compilers - {"cpp"}):
+    for source, compiler in project.shims.items():
+        shim = "hip_shim" if compiler == "hip" else "cuda_shim"
+        text += f"sources += opkiln.get_variable('{shim}').process({source!r})\n"
+    for compiler in sorted(set(project.shims.values())):
         text += f"dependencies += opkiln.get_variable('opkiln_{compiler}_dep')\n"
     return f"""{text}
 cpp = meson.get_compiler('cpp')
 build_target(
-  '{manifest.name}',
+  '{project.name}',
   sources,
   target_type: host_machine.system() == 'none' ? 'static_library' : 'both_libraries',
   dependencies: dependencies,
   cpp_args: ['-ffunction-sections', '-fdata-sections'],
   link_args: cpp.get_supported_link_arguments('-Wl,--gc-sections'),
   gnu_symbol_visibility: 'inlineshidden',
-  implicit_include_directories: false,
+  implicit_include_directories: {str(bool(project.data)).lower()},
   install: true,  # Else the archive only points to its objects.
 )
 """
@@ -111,27 +127,39 @@ def set_up(work: Path, cross_files: list[Path], options: list[str], features: li
     return objects
 
 
-def build(manifest: Manifest, folder: Path, cross_files: list[str], options: list[str]) -> None:
-    name, sources = manifest.name, sources_of(manifest)
-    check_places(sources, folder, name)
+def build_project(project: Project, folder: Path, cross_files: list[str], options: list[str]) -> Built:
+    name = project.name
+    check_places(project.sources, folder, mark_of(name))
+    check_places(project.data, folder, project.data_mark)
     crossing = [find_cross_file(each) for each in cross_files]
     work = folder.resolve() / f".{name}.build"
-    publish(sources, work, name)
-    replace_changed({"meson.build": meson_project(manifest).encode()}, work)
-    print(f"opkiln: building {len(manifest.kernels)} kernel(s)", file=sys.stderr)
-    objects = set_up(work, crossing, options, gpu_features(manifest))
+    publish(project.sources, work, name, project.data | {"meson.build": meson_project(project).encode()})
+    objects = set_up(work, crossing, options, project.gpu_features)
     meson("compile", "-C", objects)
 
     kinds = [f"lib{name}{suffix}" for suffix in (".a", ".so", ".dylib")]
     libraries = {file: (objects / file).read_bytes() for file in kinds if (objects / file).exists()}
-    publish(sources, folder, name, libraries)
+    publish(project.sources, folder, name, project.data | libraries)
     for stale in set(kinds) - set(libraries):
         (folder / stale).unlink(missing_ok=True)
+    return Built(list(libraries), objects)
+
+
+def build(manifest: Manifest, folder: Path, cross_files: list[str], options: list[str]) -> None:
+    name = manifest.name
+    compilers = {shim_name(manifest, each): each.backend.compiler for each in manifest.kernels}
+    project = Project(
+        name,
+        sources_of(manifest),
+        [f"{name}.cpp", *(source for source, compiler in compilers.items() if compiler == "cpp")],
+        {source: compiler for source, compiler in compilers.items() if compiler != "cpp"},
+    )
+    print(f"opkiln: building {len(manifest.kernels)} kernel(s)", file=sys.stderr)
+    built = build_project(project, folder, cross_files, options)
 
     from .sizes import size_table  # Only this needs a package beyond the standard library.
 
-    shims = {kernel.name: Path(shim_name(manifest, kernel)) for kernel in manifest.kernels}
-    shims["the C functions, with validation"] = Path(f"{name}.cpp")
-    found = {title: next(objects.glob(f"*.p/{shim.stem}.*.o")) for title, shim in shims.items()}
-    print(size_table(found))
-    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.hpp", *libraries]))
+    shims = {kernel.name: shim_name(manifest, kernel) for kernel in manifest.kernels}
+    shims["the C functions, with validation"] = f"{name}.cpp"
+    print(size_table({title: built.object_of(shim) for title, shim in shims.items()}))
+    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.hpp", *built.libraries]))

@@ -7,6 +7,12 @@ from .refusal import Refusal, choose, nearest, quoted
 from .support import BACKENDS, LAYOUT_ALIASES, OPERATORS, Backend, Operator, Signature
 
 
+def backend_tag(name: str, instruction_sets: list[str]) -> str:
+    if name == "cpu" and instruction_sets:
+        return f"ops::cpu_with<{', '.join(f'ops::isa::{isa}' for isa in instruction_sets)}>"
+    return BACKENDS[name].tag
+
+
 @dataclass(frozen=True)
 class Kernel:
     operator: Operator
@@ -32,13 +38,13 @@ class Kernel:
         return text.replace("->", "_to_").replace(",", "_").replace("+", "_")
 
     def cpp_type(self, instruction_sets: list[str]) -> str:
+        return self.cpp_type_on(backend_tag(self.backend_name, instruction_sets))
+
+    def cpp_type_on(self, backend: str) -> str:
         def spelt(names: list[str]) -> str:
             tags = ", ".join(f"ops::{name}" for name in names)
             return [tags, f"ops::from_to<{tags}>", f"ops::types<{tags}>"][len(names) - 1]
 
-        backend = self.backend.tag
-        if self.backend_name == "cpu" and instruction_sets:
-            backend = f"ops::cpu_with<{', '.join(f'ops::isa::{isa}' for isa in instruction_sets)}>"
         dtypes = self.signature.dtypes[: 1 if self.signature.is_usual else None]
         arguments = [spelt(dtypes), spelt(self.layouts), backend]
         arguments += [option.tag for option in self.options]
@@ -74,6 +80,8 @@ def read_kernel(values: dict[str, str]) -> Kernel:
     signature = read_signature(operator, values["dtype"])
     layouts = read_layouts(operator, values["layout"])
     backend = choose("backend", values["backend"], BACKENDS)
+    if backend not in operator.backends:
+        raise Refusal(f"{operator.name} has no backend {backend}; {nearest(backend, operator.backends)}")
     fixed = {key: option.read(key, values[key]) for key, option in OPTIONS.items() if key in values}
     for key in fixed:
         if key not in operator.options:

@@ -5,7 +5,7 @@ from textwrap import fill
 
 from .options import OPTIONS
 from .refusal import choose
-from .support import BACKENDS, INSTRUCTION_SETS, OPERATORS, Operator
+from .support import INSTRUCTION_SETS, OPERATORS, Operator
 
 
 def line(key: str, values: Iterable[str]) -> str:
@@ -26,6 +26,7 @@ def section(operator: Operator) -> str:
             operator.name,
             line("dtype", map(str, operator.signatures)),
             line("layout", operator.layouts + pairs),
+            line("backend", operator.backends),
             line("options", operator.options),
         ]
     )
@@ -34,6 +35,6 @@ def section(operator: Operator) -> str:
 def listing(only: str | None) -> str:
     operators = [OPERATORS[choose("op", only.lower(), OPERATORS)]] if only else OPERATORS.values()
     used = {key for operator in operators for key in operator.options}
-    shared = ["values", line("backend", BACKENDS), line("isa", INSTRUCTION_SETS)]
+    shared = ["values", line("isa", INSTRUCTION_SETS)]
     shared += [line(key, [option.form]) for key, option in OPTIONS.items() if key in used]
     return "\n\n".join([*map(section, operators), "\n".join(shared)])

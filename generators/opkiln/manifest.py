@@ -63,14 +63,23 @@ def read_words(key: str, given: object) -> list[str]:
     return list(dict.fromkeys("".join(word.split()) for word in words))
 
 
+def name_like(text: str, otherwise: str) -> str:
+    name = "_".join(re.findall("[a-z0-9]+", text.lower())).lstrip("0123456789_")[:40].strip("_")
+    return f"my_{name}" if name in _TAKEN_NAMES.split() else name or otherwise
+
+
+def read_instruction_sets(given: object) -> list[str]:
+    chosen = {choose("isa", isa, INSTRUCTION_SETS) for isa in read_words("isa", given)}
+    return [isa for isa in INSTRUCTION_SETS if isa in chosen]
+
+
 def read_name(given: object) -> str:
     if not isinstance(given, str) or not re.fullmatch(
         r"(?=.{1,40}\Z)[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", given
     ):
-        repaired = "_".join(re.findall("[a-z][a-z0-9]*", str(given).lower()))[:40].strip("_")
         raise Refusal(
             f"name is {quoted(given)}, but must be at most 40 letters, digits and single "
-            f"underscores that start with a letter, such as {quoted(repaired or 'kernels')}"
+            f"underscores that start with a letter, such as {quoted(name_like(str(given), 'kernels'))}"
         )
     name = given.lower()
     if name in _TAKEN_NAMES.split():
@@ -120,14 +129,13 @@ def read_document(document: Table) -> Manifest:
             )
     needed = ["version", "name", "kernel"]
     top = read_table(document, [*needed, "isa", "dlpack"], needed)
-    wanted = read_words("isa", top["isa"]) if "isa" in top else []
-    chosen = {choose("isa", isa, INSTRUCTION_SETS) for isa in wanted}
+    instruction_sets = read_instruction_sets(top["isa"]) if "isa" in top else []
     if not isinstance(dlpack := top.get("dlpack", False), bool):
         raise Refusal(f"dlpack is {quoted(dlpack)}, but must be true or false")
     return Manifest(
         read_name(top["name"]),
         read_kernels(top["kernel"]),
-        [isa for isa in INSTRUCTION_SETS if isa in chosen],
+        instruction_sets,
         dlpack,
     )
 

@@ -2,26 +2,29 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .refusal import Refusal
 from .sources import banner
 
 
-def is_generated(file: Path, name: str) -> bool:
+def mark_of(name: str) -> bytes:
+    return banner(name).rstrip().encode()
+
+
+def starts_with(file: Path, mark: bytes) -> bool:
     if not file.is_file():
         return False
-    mark = banner(name).rstrip().encode()
     with file.open("rb") as stream:
         return stream.read(len(mark)) == mark
 
 
-def check_places(files: Mapping[str, str], folder: Path, name: str) -> None:
+def check_places(files: Iterable[str], folder: Path, mark: bytes) -> None:
     if folder.exists() and not folder.is_dir():
         raise Refusal(f"{folder} is not a folder")
     for file in files:
-        if (folder / file).exists() and not is_generated(folder / file, name):
+        if (folder / file).exists() and not starts_with(folder / file, mark):
             raise Refusal(
                 f"{folder / file} was not generated for this library, and would be lost; move it, "
                 "or choose another folder or name"
@@ -49,11 +52,11 @@ def publish(
     sources: Mapping[str, str], folder: Path, name: str, others: Mapping[str, bytes] | None = None
 ) -> None:
     """Also removes the shims of kernels that the manifest no longer names."""
-    check_places(sources, folder, name)
+    check_places(sources, folder, mark_of(name))
     replace_changed(
         {file: text.encode() for file, text in sources.items()} | {**(others or {})}, folder
     )
     for file in folder.glob(f"{name}_*"):
         is_shim = file.suffix in (".cpp", ".cu", ".hip")
-        if is_shim and file.name not in sources and is_generated(file, name):
+        if is_shim and file.name not in sources and starts_with(file, mark_of(name)):
             file.unlink()

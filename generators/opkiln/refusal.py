@@ -9,10 +9,10 @@ class Refusal(Exception):
     pass
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, longest: int = 80) -> str:
     """As a manifest would have it, on one line and without control characters."""
     text = json.dumps(value, default=str)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
 
 
 def nearest(given: str, choices: Collection[str]) -> str:

@@ -20,6 +20,17 @@ def sections_of(file: Path) -> dict[str, int]:
     return found
 
 
+def memory_of(file: Path) -> tuple[int, dict[str, int]]:
+    """The bytes of code and constants, and those of each section of variables."""
+    with file.open("rb") as stream:
+        variables = {
+            section.name: section["sh_size"]
+            for section in ELFFile(stream).iter_sections()
+            if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not section.name.startswith(".data.rel.ro")
+        }
+    return sum(sections_of(file).values()), variables
+
+
 def size_table(objects: Mapping[str, Path]) -> str:
     try:
         sections = {name: sections_of(file) for name, file in objects.items()}

@@ -34,10 +34,12 @@ class Operator:
     layouts: list[str]
     converts_layout: bool
     options: list[str]
+    header: str
+    is_host_only: bool
 
     @property
-    def header(self) -> str:
-        return f"{self.name.partition('_backward')[0]}.hpp"
+    def backends(self) -> list[str]:
+        return [x for x in BACKENDS if BACKENDS[x].compiler == "cpp" or not self.is_host_only]
 
 
 @dataclass(frozen=True)

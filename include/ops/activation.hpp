@@ -9,7 +9,14 @@ namespace opkiln {
 
 /// The function applied to each result, after the bias and the residual. NaN stays NaN.
 struct activation {
-  enum class kind : std::uint8_t { identity = 0, clamp = 1, hard_swish = 2, sigmoid = 3, silu = 4 };
+  enum class kind : std::uint8_t {
+    identity = 0,
+    clamp = 1,
+    hard_swish = 2,
+    sigmoid = 3,
+    silu = 4,
+    hard_sigmoid = 5,
+  };
 
   kind function = kind::identity;
   float low = -std::numeric_limits<float>::infinity();  ///< The bounds of `clamp`.
@@ -68,6 +75,10 @@ struct sigmoid : detail::activation_option<sigmoid> {
 /// v / (1 + exp(-v)). Float outputs only.
 struct silu : detail::activation_option<silu> {
   static constexpr activation value{activation::kind::silu};
+};
+/// min(max(v + 3, 0), 6) / 6. In a convolution, float outputs only.
+struct hard_sigmoid : detail::activation_option<hard_sigmoid> {
+  static constexpr activation value{activation::kind::hard_sigmoid};
 };
 
 }  // namespace opkiln

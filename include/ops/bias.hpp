@@ -65,7 +65,7 @@ template <class Arguments>
 class bias_gradient_plan {
  public:
   bias_gradient_plan() = default;
-  explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
+  constexpr explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
 
   [[nodiscard]] const shape& input_shape() const { return spec_.input; }
   /// The kernel, with its signature in full.
@@ -73,7 +73,7 @@ class bias_gradient_plan {
   /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
   /// Only a GPU needs any.
-  [[nodiscard]] std::size_t workspace_bytes(int workers = 1) const {
+  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return spec_.workspace.bytes(workers);
   }
 
@@ -114,7 +114,7 @@ struct bias_backward_op {
 
   static problem defaulted(const problem& given) { return given; }
 
-  OPKILN_BY_FLAGS static bool resolve(const problem& given, const problem& fixed,
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, const problem& fixed,
                                       const kernel_key& key, spec& resolved, status& error) {
     resolved.key = key;
     resolved.input = given.input;

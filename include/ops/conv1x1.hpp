@@ -51,17 +51,6 @@ struct conv1x1_backward_filter_op
   static constexpr const char* name = "conv1x1_backward_filter";
 };
 
-// Fills in what a one-call form can tell from its views.
-inline conv1x1_problem deduce(conv1x1_problem given, const shape& input,
-                              const filter_shape& filter) {
-  if (given.input == shape{}) given.input = input;
-  if (given.outputs == 0) given.outputs = filter.outputs;
-  if (given.groups == 1 && filter.inputs > 0 && input.c % filter.inputs == 0) {
-    given.groups = input.c / filter.inputs;
-  }
-  return given;
-}
-
 }  // namespace detail
 
 /// The forward kernel. Its `plan` gives a `conv_plan`.

@@ -57,15 +57,6 @@ struct depthwise_backward_filter_op
   static constexpr const char* name = "depthwise_backward_filter";
 };
 
-// Fills in what a one-call form can tell from its views.
-inline depthwise_problem deduce(depthwise_problem given, const shape& input,
-                                const filter_shape& filter) {
-  if (given.input == shape{}) given.input = input;
-  if (!given.window) given.window = {filter.h, filter.w};
-  if (given.multiplier == 1 && input.c > 0) given.multiplier = greater(filter.outputs / input.c, 1);
-  return given;
-}
-
 }  // namespace detail
 
 /// The forward kernel. Its `plan` gives a `conv_plan`.

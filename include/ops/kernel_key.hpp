@@ -32,7 +32,7 @@ struct signature {
   friend constexpr bool operator==(const signature&, const signature&) = default;
 };
 
-/// The layouts of a kernel's input and output. They differ only in a relayout.
+/// The layouts of a kernel's input and output. Only a few operators let them differ.
 struct layout_pair {
   layout src{};
   layout dst{};

@@ -54,17 +54,6 @@ struct local_backward_filter_op
   static constexpr const char* name = "local_backward_filter";
 };
 
-// Fills in what a one-call form can tell from its views.
-inline local_problem deduce(local_problem given, const shape& input, const filter_shape& filter) {
-  if (given.input == shape{}) given.input = input;
-  if (!given.window) given.window = {filter.h, filter.w};
-  if (given.outputs == 0) given.outputs = filter.outputs;
-  if (given.groups == 1 && filter.inputs > 0 && input.c % filter.inputs == 0) {
-    given.groups = input.c / filter.inputs;
-  }
-  return given;
-}
-
 }  // namespace detail
 
 /// The forward kernel. Its `plan` gives a `conv_plan`.

@@ -5,8 +5,14 @@
 #include <ops/backend/reference.hpp>
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/conv2d.hpp>
 #include <ops/convert_filter.hpp>
 #include <ops/depthwise.hpp>
+#include <ops/elementwise.hpp>
+#include <ops/fully_connected.hpp>
+#include <ops/fused.hpp>
+#include <ops/pool.hpp>
+#include <ops/softmax.hpp>
 #include <ops/kernel_set.hpp>
 #include <ops/local.hpp>
 #include <ops/matmul.hpp>

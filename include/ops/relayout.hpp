@@ -8,7 +8,7 @@
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/quantizer.hpp>
 #include <ops/detail/scratch.hpp>
-#include <ops/movement_plan.hpp>
+#include <ops/unary_plan.hpp>
 #include <ops/options.hpp>
 
 namespace opkiln {
@@ -29,17 +29,17 @@ struct relayout_problem {
 
 namespace detail {
 
-struct relayout_spec : movement_spec {
+struct relayout_spec : unary_spec {
   relayout_problem problem;  // With a scale of 1 and no zero point for what is not quantized.
   bool copies_bits = false;
 
-  [[nodiscard]] bool is_affine() const { return problem.scale.size() + problem.offset.size() > 0; }
+  [[nodiscard]] constexpr bool is_affine() const { return problem.scale.size() + problem.offset.size() > 0; }
   [[nodiscard]] index_t source_of(index_t channel) const {
     return problem.channels.at_or(channel, channel);
   }
 };
 
-OPKILN_BY_FLAGS inline bool check_channel_values(const relayout_problem& given, index_t& outputs,
+OPKILN_BY_FLAGS constexpr bool check_channel_values(const relayout_problem& given, index_t& outputs,
                                                  status& error) {
   const index_t listed = given.channels.size();
   outputs = listed > 0 ? listed : given.input.c;
@@ -74,7 +74,7 @@ OPKILN_BY_FLAGS inline bool check_channel_values(const relayout_problem& given, 
   return true;
 }
 
-OPKILN_BY_FLAGS inline bool resolve_conversion(relayout_spec& spec, status& error) {
+OPKILN_BY_FLAGS constexpr bool resolve_conversion(relayout_spec& spec, status& error) {
   const signature& types = spec.key.types;
   relayout_problem& problem = spec.problem;
   if (!types.src.is_quantized()) problem.src = {1};
@@ -104,7 +104,7 @@ struct relayout_op {
                     both_ways<f32, f16, bf16, qs8, qa8, qs32>, both_ways<qs8, qa8>>;
   using layouts = mp::mp_product<from_to, all_layouts, all_layouts>;
   template <class Arguments>
-  using plan = movement_plan<spec, Arguments>;
+  using plan = unary_plan<spec, Arguments>;
 
   template <bool HasSignature, bool HasLayout>
   static constexpr void explain() {
@@ -116,7 +116,7 @@ struct relayout_op {
 
   static problem defaulted(const problem& given) { return given; }
 
-  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static bool resolve(const problem& given,
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(const problem& given,
                                                                    const problem& fixed,
                                                                    const kernel_key& key,
                                                                    spec& resolved, status& error) {
@@ -134,7 +134,7 @@ struct relayout_op {
 
 }  // namespace detail
 
-/// `Types` and `Layouts` are each one, or a `from_to<>` of two. Its `plan` gives a `movement_plan`.
+/// `Types` and `Layouts` are each one, or a `from_to<>` of two. Its `plan` gives a `unary_plan`.
 /// The padding lanes of a blocked output get real zeros.
 template <class Types, class Layouts, class Backend, class... Options>
 struct relayout : detail::kernel<detail::relayout_op, Types, Layouts, Backend, Options...> {};

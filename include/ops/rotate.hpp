@@ -9,7 +9,7 @@
 
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/scratch.hpp>
-#include <ops/movement_plan.hpp>
+#include <ops/unary_plan.hpp>
 #include <ops/options.hpp>
 
 namespace opkiln {
@@ -36,7 +36,7 @@ struct turn {
 
 namespace detail {
 
-struct rotate_spec : movement_spec {
+struct rotate_spec : unary_spec {
   opkiln::rotation rotation = opkiln::rotation::clockwise;
 };
 
@@ -51,7 +51,7 @@ struct rotate_op {
       mp::mp_transform<unchanged, mp_list<u8, f32, f16, bf16, i8, i16, i32, qs8, qa8, qs32>>;
   using layouts = mp::mp_transform<same_layout, all_layouts>;
   template <class Arguments>
-  using plan = movement_plan<spec, Arguments>;
+  using plan = unary_plan<spec, Arguments>;
 
   template <bool HasSignature, bool HasLayout>
   static constexpr void explain() {
@@ -64,7 +64,7 @@ struct rotate_op {
     return given;
   }
 
-  OPKILN_BY_FLAGS static bool resolve(problem given, const problem& fixed, const kernel_key& key,
+  OPKILN_BY_FLAGS static constexpr bool resolve(problem given, const problem& fixed, const kernel_key& key,
                                       spec& resolved, status& error) {
     if (!settle_input(given.input, fixed.input, error)) return false;
     if (!settle(given.rotation, fixed.rotation))
@@ -81,7 +81,7 @@ struct rotate_op {
 
 }  // namespace detail
 
-/// Its `plan` gives a `movement_plan`. The padding lanes of a blocked layout move with their pixel.
+/// Its `plan` gives a `unary_plan`. The padding lanes of a blocked layout move with their pixel.
 template <class Dtype, class Layout, class Backend, class... Options>
 struct rotate : detail::kernel<detail::rotate_op, Dtype, Layout, Backend, Options...> {};
 

@@ -10,7 +10,13 @@
 
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/conv2d.hpp>
 #include <ops/depthwise.hpp>
+#include <ops/elementwise.hpp>
+#include <ops/fully_connected.hpp>
+#include <ops/fused.hpp>
+#include <ops/pool.hpp>
+#include <ops/softmax.hpp>
 #include <ops/local.hpp>
 #include <ops/relayout.hpp>
 #include <ops/rotate.hpp>
@@ -23,13 +29,13 @@ constexpr const char* opening = R"(# What is supported
 
 <!-- Generated from the support trait: build/test/tests/support-table > docs/support.md -->
 
-Each signature goes with each layout, on every backend and instruction set.
+Each signature goes with each layout, on the reference and on every instruction set of the CPU.
 `ops::supports<Operator, Types, Layout, Backend>` says the same in code. A bare dtype stands for the
 first signature that reads it. Signatures are written `input, weights → output`; a filter gradient's
 second input is the output's gradient.
 
-| Operator | Signatures | Layouts |
-|---|---|---|
+| Operator | Signatures | Layouts | GPUs |
+|---|---|---|---|
 )";
 
 constexpr const char* closing = R"(
@@ -43,6 +49,8 @@ element or pixel by pixel ([the same for GPUs](gpus.md#the-kernels)):
 | all | NCHW with gaps between pixels, except in f32 depthwise; tensors with less than 16 bytes in a plane |
 | conv1x1 | a stride along rows in NCHW |
 | depthwise_backward_data | a multiplier above 1; 8-bit NCHW with a stride |
+| max_pool, average_pool | a stride along rows in NCHW |
+| activate, add, multiply, softmax | fewer elements in a run than a vector holds, which take one vector each |
 | relayout | runs of fewer than 32 4-bit codes |
 | rotate | pixels of other than 1, 2, 3, 4, 6 or 8 bytes, which move as one or two vectors each; gaps between pixels |
 )";
@@ -56,6 +64,10 @@ std::string joined(const std::vector<std::string>& items, const char* between) {
   for (const std::string& item : items) text += (text.empty() ? "" : between) + item;
   return text;
 }
+
+template <template <class, class, class, class...> class Operator>
+constexpr bool is_host_only =
+    !ops::detail::backend_of<ops::cuda, typename ops::detail::operator_of<Operator>::type>;
 
 template <template <class, class, class, class...> class Operator>
 std::string row() {
@@ -72,30 +84,54 @@ std::string row() {
   const bool converts = testing::layouts_of<Operator>.size() > layouts.size();
   return std::string("| `") + ops::detail::operator_of<Operator>::type::name + "` | " +
          joined(signatures, "; ") + " | " + (converts ? "from any to any of " : "") +
-         joined(layouts, ", ") + " |\n";
+         joined(layouts, ", ") + (is_host_only<Operator> ? " | no |\n" : " | yes |\n");
 }
 
 using json = nlohmann::ordered_json;
 
-// Those that a convolution's validation lets pass.
-json activations_of(ops::detail::conv_role role, const ops::signature& types,
-                    std::optional<ops::rounding> policy = {}) {
-  const std::pair<const char*, ops::activation> all[]{
-      {"identity", ops::identity{}},     {"relu", ops::relu{}},       {"relu6", ops::relu6{}},
-      {"hard_swish", ops::hard_swish{}}, {"sigmoid", ops::sigmoid{}}, {"silu", ops::silu{}}};
-  json names = json::array();
-  for (const auto& [name, f] : all) {
+// Whether an operator's validation lets an activation pass.
+template <class Operation>
+bool takes(const ops::activation& f, const ops::signature& types,
+           std::optional<ops::rounding> policy) {
+  ops::status error;
+  if constexpr (requires { Operation::role; }) {
     ops::detail::conv_spec spec;
     spec.key.types = types;
     spec.activation = f;
     spec.quantization = {.src = {1}, .dst = {1}, .rounding = policy};
-    ops::status error;
-    if (ops::detail::check_activation(f, role, types.dst, error) &&
-        (!policy || ops::detail::resolve_quantization(spec, error))) {
-      names.push_back(name);
-    }
+    return ops::detail::check_activation(f, Operation::role, types.dst, error) &&
+           (!policy || ops::detail::resolve_quantization(spec, error));
+  } else {
+    ops::detail::elementwise_spec spec;
+    spec.key.types = types;
+    return ops::detail::option_of<ops::relu, Operation> &&
+           ops::detail::settle_activation(f, {}, spec, error);
+  }
+}
+
+template <class Operation>
+json activations_of(const ops::signature& types, std::optional<ops::rounding> policy = {}) {
+  const std::pair<const char*, ops::activation> all[]{
+      {"identity", ops::identity{}},     {"relu", ops::relu{}},       {"relu6", ops::relu6{}},
+      {"hard_swish", ops::hard_swish{}}, {"sigmoid", ops::sigmoid{}}, {"silu", ops::silu{}},
+      {"hard_sigmoid", ops::hard_sigmoid{}}};
+  json names = json::array();
+  for (const auto& [name, f] : all) {
+    if (takes<Operation>(f, types, policy)) names.push_back(name);
   }
   return names;
+}
+
+// The header of an operator's family, which its backends' headers are named after too.
+template <class Operation>
+std::string header_of() {
+  using spec = typename Operation::spec;
+  const std::string name = Operation::name;
+  return (std::is_same_v<spec, ops::detail::elementwise_spec> ? "elementwise"
+          : std::is_same_v<spec, ops::detail::pool_spec>      ? "pool"
+          : std::is_same_v<spec, ops::detail::fused_spec>     ? "fused"
+                                                              : name.substr(0, name.find("_backward"))) +
+         ".hpp";
 }
 
 template <class Operator>
@@ -124,15 +160,14 @@ void add_entry(json& operators) {
         {"weights", types.weights == ops::none{} ? json() : json(types.weights.name())},
         {"dst", types.dst.name()},
         {"is_usual", ops::detail::expand(types.src, typename operation::signatures{}) == types},
-        {"activations", json::array()},
+        {"activations", activations_of<operation>(types)},
         {"roundings", json::object()}};
     if constexpr (requires { operation::role; }) {
-      each["activations"] = activations_of(operation::role, types);
       for (const auto& [name, policy] : {std::pair{"nearest_even", ops::rounding::nearest_even},
                                          {"megdnn", ops::rounding::megdnn},
                                          {"tflite", ops::rounding::tflite}}) {
         if (types.dst.is_quantized())
-          each["roundings"][name] = activations_of(operation::role, types, policy);
+          each["roundings"][name] = activations_of<operation>(types, policy);
       }
     }
     signatures.push_back(each);
@@ -144,7 +179,7 @@ void add_entry(json& operators) {
       {"signatures", signatures},
       {"layouts", layouts},
       {"converts_layout", testing::layouts_of<Operator>.size() > layouts.size()},
-      {"options", options_of<operation>()}};
+      {"options", options_of<operation>()}, {"header", header_of<operation>()}, {"is_host_only", is_host_only<Operator>}};
 }
 
 template <template <class, class, class, class...> class... Operators>
@@ -165,7 +200,7 @@ int main(int argc, char** argv) try {
       page<ops::depthwise, ops::depthwise_backward_data, ops::depthwise_backward_filter,
            ops::conv1x1, ops::conv1x1_backward_data, ops::conv1x1_backward_filter, ops::local,
            ops::local_backward_data, ops::local_backward_filter, ops::bias_backward, ops::relayout,
-           ops::rotate>(given.ends_with("json"));
+           ops::rotate, ops::conv2d, ops::fully_connected, ops::separable, ops::inverted_residual, ops::max_pool, ops::average_pool, ops::global_max_pool, ops::global_average_pool, ops::activate, ops::add, ops::multiply, ops::quantize, ops::dequantize, ops::softmax>(given.ends_with("json"));
   if (given.empty() || given == "--json") {
     std::cout << text;
     return 0;

@@ -9,6 +9,7 @@
 //   resolve(problem, fixed, key, spec, error)   validation
 //   resolve_types<Config>(spec, error)          optional: validation that only some dtypes need
 //   check_prepared(spec, error)                 optional: validation of the backend's sizes
+//   is_host_only                                optional: true if it has no GPU kernels
 //   plan<Arguments>                             the class that runs a spec
 // and names that struct in a specialisation of `operator_of`.
 #pragma once
@@ -16,10 +17,12 @@
 #include <boost/mp11/algorithm.hpp>
 #include <boost/mp11/list.hpp>
 #include <boost/mp11/set.hpp>
+#include <cstddef>
 #include <type_traits>
 
 #include <ops/detail/arguments.hpp>
 #include <ops/kernel_key.hpp>
+#include <ops/memory_needs.hpp>
 #include <ops/status.hpp>
 
 namespace opkiln::detail {
@@ -85,9 +88,13 @@ template <class Operator, class Layouts>
 inline constexpr bool has_layouts =
     mp::mp_contains<typename Operator::layouts, layouts_of<Layouts>>::value;
 
+template <class Backend, class Operator>
+concept backend_of = backend_tag<Backend> && (Backend::info.space == memory::host ||
+                                              !requires { Operator::is_host_only; });
+
 template <class Operator, class Types, class Layouts, class Backend>
-inline constexpr bool is_supported =
-    has_signature<Operator, Types> && has_layouts<Operator, Layouts> && backend_tag<Backend>;
+inline constexpr bool is_supported = has_signature<Operator, Types> &&
+                                     has_layouts<Operator, Layouts> && backend_of<Backend, Operator>;
 
 template <class Option, class Operator>
 concept option_of = requires(typename Operator::problem problem) {
@@ -171,6 +178,17 @@ struct kernel_entry {
   }
 };
 
+template <class Plan>
+constexpr void cover(memory_needs& most, const Plan& plan, int workers) {
+  const auto raise = [](std::size_t& bytes, std::size_t to) { bytes = bytes < to ? to : bytes; };
+  raise(most.workspace_bytes, plan.workspace_bytes(workers));
+  raise(most.plain_workspace_bytes, most.workspace_bytes);
+  if constexpr (requires { plan.packed_bytes(); }) {
+    raise(most.packed_bytes, plan.packed_bytes());
+    raise(most.plain_workspace_bytes, plan.plain_workspace_bytes(workers));
+  }
+}
+
 // `Source::prepare` completes a spec.
 template <class Config, class Source = compiled_here<Config>>
 struct usable_kernel {
@@ -193,6 +211,22 @@ struct usable_kernel {
   OPKILN_BY_FLAGS static constexpr result<plan_type> plan(const problem& wanted) {
     return seldom(&kernel_entry<operation>::template plan<plan_type>)(entry_of(usable_kernel{}),
                                                                       wanted);
+  }
+
+  /// The most memory that a plan of this problem asks for, on any of the kernel's instruction sets.
+  /// It is worked out by the compiler, and so can size static arrays. For the CPU backend.
+  static consteval result<memory_needs> needs(const problem& wanted,
+                                                              int workers = 1) {
+    status error;
+    typename operation::spec spec{};
+    if (!operation::resolve(wanted, Config::fixed, Config::key, spec, error)) return error;
+    if constexpr (requires { operation::template resolve_types<Config>(spec, error); }) {
+      if (!operation::template resolve_types<Config>(spec, error)) return error;
+    }
+    memory_needs most;
+    implementation<operation, typename Config::backend>::template prepare_each<Config>(
+        spec, [&](const typename operation::spec& each) { cover(most, plan_type(each), workers); });
+    return most;
   }
 
  private:
@@ -219,6 +253,11 @@ constexpr auto check_kernel() {
     static_assert(backend_tag<Backend>,
                   "opkiln: a kernel's third argument is its backend: ops::cpu, ops::cpu_with<...>, "
                   "ops::cuda, ops::cuda_with<...>, ops::hip or ops::reference");
+    return refused_kernel<Operator>{};
+  } else if constexpr (!backend_of<Backend, Operator>) {
+    static_assert(backend_of<Backend, Operator>,
+                  "opkiln: this operator has no GPU kernels; it takes ops::cpu, ops::cpu_with<...> "
+                  "or ops::reference");
     return refused_kernel<Operator>{};
   } else if constexpr (!(option_of<Options, Operator> && ...)) {
     static_assert((option_of<Options, Operator> && ...),

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <ops/backend/cpu/activation.hpp>
 #include <ops/backend/cpu/conv/table.hpp>
 #include <ops/backend/cpu/move.hpp>
 #include <ops/detail/conv/spec.hpp>

@@ -55,10 +55,15 @@ template <class Backend>
 concept cpu_backend = requires { typename targets_of<Backend>::type; };
 
 template <class Config, class Target, class Spec>
+constexpr void prepare_for(Target isa, Spec& spec) {
+  spec.isa = Target::isa::name;
+  prepare(isa, typename Config::operation{}, Config{}, spec);
+}
+
+template <class Config, class Target, class Spec>
 constexpr bool prepare_if_available(Spec& spec) {
   if (!Target::available()) return false;
-  spec.isa = Target::isa::name;
-  prepare(Target{}, typename Config::operation{}, Config{}, spec);
+  prepare_for<Config>(Target{}, spec);
   return true;
 }
 
@@ -80,6 +85,17 @@ struct cpu_implementation {
            refuse(
                error, errc::unsupported_cpu,
                "this processor runs none of the kernel's instruction sets; add ops::isa::portable");
+  }
+
+  // Visits the spec as each instruction set would complete it. Only for constant expressions: at
+  // run time, a processor may lack what `prepare` is compiled for.
+  template <class Config, class Spec, class Visit>
+  static constexpr void prepare_each(const Spec& resolved, const Visit& visit) {
+    mp::mp_for_each<typename targets_of<typename Config::backend>::type>([&](auto isa) {
+      Spec spec = resolved;
+      prepare_for<Config>(isa, spec);
+      visit(spec);
+    });
   }
 };
 

@@ -1,4 +1,4 @@
-// Depthwise, conv1x1, local and their gradients as plain loops. All three are one grouped
+// The convolutions and their gradients as plain loops. All are one grouped
 // convolution; only the local layer's weights depend on the output position.
 #pragma once
 
@@ -8,7 +8,9 @@
 
 #include <ops/backend/reference/epilogue.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/conv2d.hpp>
 #include <ops/depthwise.hpp>
+#include <ops/fully_connected.hpp>
 #include <ops/local.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {

@@ -54,7 +54,7 @@ storage_t<Dst> convert(const relayout_spec& spec, storage_t<Src> element, index_
 }
 
 template <class Src, class Dst>
-status run_relayout(const movement_call& call) {
+status run_relayout(const unary_call& call) {
   const auto& spec = call.spec_as<relayout_spec>();
   shape padded = call.dst.size;
   padded.c = call.dst.padded_channels();

@@ -12,7 +12,7 @@ namespace opkiln::detail {
 inline namespace OPKILN_FLAGS {
 namespace oracle {
 
-inline status run_rotate(const movement_call& call) {
+inline status run_rotate(const unary_call& call) {
   const rotation direction = call.spec_as<rotate_spec>().rotation;
   const index_t bytes = call.src.bits / 8;
   shape size = call.src.size;

@@ -49,7 +49,7 @@ template <class Config>
 struct conv_parameters<typed_arguments<Config>> {
   static constexpr memory space = typed_arguments<Config>::space;
   template <class Dtype>
-  using input = view_argument<const Dtype, typename Config::src_layout, space>;
+  using input = view_argument<const Dtype, typename Config::dst_layout, space>;
 
   using filter = filter_argument<const typename Config::weights, space>;
   using bias = bias_argument<const bias_dtype<typename Config::dst>, space>;

@@ -13,8 +13,8 @@
 
 namespace opkiln::detail {
 
-using conv_layouts =
-    mp::mp_transform<same_layout, mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c>>;
+using conv_layout_tags = mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c>;
+using conv_layouts = mp::mp_transform<same_layout, conv_layout_tags>;
 
 constexpr void explain_conv_layouts(auto has_layout) {
   static_assert(has_layout,
@@ -77,6 +77,21 @@ struct filter_gradient_signatures {
   }
 };
 
+template <class Problem>
+OPKILN_BY_FLAGS Problem with_defaults(Problem given) {
+  if (!given.activation) given.activation = identity{};
+  if constexpr (requires { given.stride; }) {
+    if (!given.stride) given.stride = 1;
+  }
+  if constexpr (requires { given.dilation; }) {
+    if (!given.dilation) given.dilation = 1;
+  }
+  if constexpr (requires { given.quantization; }) {
+    if (!given.quantization.rounding) given.quantization.rounding = rounding::nearest_even;
+  }
+  return given;
+}
+
 // `Operator` adds a name, and a `request_of` that widens its problem to a `conv_request`.
 template <class Operator, class Problem, conv_role Role, class Signatures>
 struct conv_operator : Signatures {
@@ -88,17 +103,7 @@ struct conv_operator : Signatures {
   using plan = std::conditional_t<Role == conv_role::backward_filter,
                                   filter_gradient_plan<Arguments>, conv_plan<Arguments>>;
 
-  OPKILN_BY_FLAGS static problem defaulted(problem given) {
-    if (!given.stride) given.stride = 1;
-    if (!given.activation) given.activation = identity{};
-    if constexpr (requires { given.dilation; }) {
-      if (!given.dilation) given.dilation = 1;
-    }
-    if constexpr (requires { given.quantization; }) {
-      if (!given.quantization.rounding) given.quantization.rounding = rounding::nearest_even;
-    }
-    return given;
-  }
+  OPKILN_BY_FLAGS static problem defaulted(const problem& given) { return with_defaults(given); }
 
   OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, const problem& fixed,
                                                 const kernel_key& key, spec& resolved,
@@ -130,6 +135,35 @@ struct conv_operator : Signatures {
                   "the packed weights or the workspace would overflow their size");
   }
 };
+
+// A forward operator that always stages its input, which may therefore have a layout of its own.
+template <class Operator, class Problem>
+struct converting_conv_operator
+    : conv_operator<Operator, Problem, conv_role::forward, forward_signatures> {
+  using layouts = mp::mp_product<from_to, conv_layout_tags, conv_layout_tags>;
+  static constexpr bool is_host_only = true;
+};
+
+// Fills in what a one-call form can tell from its views.
+template <class Problem>
+Problem deduce(Problem given, const shape& input, const filter_shape& filter) {
+  if (given.input == shape{}) given.input = input;
+  if constexpr (requires { given.window; }) {
+    if (!given.window) given.window = {filter.h, filter.w};
+  }
+  if constexpr (requires { given.outputs; }) {
+    if (given.outputs == 0) given.outputs = filter.outputs;
+  }
+  if constexpr (requires { given.groups; }) {
+    if (given.groups == 1 && filter.inputs > 0 && input.c % filter.inputs == 0)
+      given.groups = input.c / filter.inputs;
+  }
+  if constexpr (requires { given.multiplier; }) {
+    if (given.multiplier == 1 && input.c > 0)
+      given.multiplier = greater(filter.outputs / input.c, 1);
+  }
+  return given;
+}
 
 template <class Src, class Weights, class Dst>
 using types_of =

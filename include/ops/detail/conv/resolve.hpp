@@ -120,14 +120,14 @@ constexpr bool check_activation(const activation& wanted, conv_role role, dtype 
   using kind = activation::kind;
   if (wanted.function == kind::identity) return true;
   const char* fault = nullptr;
-  if (wanted.function > kind::silu) {
+  if (wanted.function > kind::hard_sigmoid) {
     fault = "its function is unknown";
   } else if (role != conv_role::forward) {
     fault = "a gradient has none";
   } else if (wanted.function == kind::clamp && !are_ordered(wanted.low, wanted.high)) {
     fault = "a clamp needs low <= high, and neither may be NaN";
   } else if (dst.is_quantized() && wanted.function > kind::hard_swish) {
-    fault = "sigmoid and silu need a float output";
+    fault = "this one needs a float output";
   } else if (!dst.is_quantized() && !dst.is_float() && wanted != relu::value) {
     fault = "an integer output takes identity or relu";
   }

@@ -18,9 +18,10 @@ struct conv_views {
   const any_const_view* residual = nullptr;
 };
 
+// Every tensor but `src` has the output's layout.
 inline tensor_needs needs_of(const conv_spec& spec, const char* name, dtype type,
                              const shape& size) {
-  return {name, type, spec.key.layout.src, spec.key.backend.space(), size};
+  return {name, type, spec.key.layout.dst, spec.key.backend.space(), size};
 }
 
 [[gnu::noinline]] inline bool check_view(const conv_spec& spec, const char* name, dtype type,
@@ -33,8 +34,9 @@ inline tensor_needs needs_of(const conv_spec& spec, const char* name, dtype type
 [[gnu::noinline]] inline bool check_kinds(const conv_spec& spec, const conv_views& views,
                                           status& error) {
   const signature& types = spec.key.types;
-  return check_planned(spec.run != nullptr, error) &&
-         check_kind(needs_of(spec, "src", types.src, spec.src_shape()), views.src, error) &&
+  tensor_needs src = needs_of(spec, "src", types.src, spec.src_shape());
+  src.order = spec.key.layout.src;
+  return check_planned(spec.run != nullptr, error) && check_kind(src, views.src, error) &&
          check_kind(needs_of(spec, "dst", types.dst, spec.dst_shape()), views.dst, error);
 }
 

@@ -81,10 +81,10 @@ struct conv_spec {
   status (*run_filter_gradient)(const filter_gradient_call&) = nullptr;
 
   // What the operator reads and writes: a data gradient runs from the output to the input.
-  [[nodiscard]] const shape& src_shape() const {
+  [[nodiscard]] constexpr const shape& src_shape() const {
     return role == conv_role::backward_data ? geometry.output : geometry.input;
   }
-  [[nodiscard]] const shape& dst_shape() const {
+  [[nodiscard]] constexpr const shape& dst_shape() const {
     return role == conv_role::backward_data ? geometry.input : geometry.output;
   }
   [[nodiscard]] dtype bias_type() const { return bias_dtype_of(key.types.dst); }

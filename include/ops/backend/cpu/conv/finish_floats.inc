@@ -1,20 +1,6 @@
 // The epilogue of float outputs, as passes over finished sums. Inlined into every tile, it would
 // be most of a kernel's size.
 
-// `real` is v in real units. It differs from v only where v counts output codes.
-inline floats hard_swish_of(floats v, floats real) {
-  return rounded_product(rounded_product(v, clamp(real + 3, floats{}, splat(6))), splat(1.0F / 6));
-}
-
-// Without `Curves`, only for identity and clamp.
-template <bool Curves>
-[[gnu::always_inline]] inline floats activate(const activation& f, floats v) {
-  if (!Curves || f.function <= activation::kind::clamp)
-    return clamp(v, splat(f.low), splat(f.high));
-  if (f.function == activation::kind::hard_swish) return hard_swish_of(v, v);
-  return (f.function == activation::kind::silu ? v : splat(1)) / (1 + exponential(-v));
-}
-
 // Either addend may be null.
 template <bool Curves>
 [[gnu::noinline]] void finish_run(float* sums, const float* bias, const float* residual,
@@ -94,10 +80,42 @@ inline void store_in_place(const tensor& dst, patch part, const float* sums, ind
   }
 }
 
+// The same for whole vectors of f32, with any activation and a residual, in one pass.
+template <bool Curves>
+[[gnu::noinline]] void activate_into_place(const conv_call& call, patch part, const float* sums,
+                                           index_t pitch) {
+  const activation f = call.spec->activation;
+  const bool has_residual = call.residual.data != nullptr;
+  const tensor& added = has_residual ? call.residual : call.dst;
+  if (added.step.row == part.columns * added.step.pixel) part.join_rows_if_adjoining(call.dst);
+  const index_t pixel_step = call.dst.step.pixel;
+  const index_t added_step = added.step.pixel;
+  for (index_t c = 0; c < part.channels; c += lanes) {
+    const float* from = sums + c;
+    for (index_t y = part.y; y < part.y + part.rows; ++y) {
+      auto* to = call.dst.at<float>(part.n, part.c + c, y, part.x);
+      const auto* more = added.at<float>(part.n, part.c + c, y, part.x);
+      for (index_t x = part.columns; x > 0; --x, from += pitch, to += pixel_step) {
+        floats v = load(from);
+        if (has_residual) v += load(more);
+        store(to, activate<Curves>(f, v));
+        more += added_step;
+      }
+    }
+  }
+}
+
 template <class Element, bool Curves>
 void finish_floats(const conv_call& call, const conv_io& io, const patch& part, void* given,
                    index_t pitch) {
   auto* const sums = static_cast<float*>(given);
+  if constexpr (std::is_same_v<Element, float>) {
+    if (!ends_with_clamp(call) && call.full_bias.data == nullptr &&
+        in_whole_vectors(call.dst, part)) {
+      activate_into_place<Curves>(call, part, sums, pitch);
+      return clear_padding_lanes(call.dst, part, 0);
+    }
+  }
   tile_clamp bounds(call.spec->activation);
   if (!ends_with_clamp(call)) {
     add_and_activate<Curves>(call, io, part, sums, pitch);

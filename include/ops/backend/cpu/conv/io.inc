@@ -1,6 +1,6 @@
 // Choosing a kernel's `conv_io` from its dtypes and layout.
 
-// False when the kernel's type rules out hard_swish, sigmoid and silu.
+// False when the kernel's type rules out every activation but a clamp.
 template <class Config>
 inline constexpr bool may_curve =
     Config::operation::role == conv_role::forward &&
@@ -20,13 +20,13 @@ constexpr auto finisher_of() {
   }
 }
 
-template <class Config, int Block = block_of<typename Config::src_layout>,
+template <class Config, int Block = block_of<typename Config::dst_layout>,
           class Dst = typename Config::dst>
-inline constexpr conv_io io_of{reader_of<storage_t<typename Config::src>, Block>(),
-                               reader_of<storage_t<bias_dtype<Dst>>, Block>(),
-                               reader_of<storage_t<Dst>, Block>(),
-                               &move_patch<sizeof(storage_t<Dst>), Block, toward::planes>,
-                               finisher_of<typename Config::src, Dst, may_curve<Config>>()};
+inline constexpr conv_io io_of{
+    reader_of<storage_t<typename Config::src>, block_of<typename Config::src_layout>>(),
+    reader_of<storage_t<bias_dtype<Dst>>, Block>(), reader_of<storage_t<Dst>, Block>(),
+    &move_patch<sizeof(storage_t<Dst>), Block, toward::planes>,
+    finisher_of<typename Config::src, Dst, may_curve<Config>>()};
 
 // The entry point of a job that is made from a call and its `conv_io`.
 template <class Job, class Config>

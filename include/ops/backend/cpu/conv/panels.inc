@@ -11,7 +11,7 @@ struct panel_split {
   index_t vectors;
   index_t count;
 
-  panel_split(index_t channels, int widest)
+  constexpr panel_split(index_t channels, int widest)
       : vectors(divide_up(channels, lanes)), count(divide_up(vectors, widest)) {}
 
   [[nodiscard]] interval operator[](index_t panel) const {

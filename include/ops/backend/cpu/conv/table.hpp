@@ -19,7 +19,7 @@ class channel_table {
       : first_(const_cast<std::byte*>(table)), bytes_each_(bytes_each(spec).value()) {}
   explicit channel_table(const conv_call& call) : channel_table(*call.spec, call.table) {}
 
-  static checked bytes(const conv_spec& spec) {
+  static constexpr checked bytes(const conv_spec& spec) {
     return bytes_each(spec) * (spec.key.types.src.is_quantized() ? 3 : 1);
   }
 
@@ -42,7 +42,7 @@ class channel_table {
   [[nodiscard]] float* float_biases() const { return multipliers(); }
 
  private:
-  static checked bytes_each(const conv_spec& spec) {
+  static constexpr checked bytes_each(const conv_spec& spec) {
     return (checked(spec.dst_shape().c) * 4 + cache_line).in_whole_cache_lines();
   }
 

@@ -4,7 +4,7 @@
 template <bool Curves>
 class compact_conv1x1 {
  public:
-  static void describe(conv_spec& spec) {
+  static constexpr void describe(conv_spec& spec) {
     spec.is_compact = true;
     spec.table_bytes = channel_table::bytes(spec);
     spec.filter_bytes =

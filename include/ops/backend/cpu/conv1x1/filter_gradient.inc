@@ -6,12 +6,12 @@ class conv1x1_filter_gradient {
   static constexpr index_t most_channels = 128;  // Along either side of a block.
   static constexpr index_t most_pixels = 128;
 
-  static index_t block_side(index_t channels) {
+  static constexpr index_t block_side(index_t channels) {
     return round_up(even_share(channels, most_channels), 16);
   }
 
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     const index_t outputs = block_side(spec.geometry.group_outputs());
     const index_t inputs = block_side(spec.geometry.group_inputs());
     return 4 * (((outputs + tall_column_tile) * inputs) + (most_pixels * (outputs + inputs)));

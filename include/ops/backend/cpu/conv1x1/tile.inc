@@ -73,8 +73,13 @@ struct pixel_pointers {
 #pragma GCC unroll 8
     for (int i = 1; i < Height; ++i) first[i] = opaque(first[i - 1] + inputs.pixel_step);
   }
-  [[gnu::always_inline]] void advance(index_t bytes) {
-    offset = opaque(offset + bytes);
+  [[gnu::always_inline]] pixel_pointers(const std::byte* base, const index_t* places) {
+#pragma GCC unroll 8
+    for (int i = 0; i < Height; ++i) first[i] = opaque(base + places[i]);
+  }
+  [[gnu::always_inline]] void advance(index_t bytes) { move_to(offset + bytes); }
+  [[gnu::always_inline]] void move_to(index_t bytes) {
+    offset = opaque(bytes);
     // Else the compiler keeps a pointer for each pixel and each word of a pair.
 #pragma GCC unroll 8
     for (int i = 0; i < Height; ++i) first[i] = opaque(first[i]);
@@ -229,8 +234,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
-  // Words in one turn of the loop. Integer inputs are always staged, and so need no ring.
-  constexpr int turn = Products::depth == 4 ? 4 : 2;
+  constexpr int turn = turn_words<Products>;  // Integer inputs are always staged, and need no ring.
   constexpr index_t turn_weights = turn * word_weights;
   constexpr index_t fetched_each = is_fallback ? 0 : turn / 2 * cache_line;
   const index_t panel_bytes = job.inputs.depth * word_weights;

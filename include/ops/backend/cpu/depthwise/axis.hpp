@@ -18,7 +18,7 @@ struct window_axis {
   index_t dilation;
 
   // How many inputs this many outputs span.
-  [[nodiscard]] index_t reach(index_t count) const {
+  [[nodiscard]] constexpr index_t reach(index_t count) const {
     return ((count - 1) * stride) + ((taps - 1) * dilation) + 1;
   }
 
@@ -39,12 +39,12 @@ struct window_axis {
   }
 
   // Outputs this far apart read inputs that are equal modulo the dilation.
-  [[nodiscard]] index_t period() const {
+  [[nodiscard]] constexpr index_t period() const {
     return dilation == 1 ? 1 : dilation / std::gcd(stride, dilation);
   }
 
   struct sampled;
-  [[nodiscard]] sampled undilated(index_t first) const;
+  [[nodiscard]] constexpr sampled undilated(index_t first) const;
   struct thinned;
   [[nodiscard]] thinned unstuffed(index_t first, index_t spread) const;
 };
@@ -56,7 +56,7 @@ struct window_axis::sampled {
   index_t first_input;
 };
 
-inline window_axis::sampled window_axis::undilated(index_t first) const {
+constexpr window_axis::sampled window_axis::undilated(index_t first) const {
   if (dilation == 1) return {*this, 0};
   const index_t start = origin + (first * stride);
   const index_t new_origin = floor_divide(start, dilation);
@@ -94,7 +94,7 @@ struct window_axes {
   window_axis across;
   size2 spread = 1;
 
-  explicit window_axes(const conv_spec& spec) {
+  constexpr explicit window_axes(const conv_spec& spec) {
     const conv_geometry& g = spec.geometry;
     down = {g.output.h, g.input.h, -g.pad.top, g.stride.h, g.window.h, g.dilation.h};
     across = {g.output.w, g.input.w, -g.pad.left, g.stride.w, g.window.w, g.dilation.w};

@@ -24,7 +24,7 @@ class direct_depthwise {
   static constexpr int pixel_group = is_nhwc ? lanes : lesser(Block, lanes);
 
  public:
-  static depthwise_packing packing(const conv_spec& spec) {
+  static constexpr depthwise_packing packing(const conv_spec& spec) {
     if (!Complete || fills_lanes_with_channels(spec)) return {spec, lanes, false};
     return {spec, pixel_group, true};
   }
@@ -61,7 +61,7 @@ class direct_depthwise {
   }
 
  private:
-  static bool fills_lanes_with_channels(const conv_spec& spec) {
+  static constexpr bool fills_lanes_with_channels(const conv_spec& spec) {
     return fills_vectors<Element>(Block) && spec.geometry.group_outputs() == 1 &&
            (is_nhwc ? spec.geometry.output.c >= lanes
                     : !Complete || planes_in_vector < 4 ||

@@ -32,7 +32,7 @@ struct gradient_band {
 template <class Dst>
 class depthwise_filter_gradient {
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     const band_size band(window_axes(spec), 1);
     const checked vectors = checked(round_up(spec.geometry.taps(), gradient_taps)) +
                             band.rows * band.columns +

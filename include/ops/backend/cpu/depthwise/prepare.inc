@@ -13,7 +13,7 @@ void pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte
 }
 
 template <class Config, class Job, int Depth>
-void describe_depthwise(conv_spec& spec) {
+constexpr void describe_depthwise(conv_spec& spec) {
   spec.table_bytes = channel_table::bytes(spec);
   spec.filter_bytes = Job::packing(spec).bytes(spec, Depth);
   spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
@@ -39,7 +39,7 @@ status run_codes(const conv_call& call) {
 }
 
 template <class Target, class Config>
-void prepare_depthwise(conv_spec& spec) {
+constexpr void prepare_depthwise(conv_spec& spec) {
   using element = storage_t<typename Config::src>;
   using products = products_for<Target, typename Config::weights>;
   constexpr int block = block_of<typename Config::src_layout>;
@@ -79,18 +79,18 @@ void prepare_depthwise(conv_spec& spec) {
 }
 
 template <std::derived_from<target> Target, class Config>
-void prepare(Target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+constexpr void prepare(Target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
   prepare_depthwise<Target, Config>(spec);
 }
 
 template <std::derived_from<target> Target, class Config>
-void prepare(Target /*isa*/, depthwise_backward_data_op /*operator*/, Config /*kernel*/,
+constexpr void prepare(Target /*isa*/, depthwise_backward_data_op /*operator*/, Config /*kernel*/,
              conv_spec& spec) {
   prepare_depthwise<Target, Config>(spec);
 }
 
 template <class Config>
-void prepare(target /*isa*/, depthwise_backward_filter_op /*operator*/, Config /*kernel*/,
+constexpr void prepare(target /*isa*/, depthwise_backward_filter_op /*operator*/, Config /*kernel*/,
              conv_spec& spec) {
   using job = depthwise_filter_gradient<storage_t<typename Config::dst>>;
   spec.workspace.per_worker = job::scratch_bytes(spec);

@@ -130,7 +130,7 @@ struct band_size {
   index_t staged_rows;  // The most that a band reads, padding included.
   index_t staged_columns;
 
-  band_size(const window_axes& axes, int depth) {
+  constexpr band_size(const window_axes& axes, int depth) {
     const index_t inputs_per_output = lesser(axes.down.stride * axes.across.stride, 4);
     const index_t pixels =
         finish_capacity / lanes / divide_up(inputs_per_output, depth == 1 ? 1 : 2);

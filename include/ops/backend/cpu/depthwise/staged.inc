@@ -13,7 +13,7 @@ class staged_depthwise {
     checked codes;
     checked end;
 
-    explicit scratch_map(const band_size& band) {
+    constexpr explicit scratch_map(const band_size& band) {
       more_sums = checked(((band.rows * band.columns) + 4) * vector_bytes).in_whole_cache_lines();
       inputs = more_sums * 2;
       const index_t rows = depth == 1 ? band.staged_rows : (band.staged_rows / 2) + 2;
@@ -26,10 +26,10 @@ class staged_depthwise {
   };
 
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     return scratch_map(band_size(window_axes(spec), depth)).end;
   }
-  static depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
+  static constexpr depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
                                        index_t first_channel = 0) {

@@ -2,13 +2,13 @@
 
 // The bytes of one group. Integer weights are packed twice, for windows that start on an even and
 // an odd row.
-inline checked group_weight_bytes(const conv_geometry& g, index_t group, int depth) {
+constexpr checked group_weight_bytes(const conv_geometry& g, index_t group, int depth) {
   const index_t lines = depth == 1 ? g.window.h : 2 * divide_up(g.window.h + 1, depth);
   return checked(lines) * g.window.w * group * 4;
 }
 
 // A data gradient sums over the multiplier, in one pass with its own weights for each.
-inline index_t passes_of(const conv_spec& spec) {
+constexpr index_t passes_of(const conv_spec& spec) {
   return spec.role == conv_role::backward_data ? spec.geometry.group_outputs() : 1;
 }
 
@@ -20,7 +20,7 @@ struct depthwise_packing {
   // one more group.
   bool has_overlap;
 
-  depthwise_packing(const conv_spec& spec, index_t channels_each, bool by_columns)
+  constexpr depthwise_packing(const conv_spec& spec, index_t channels_each, bool by_columns)
       : group(channels_each), lines_are_columns(by_columns) {
     const layout order = spec.key.layout.src;
     const index_t channels = spec.dst_shape().c;
@@ -30,7 +30,7 @@ struct depthwise_packing {
                   channels % group != 0;
   }
 
-  [[nodiscard]] checked bytes(const conv_spec& spec, int depth) const {
+  [[nodiscard]] constexpr checked bytes(const conv_spec& spec, int depth) const {
     return group_weight_bytes(spec.geometry, group, depth) * (groups + (has_overlap ? 1 : 0)) *
            passes_of(spec);
   }

@@ -9,14 +9,14 @@ class local_data_gradient : local_data_gradient_sizes {
     const index_t first = bounded(ceil_divide(inputs.first + pad - taps + 1, stride), 0, outputs);
     return {first, bounded(((inputs.last - 1 + pad) / stride) + 1, first, outputs)};
   }
-  static checked staged_floats(const local_geometry& g) {
+  static constexpr checked staged_floats(const local_geometry& g) {
     return checked(lesser(divide_up(g.window.h, g.stride.h), g.output.h)) *
            lesser(divide_up(most_columns + g.window.w, g.stride.w), g.output.w) *
            round_up(g.outputs, lanes);
   }
 
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     const checked each =
         staged_floats(local_geometry(spec.geometry)) + (most_columns * most_channels);
     return (each * (4 * images)).in_whole_cache_lines();

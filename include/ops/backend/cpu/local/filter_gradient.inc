@@ -4,12 +4,12 @@
 template <class Dst>
 class local_filter_gradient : local_filter_gradient_sizes {
   // Floats that one image's window takes.
-  static checked window_floats(const local_geometry& g) {
+  static constexpr checked window_floats(const local_geometry& g) {
     return g.pixels_read(1) * lesser(pitch_for(g.inputs), most_channels) + tall_column_tile;
   }
 
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     const checked window = window_floats(local_geometry(spec.geometry));
     return ((window * (most_outputs + most_images) + (most_images * most_outputs)) * 4)
         .in_whole_cache_lines();

@@ -17,7 +17,7 @@ class local_forward : local_forward_sizes {
     checked images_offset;
     checked end;
 
-    task_size(const local_geometry& g, index_t block)
+    constexpr task_size(const local_geometry& g, index_t block)
         : images(even_share(greater(g.input.n, 1), most_images)),
           outputs(round_up(even_share(g.outputs, most_outputs), lanes)),
           pitch(outputs + lanes),
@@ -42,7 +42,7 @@ class local_forward : local_forward_sizes {
   };
 
  public:
-  static checked scratch_bytes(const conv_spec& spec) {
+  static constexpr checked scratch_bytes(const conv_spec& spec) {
     return task_size(local_geometry(spec.geometry), spec.key.layout.src.block()).end * 4;
   }
 

@@ -1,7 +1,7 @@
 // Choosing the local kernel for a kernel type and a problem.
 
 template <class Job, class Config>
-void prepare_local(conv_spec& spec) {
+constexpr void prepare_local(conv_spec& spec) {
   using element = storage_t<typename Config::weights>;
   spec.table_bytes = channel_table::bytes(spec);
   spec.filter_bytes = checked(static_cast<index_t>(filter_elements(spec.filter))) * sizeof(element);
@@ -12,18 +12,18 @@ void prepare_local(conv_spec& spec) {
 }
 
 template <class Config>
-void prepare(target /*isa*/, local_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+constexpr void prepare(target /*isa*/, local_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
   prepare_local<local_forward<storage_t<typename Config::weights>>, Config>(spec);
 }
 
 template <class Config>
-void prepare(target /*isa*/, local_backward_data_op /*operator*/, Config /*kernel*/,
+constexpr void prepare(target /*isa*/, local_backward_data_op /*operator*/, Config /*kernel*/,
              conv_spec& spec) {
   prepare_local<local_data_gradient<storage_t<typename Config::weights>>, Config>(spec);
 }
 
 template <class Config>
-void prepare(target /*isa*/, local_backward_filter_op /*operator*/, Config /*kernel*/,
+constexpr void prepare(target /*isa*/, local_backward_filter_op /*operator*/, Config /*kernel*/,
              conv_spec& spec) {
   using job = local_filter_gradient<storage_t<typename Config::dst>>;
   spec.workspace.per_worker = job::scratch_bytes(spec);

@@ -18,7 +18,7 @@ struct local_geometry : conv_geometry {
   index_t inputs;  // Channels of one group.
   index_t outputs;
 
-  explicit local_geometry(const conv_geometry& g)
+  constexpr explicit local_geometry(const conv_geometry& g)
       : conv_geometry(g), inputs(g.group_inputs()), outputs(g.group_outputs()) {}
 
   [[nodiscard]] clipped_window rows_of(index_t y) const {
@@ -40,7 +40,7 @@ struct local_geometry : conv_geometry {
     return {0, 0, rows.first, left, 0, rows.size(), right - left};
   }
   // The most pixels of those, for `count` outputs.
-  [[nodiscard]] checked pixels_read(index_t count) const {
+  [[nodiscard]] constexpr checked pixels_read(index_t count) const {
     return checked(lesser(window.h, input.h)) *
            lesser(((count - 1) * stride.w) + window.w, input.w);
   }
@@ -54,7 +54,7 @@ struct local_geometry : conv_geometry {
 
 // The pitch of staged pixels. Halves are widened a vector at a time, which for fewer channels runs
 // into the next pixel before that is written.
-inline index_t pitch_for(index_t channels) {
+constexpr index_t pitch_for(index_t channels) {
   return channels < lanes ? channels : round_up(channels, lanes);
 }
 

@@ -35,7 +35,7 @@ inline void move_lines(const tensor& whole, std::byte* line, interval channels, 
 }
 
 // Scratch has room for `channels` rounded up to whole vectors. Reading may leave anything there.
-template <int Bytes, int Block, toward Goal>
+template <int Bytes, int Block, toward Goal, int... MoreDenseWidths>
 [[gnu::noinline]] void move_patch(const tensor& whole, patch part, const packed_pixels& scratch) {
   const index_t width = lesser(round_up(part.channels, lanes), scratch.pixel);
   interval channels{part.c, part.c + part.channels};
@@ -44,7 +44,7 @@ template <int Bytes, int Block, toward Goal>
     channels.last = lesser(whole.padded_channels(), part.c + width);
   }
   if (scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
-  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1)>(
+  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1), MoreDenseWidths...>(
       whole, whole.data + (whole.offset(part.n, 0, part.y, part.x) * Bytes), channels,
       {scratch.data, scratch.pixel * Bytes}, width, part.columns,
       {part.rows, whole.step.row * Bytes, scratch.row * Bytes});

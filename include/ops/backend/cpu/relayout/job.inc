@@ -10,7 +10,7 @@ struct relayout_steps {
 
 class relayout_job {
  public:
-  [[gnu::noinline]] static void launch(const movement_call& call, const relayout_steps& steps) {
+  [[gnu::noinline]] static void launch(const unary_call& call, const relayout_steps& steps) {
     const relayout_job job(call, steps);
     const index_t bytes = (call.src.bytes / 2) + (call.dst.bytes / 2);
     run_tasks(call.crew, job.tasks_.count(), job.tasks_share_bytes() ? 0 : bytes / 16, job);
@@ -44,7 +44,7 @@ class relayout_job {
  private:
   enum class route : std::uint8_t { direct, run_by_run, through_planes };
 
-  relayout_job(const movement_call& call, const relayout_steps& steps)
+  relayout_job(const unary_call& call, const relayout_steps& steps)
       : spec_(call.spec_as<relayout_spec>()),
         steps_(steps),
         src_(call.src),
@@ -168,7 +168,7 @@ class relayout_job {
 };
 
 template <class Src, class Dst, int From, int To>
-status run_relayout(const movement_call& call) {
+status run_relayout(const unary_call& call) {
   static constexpr relayout_steps steps = [] {
     constexpr int in = Src::info.bits / 8;
     constexpr int out = Dst::info.bits / 8;
@@ -188,7 +188,7 @@ status run_relayout(const movement_call& call) {
 }
 
 template <class Config>
-void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
+constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
   spec.run =
       &run_relayout<typename Config::src, typename Config::dst,
                     block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;

@@ -5,7 +5,7 @@
 template <bool Quarters, bool Halves, int... PixelBytes>
 class rotate_job {
  public:
-  static status launch(const movement_call& call) {
+  static status launch(const unary_call& call) {
     const rotate_job job(call);
     run_tasks(call.crew, job.tasks_.count(), call.dst.bytes / 8, job);
     return {};
@@ -46,7 +46,7 @@ class rotate_job {
   }
 
  private:
-  explicit rotate_job(const movement_call& call)
+  explicit rotate_job(const unary_call& call)
       : call_(call),
         tasks_{{call.dst.size.n, call.dst.channels_last ? 1 : call.dst.planes(),
                 divide_up(call.dst.size.h, rotated_band)}} {}
@@ -67,12 +67,12 @@ class rotate_job {
     }
   }
 
-  const movement_call& call_;
+  const unary_call& call_;
   task_grid<3> tasks_;
 };
 
 template <class Config>
-void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
+constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
   constexpr bool quarters = Config::fixed.rotation != rotation::half;
   constexpr bool halves = Config::fixed.rotation.value_or(rotation::half) == rotation::half;
   constexpr int bytes = Config::src::info.bits / 8;

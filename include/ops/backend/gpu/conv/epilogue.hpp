@@ -17,6 +17,7 @@ OPKILN_DEVICE float hard_swish_of(float v, float real) {
 OPKILN_DEVICE float activate(const activation& f, float v) {
   if (f.function <= activation::kind::clamp) return clamped(v, f.low, f.high);
   if (f.function == activation::kind::hard_swish) return hard_swish_of(v, v);
+  if (f.function == activation::kind::hard_sigmoid) return hard_swish_of(1, v);
   return (f.function == activation::kind::silu ? v : 1) / (1 + expf(-v));
 }
 

@@ -148,7 +148,7 @@ struct relayout_tiles {
                             tile.out.line_bytes(written, pixels));
   }
 
-  static status start(const movement_call& call) {
+  static status start(const unary_call& call) {
     const auto& spec = call.spec_as<relayout_spec>();
     const relayout_tile tile(call.src, call.dst, spec.problem.channels.size() > 0);
     const shape& size = call.dst.size;
@@ -172,8 +172,8 @@ struct relayout_tiles {
 };
 
 template <class Convert, bool Nibbles>
-status run_relayout_kernel(const movement_call& given) {
-  movement_call call = given;
+status run_relayout_kernel(const unary_call& given) {
+  unary_call call = given;
   if constexpr (!Nibbles) {
     if (call.src.rows_adjoin() && call.dst.rows_adjoin()) {
       call.src.join_rows();

@@ -105,7 +105,7 @@ struct relayout_elements {
     }
   }
 
-  static status start(const movement_call& call) {
+  static status start(const unary_call& call) {
     const auto& spec = call.spec_as<relayout_spec>();
     const shape& size = call.dst.size;
     const relayout_elements job{

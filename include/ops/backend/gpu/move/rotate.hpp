@@ -37,7 +37,7 @@ struct turn_geometry {
   index_t cell_bytes;
   rotation direction;
 
-  explicit turn_geometry(const movement_call& call)
+  explicit turn_geometry(const unary_call& call)
       : src(call.src),
         dst(call.dst),
         height(call.dst.size.h),
@@ -176,7 +176,7 @@ status turn_in_units(const turn_geometry& g, stream_ref stream) {
 }
 
 template <int ElementBytes>
-status run_rotate_kernel(const movement_call& call) {
+status run_rotate_kernel(const unary_call& call) {
   const turn_geometry g(call);
   const index_t unit = g.unit_bytes();
   if constexpr (ElementBytes == 1) {

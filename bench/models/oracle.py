@@ -1,0 +1,58 @@
+"""ONNX Runtime as the peer, and as the judge of each int8 layer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def session(model: Path | onnx.ModelProto, exact: bool = False, optimised: bool = True) -> Any:
+    """On one thread. Unless `exact`, its int8 products saturate where there is no VNNI."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model if isinstance(model, Path) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def with_every_layer(file: Path) -> onnx.ModelProto:
+    """The same model, whose first outputs are the codes of each QuantizeLinear."""
+    model = onnx.shape_inference.infer_shapes(onnx.load(file))
+    graph = model.graph
+    made = {node.output[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    outputs = [each for each in graph.value_info if each.name in made] + list(graph.output)
+    del graph.output[:]
+    graph.output.extend(outputs)
+    return model
+
+
+def differences_by_layer(
+    exposed: onnx.ModelProto, inputs: Sequence[Array], ours: Sequence[Array], **how: bool
+) -> dict[str, int]:
+    """The most codes by which each layer differs, where the peer's layer reads our inputs."""
+    model = onnx.ModelProto()
+    model.CopyFrom(exposed)
+    graph = model.graph
+    feeds = {port.name: array for port, array in zip(graph.input, inputs, strict=True)}
+    codes = {x.name: a for x, a in zip(graph.output, ours, strict=True) if a.dtype.kind in "iu"}
+    for port in [each for each in graph.output if each.name in codes]:
+        graph.input.add().CopyFrom(port)
+        graph.input[-1].name += " of ours"
+        feeds[graph.input[-1].name] = codes[port.name]
+    for node in graph.node:
+        node.input[:] = [f"{name} of ours" if name in codes else name for name in node.input]
+    theirs = session(model, **how).run(list(codes), feeds)
+    return {
+        name: int(np.abs(array.astype(int) - other).max())
+        for (name, array), other in zip(codes.items(), theirs, strict=True)
+    }

@@ -1,0 +1,121 @@
+"""`opkiln scan` and `opkiln compile`."""
+
+import configparser
+import platform
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..build import Project, build_project, find_cross_file
+from ..manifest import VERSION
+from ..refusal import Refusal
+from ..sizes import memory_of
+from .arena import plan_arena
+from .fuse import fuse_blocks, fuse_epilogues
+from .graph import Network
+from .integers import use_integers
+from .kernels import entry_of
+from .layouts import choose_layouts, working_layout
+from .onnx_file import read_model
+from .sources import Settings, generate
+from .translate import TRANSLATIONS, translate
+from .weights_file import MAGIC
+
+MOST_LAYERS = 1000
+MOST_BYTES = 1 << 29  # Of the weights, and of the arena. Static data must stay within 2 GB.
+# Below this a block's tensors stay in the second cache as they are, and strips only cost time.
+LEAST_FUSED_BYTES = 384 << 10
+LEAST_FUSED_BYTES_WITHOUT_CACHE = 8 << 10
+
+
+@dataclass(frozen=True)
+class Target:
+    instruction_sets: list[str]
+    cross_files: list[str]
+    layout: str | None  # Of the convolutions, if the user chose it.
+    fuses: bool
+
+    def host_machine(self, key: str) -> str | None:
+        found = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            found.read([find_cross_file(each) for each in self.cross_files], "utf-8")
+        except (configparser.Error, UnicodeError) as fault:
+            raise Refusal(f"a cross file cannot be read: {fault}") from None
+        value = found.get("host_machine", key, fallback=None)
+        return value and value.strip("'")
+
+    @property
+    def is_bare_metal(self) -> bool:
+        return self.host_machine("system") == "none"
+
+    @property
+    def blocked_layout(self) -> str:
+        is_x86 = (self.host_machine("cpu_family") or platform.machine()) == "x86_64"
+        sets = self.instruction_sets or ["avx512"]
+        if is_x86 and any(name.startswith("avx512") for name in sets):
+            return "nchw16c"
+        return "nchw88" if is_x86 and "avx2" in sets else "nchw44"
+
+
+def read_network(file: Path, input_shapes: list[str], target: Target) -> Network:
+    try:
+        model = read_model(file, input_shapes, TRANSLATIONS)
+        network = translate(model)
+        if model.faults:
+            raise Refusal("it cannot be compiled:" + "".join(f"\n  - {x}" for x in model.faults))
+        if (count := sum(not x.op.endswith("quantize") for x in network.layers)) > MOST_LAYERS:
+            raise Refusal(f"it has {count} layers; the limit is {MOST_LAYERS}")
+    except Refusal as refusal:
+        raise Refusal(f"{file}: {refusal}") from None
+    fuse_epilogues(network)
+    use_integers(network)
+    layout = target.layout or working_layout(network, target.blocked_layout)
+    if target.fuses:
+        least = LEAST_FUSED_BYTES_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED_BYTES
+        fuse_blocks(network, least)
+    choose_layouts(network, layout)
+    return network
+
+
+def manifest_text(network: Network, settings: Settings) -> str:
+    text = f'version = {VERSION}\nname = "{settings.name}"\n'
+    if settings.instruction_sets:
+        text += f"isa = {settings.instruction_sets}\n".replace("'", '"')
+    entries = [entry_of(x, settings.backend) for x in network.layers if x.op != "view"]
+    tables = ["".join(f'{key} = "{value}"\n' for key, value in x.items()) for x in entries]
+    return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
+
+
+def compile_network(
+    network: Network, settings: Settings, folder: Path, cross_files: list[str], options: list[str]
+) -> None:
+    name, arena = settings.name, plan_arena(network)
+    if arena.tensor_bytes > MOST_BYTES:
+        raise Refusal(f"the arena would have {arena.tensor_bytes} bytes; the limit is {MOST_BYTES}")
+    generated = generate(network, arena, settings)
+    if (size := len(generated.weights)) > MOST_BYTES:
+        raise Refusal(f"the weights would have {size} bytes; the limit is {MOST_BYTES}")
+    layers = sum(layer.op != "view" for layer in network.layers)
+    print(f"opkiln: building {layers} layer(s)", file=sys.stderr)
+    project = Project(
+        name,
+        generated.sources,
+        [f"{name}.cpp", f"{name}_weights.cpp"],
+        data={f"{name}.weights": generated.weights},
+        data_mark=MAGIC,
+    )
+    built = build_project(project, folder, cross_files, options)
+    code, state = memory_of(built.object_of(f"{name}.cpp"))
+    arena_bytes = sum(n for section, n in state.items() if "5arena" in section)
+    packed = sum(n for section, n in state.items() if "packed_copies" in section) * settings.packs
+    ram = sum(state.values())
+    for count, what in [
+        (code, "code"),
+        (size, "weights"),
+        (ram, "RAM, of which"),
+        (arena_bytes, "  the arena, with the workspace"),
+        (packed, "  packed copies of the weights"),
+        (ram - arena_bytes - packed, "  plans"),
+    ]:
+        print(f"{count:>10} bytes  {what}")
+    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.cpp", *project.data, *built.libraries]))

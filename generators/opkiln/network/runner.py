@@ -1,0 +1,99 @@
+"""`opkiln run`: a compiled model, through its shared library."""
+
+import ctypes
+import io
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..output import replace_changed
+from ..refusal import Refusal, quoted
+from .graph import Array
+from .kernels import times
+from .weights_file import read_description
+
+BENCH_SECONDS = 2
+
+
+class CompiledModel:
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        if not folder.is_dir():
+            raise Refusal(f"{folder} is not a folder; give the one that `opkiln compile` wrote")
+        found = sorted(x for x in folder.glob("*.weights") if name is None or x.stem == name.lower())
+        if not found:
+            raise Refusal(f"{folder} has no compiled model" + f" named {quoted(name)}" * bool(name))
+        if len(found) > 1:
+            names = ", ".join(each.stem for each in found)
+            raise Refusal(f"{folder} has several models; choose with --name among: {names}")
+        description, name = read_description(found[0]), found[0].stem
+        self.inputs: list[dict[str, Any]] = description["inputs"]
+        self.outputs = [np.empty(x["shape"], x["dtype"]) for x in description["outputs"]]
+        try:
+            library = ctypes.CDLL(str((folder / f"lib{name}.so").resolve()))
+        except OSError as fault:
+            raise Refusal(f"{fault}; was it compiled for this machine?") from None
+        self.function = library[f"{name}_run"]
+        self.message = ctypes.create_string_buffer(256)
+        self.check(library[f"{name}_prepare"](self.message))
+
+    def check(self, code: int) -> None:
+        if code != 0:
+            raise Refusal(self.message.value.decode())
+
+    def as_input(self, array: Array, number: int) -> Array:
+        """Floats of any width, in any order in memory; leading axes of 1 may be left out."""
+        port = self.inputs[number]
+        title, shape, dtype = f"input {quoted(port['name'])}", port["shape"], np.dtype(port["dtype"])
+        if array.dtype != dtype and not array.dtype.kind == dtype.kind == "f":
+            raise Refusal(f"{title} is {dtype}, but the array is {array.dtype}")
+        if [1] * (len(shape) - array.ndim) + list(array.shape) != shape:
+            raise Refusal(f"{title} is {times(shape)}, but the array is {times(array.shape)}")
+        return np.ascontiguousarray(array, dtype)
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        """The next call overwrites the results."""
+        if len(inputs) != len(self.inputs):
+            raise Refusal(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
+        arrays = [self.as_input(array, i) for i, array in enumerate(inputs)] + self.outputs
+        pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
+        self.check(self.function(*pointers, None, self.message))
+        return self.outputs
+
+
+def read_array(file: Path) -> Array:
+    with file.open("rb") as stream:
+        try:
+            return np.asarray(np.lib.format.read_array(stream))
+        except (ValueError, MemoryError) as fault:
+            raise Refusal(f"{file} is not an array as numpy.save writes it: {fault}") from None
+
+
+def bench(model: CompiledModel, inputs: list[Array]) -> str:
+    ready = [model.as_input(array, i) for i, array in enumerate(inputs)]
+    seconds: list[float] = []
+    end = time.perf_counter() + BENCH_SECONDS
+    while (start := time.perf_counter()) < end or len(seconds) < 3:
+        model(*ready)
+        seconds.append(time.perf_counter() - start)
+    return (
+        f"{1e3 * statistics.median(seconds):.3f} ms, the median of {len(seconds)} runs on one "
+        f"thread; the fastest took {1e3 * min(seconds):.3f} ms"
+    )
+
+
+def run_model(folder: Path, name: str | None, inputs: list[Path], outputs: list[Path], timed: bool) -> None:
+    model = CompiledModel(folder, name)
+    if not outputs and not timed:
+        raise Refusal("give -o OUTPUT.npy, --bench or both")
+    if outputs and len({file.resolve() for file in outputs}) != len(model.outputs):
+        raise Refusal(f"the model has {len(model.outputs)} output(s); give each its own -o")
+    arrays = [read_array(file) for file in inputs]
+    for file, result in zip(outputs, model(*arrays), strict=False):
+        saved = io.BytesIO()
+        np.save(saved, result)
+        replace_changed({file.name: saved.getvalue()}, file.parent)
+    if timed:
+        print(bench(model, arrays))

@@ -1,0 +1,140 @@
+// Multiplying a block of pixels by one panel of output channels, and writing the results.
+
+// One vector of flipped codes, which starts at code `i`.
+template <int Depth>
+[[gnu::always_inline]] inline void store_as_words(std::byte* to, index_t i, words codes,
+                                                  std::uint8_t zero) {
+  if constexpr (Depth == 4) {
+    store_whole(to + i, codes);
+  } else {
+    const words halves = shuffle<8, transposed_lanes<2>>(codes, codes);
+    store_whole(to + (2 * i), centred_pairs<0>(halves, zero));
+    store_whole(to + (2 * i) + vector_bytes, centred_pairs<1>(halves, zero));
+  }
+}
+
+// Makes a block of 8-bit codes into what integer products read. For pairs it grows to twice the
+// size; in scratch, into the space before it.
+template <int Depth>
+inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::byte* to,
+                           index_t count) {
+  const std::uint32_t flip = in_each_byte(sign_flip(spec));
+  const std::uint8_t zero = flipped_zero_point(spec);
+  if (Depth == 4 && flip == 0 && codes == to) return;
+  const index_t whole = count & -vector_bytes;
+#pragma GCC unroll 4
+  for (index_t i = 0; i < whole; i += vector_bytes)
+    store_as_words<Depth>(to, i, load_as<words>(codes + i) ^ flip, zero);
+  if (whole < count)
+    store_as_words<Depth>(to, whole, load_bytes(codes + whole, count - whole) ^ flip, zero);
+}
+
+inline bool has_long_lines(const tensor& whole, size2 block) {
+  return block.h == 1 || block.w >= long_row || whole.step.row == block.w * whole.step.pixel;
+}
+
+// With it, tiles can also store floats into blocks of four, or sums as 8-bit codes.
+template <class Products, class Config>
+inline constexpr bool has_extra_store =
+    (std::is_same_v<typename Config::src, f32> && Config::dst_layout::info.block == 4 &&
+     pieces > 1) ||
+    (Products::depth == 4 && Config::dst::info.bits == 8);
+
+// Scratch for the sums that tiles do not finish themselves.
+inline constexpr index_t sums_bytes = finish_capacity * 4;
+
+template <class Products, bool ExtraStore>
+class panel_product {
+  static constexpr int depth = Products::depth;
+
+ public:
+  panel_product(const conv_call& call, const conv_io& io, const product_shape<Products>& size)
+      : call_(call), io_(io), size_(size) {
+    if constexpr (ExtraStore && depth > 1) {
+      if (byte_requantizer::suits(*call.spec) && !has_addends(call))
+        requantize_ = byte_requantizer(call);
+    }
+  }
+
+  void operator()(const patch& block, const input_words& inputs, index_t group, interval panel,
+                std::byte* sums) const {
+    patch whole = block;
+    whole.c = (group * size_.outputs) + (panel.first * lanes);
+    whole.channels = lesser(panel.last * lanes, size_.outputs) - (panel.first * lanes);
+    const tensor& dst = call_.dst;
+    const index_t pitch = panel.size() * lanes;
+    row_product job{inputs,
+                    call_.filter + size_.offset(group, panel.first).value(),
+                    channel_table(call_).starts() + whole.c,
+                    sums,
+                    {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
+                    4 * pitch,
+                    0,
+                    {}};
+    if (writes_in_place(whole, pitch, job)) {
+      const index_t bytes = dst.bits / 8;
+      job.out = dst.data + (bytes * dst.offset(whole.n, whole.c, whole.y, whole.x));
+      for (index_t j = 1; j < panel.size(); ++j) {
+        job.out_vectors[j] =
+            bytes * (dst.channel_offset(whole.c + (j * lanes)) - dst.channel_offset(whole.c));
+      }
+      job.out_step = bytes * dst.step.pixel;
+      multiply_lines(job, panel.size(), whole, bytes * dst.step.row);
+      clear_padding_lanes(dst, whole,
+                          static_cast<std::uint8_t>(call_.spec->quantization.dst.zero_point));
+      return;
+    }
+    whole.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t /*before*/) {
+      job.inputs.first = inputs.first + ((part.y - block.y) * inputs.row_step) +
+                         ((part.x - block.x) * inputs.pixel_step);
+      multiply_lines(job, panel.size(), part, part.columns * job.out_step);
+      io_.finish(call_, io_, part, sums, pitch);
+    });
+  }
+
+ private:
+  // True when tiles can finish the patch themselves. Then it tells `job` how.
+  bool writes_in_place(const patch& whole, index_t pitch, row_product& job) const {
+    const tensor& dst = call_.dst;
+    if (!has_long_lines(dst, {whole.rows, whole.columns})) return false;
+    const bool has_planar_pieces =
+        ExtraStore && dst.block() == 4 && whole.c % 4 == 0 && whole.channels == pitch;
+    if constexpr (depth == 1) {
+      if (dst.bits != 32 || !ends_with_clamp(call_) ||
+          !(has_planar_pieces || in_whole_vectors(dst, whole)))
+        return false;
+      job.bounds = tile_clamp(call_.spec->activation);
+      // Short sums have no time to spare for it.
+      job.fetches_outputs = dst.bytes > distant_bytes && size_.depth >= 32 && !has_planar_pieces;
+    } else {
+      if (!requantize_.only_saturates()) return false;
+      // Blocks are written four pixels at a time, and the shortest tiles have fewer.
+      const bool in_fours =
+          whole.columns >= tile_pixels(1) && dst.step.pixel == dst.channel_run() &&
+          (has_planar_pieces || (dst.step.pixel == lanes && in_whole_vectors(dst, whole)));
+      if (!in_fours && !dst.channels_last) return false;
+      job.requantize = &requantize_;
+      job.multipliers = channel_table(call_).multipliers() + whole.c;
+      job.pixel_codes = in_fours ? 0 : whole.channels;
+    }
+    job.piece_step = has_planar_pieces ? dst.bits / 8 * dst.step.plane : 0;
+    return true;
+  }
+
+  [[gnu::noinline]] static void multiply_lines(const row_product& first, index_t width,
+                                               const patch& part, index_t out_row_step) {
+    const bool adjoin = first.inputs.row_step == part.columns * first.inputs.pixel_step &&
+                        out_row_step == part.columns * first.out_step;
+    for (index_t y = 0; y < (adjoin ? 1 : part.rows); ++y) {
+      row_product job = first;
+      job.inputs.first += y * job.inputs.row_step;
+      job.out += y * out_row_step;
+      multiply_panel<Products, ExtraStore>(job, width, adjoin ? part.pixels() : part.columns);
+    }
+  }
+
+  byte_requantizer requantize_;  // Only for tiles that apply it themselves.
+  const conv_call& call_;
+  const conv_io& io_;
+  const product_shape<Products>& size_;
+};

@@ -1,0 +1,15 @@
+// The sizes of conv2d's blocks and passes. Its tiles are those of conv1x1.
+
+// Groups with fewer input channels, such as an image's three, have their windows unfolded.
+inline constexpr index_t fewest_chunked_channels = 16;
+// Channels are staged in chunks of a cache line.
+inline constexpr int chunk_words = 16;
+// A pass adds this many words to every sum of a block. Its part of a panel stays in the first cache.
+#ifndef PASS
+#define PASS 96
+#define BPIX 224
+#endif
+inline constexpr index_t pass_words = PASS;
+// A block's sums and staged inputs stay in the second cache.
+inline constexpr index_t most_block_pixels = BPIX;
+inline constexpr index_t staged_block_bytes = 393216;

@@ -1,0 +1,25 @@
+// The CPU backend of the elementwise operators.
+#pragma once
+
+#include <ops/backend/cpu/activation.hpp>
+#include <ops/backend/cpu/elementwise/walk.hpp>
+#include <ops/backend/cpu/move.hpp>
+#include <ops/elementwise.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/elementwise/job.inc>
+#include <ops/backend/cpu/isa/for_each.inc>
+
+namespace opkiln::detail {
+
+template <cpu_backend Backend>
+struct implementation<activate_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<add_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<multiply_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<quantize_op, Backend> : cpu_implementation {};
+template <cpu_backend Backend>
+struct implementation<dequantize_op, Backend> : cpu_implementation {};
+
+}  // namespace opkiln::detail

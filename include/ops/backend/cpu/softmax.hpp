@@ -1,0 +1,16 @@
+// The CPU backend of softmax.
+#pragma once
+
+#include <limits>
+#include <ops/backend/cpu/simd.hpp>
+#include <ops/softmax.hpp>
+
+#define OPKILN_KERNEL_FILE <ops/backend/cpu/softmax.inc>
+#include <ops/backend/cpu/isa/for_each.inc>
+
+namespace opkiln::detail {
+
+template <cpu_backend Backend>
+struct implementation<softmax_op, Backend> : cpu_implementation {};
+
+}  // namespace opkiln::detail

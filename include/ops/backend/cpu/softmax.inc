@@ -1,0 +1,82 @@
+// Softmax in three passes, of which the last computes the exponentials again, and so needs no
+// scratch. The lanes are channels where those are adjacent, and else pixels.
+
+template <class Element>
+class softmax_job {
+ public:
+  static status launch(const unary_call& call) {
+    const softmax_job job(call);
+    run_tasks(call.crew, job.tasks_.count(), call.src.bytes / 4, job);
+    return {};
+  }
+
+  // A task is one pixel, or one vector of them.
+  void run(index_t first, index_t last, std::byte* /*scratch*/) const {
+    auto at = tasks_.position(first);
+    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
+      const auto [n, y, part] = at;
+      const index_t x = part * together_;
+      normalize(src_.at<Element>(n, 0, y, x), dst_.at<Element>(n, 0, y, x),
+                lesser(together_, dst_.size.w - x));
+    }
+  }
+
+ private:
+  explicit softmax_job(const unary_call& call)
+      : src_(call.src),
+        dst_(call.dst),
+        by_channel_(src_.step.plane == 1 && dst_.step.plane == 1),
+        together_(!by_channel_ && src_.step.pixel == 1 && dst_.step.pixel == 1 ? lanes : 1) {
+    if (src_.rows_adjoin() && dst_.rows_adjoin()) {
+      src_.join_rows();
+      dst_.join_rows();
+    }
+    tasks_ = {{dst_.size.n, dst_.size.h, divide_up(dst_.size.w, together_)}};
+  }
+
+  // Lanes past `count` are minus infinity, whose exponential is 0.
+  [[gnu::always_inline]] static floats read(const Element* from, index_t count) {
+    if (count == lanes) return load(from);
+    return lane_numbers() < static_cast<std::int32_t>(count)
+               ? load_first(from, count)
+               : splat(-std::numeric_limits<float>::infinity());
+  }
+
+  void normalize(const Element* from, Element* to, index_t pixels) const {
+    const index_t channels = dst_.size.c;
+    const index_t each = by_channel_ ? lanes : 1;
+    const auto count_at = [&](index_t c) { return by_channel_ ? lesser(lanes, channels - c) : pixels; };
+    const index_t step = src_.step.plane;
+
+    floats most = read(from, count_at(0));
+    for (index_t c = each; c < channels; c += each)
+      most = max(most, read(from + (c * step), count_at(c)));
+    for (int apart = 1; by_channel_ && apart < lanes; apart *= 2)
+      most = max(most, permute(most, lane_numbers() ^ apart));
+
+    floats sum{};
+    for (index_t c = 0; c < channels; c += each)
+      sum += exponential(read(from + (c * step), count_at(c)) - most);
+    for (int apart = 1; by_channel_ && apart < lanes; apart *= 2)
+      sum += permute(sum, lane_numbers() ^ apart);
+
+    const floats factor = 1 / sum;
+    for (index_t c = 0; c < channels; c += each) {
+      const index_t count = count_at(c);
+      const floats v = exponential(read(from + (c * step), count) - most) * factor;
+      Element* const place = to + (c * dst_.step.plane);
+      count == lanes ? store(place, v) : store_first(place, v, count);
+    }
+  }
+
+  tensor src_;
+  tensor dst_;
+  bool by_channel_;
+  index_t together_;  // Pixels.
+  task_grid<3> tasks_{};
+};
+
+template <class Config>
+constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/, unary_spec& spec) {
+  spec.run = &softmax_job<storage_t<typename Config::src>>::launch;
+}

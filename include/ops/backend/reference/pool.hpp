@@ -1,0 +1,52 @@
+// Pooling as plain loops. Means are summed in double.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include <ops/backend/reference/real.hpp>
+#include <ops/pool.hpp>
+
+namespace opkiln::detail {
+
+inline namespace OPKILN_FLAGS {
+namespace oracle {
+
+template <pooling Kind, class Dtype>
+status run_pool(const unary_call& call) {
+  const auto& spec = call.spec_as<pool_spec>();
+  write_each<Dtype>(call.dst, spec.dst, [&](const shape& out) {
+    float most = -std::numeric_limits<float>::infinity();
+    double sum = 0;
+    index_t inputs = 0;
+    for_each_element({1, 1, spec.window.h, spec.window.w}, [&](const shape& tap) {
+      const shape in{out.n, out.c, (out.h * spec.stride.h) - spec.pad.top + tap.h,
+                     (out.w * spec.stride.w) - spec.pad.left + tap.w};
+      if (in.h < 0 || in.h >= spec.input.h || in.w < 0 || in.w >= spec.input.w) return;
+      const float v = real_at<storage_t<Dtype>>(call.src, in, {1, spec.src.zero_point});
+      if (v > most || std::isnan(v)) most = v;
+      sum += v;
+      ++inputs;
+    });
+    if (Kind == pooling::maximum) return most;
+    const auto divisor = static_cast<float>(spec.counts_padding ? spec.window.h * spec.window.w : inputs);
+    return rounded_product(static_cast<float>(sum), spec.src.scale / spec.dst.scale / divisor);
+  });
+  return {};
+}
+
+}  // namespace oracle
+}  // namespace OPKILN_FLAGS
+
+template <class Operator>
+  requires std::is_same_v<typename Operator::spec, pool_spec>
+struct implementation<Operator, reference> {
+  template <class Config>
+  static bool prepare(pool_spec& spec, status& /*error*/) {
+    spec.run = &oracle::run_pool<Operator::kind, typename Config::src>;
+    return true;
+  }
+};
+
+}  // namespace opkiln::detail

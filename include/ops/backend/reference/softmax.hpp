@@ -1,0 +1,46 @@
+// Softmax as plain loops, in double.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include <ops/backend/reference/element.hpp>
+#include <ops/softmax.hpp>
+
+namespace opkiln::detail {
+
+inline namespace OPKILN_FLAGS {
+namespace oracle {
+
+template <class Element>
+status run_softmax(const unary_call& call) {
+  const shape& size = call.src.size;
+  for_each_element({size.n, 1, size.h, size.w}, [&](const shape& pixel) {
+    const auto input = [&](index_t c) -> double {
+      return static_cast<float>(element_of<Element>(call.src, {pixel.n, c, pixel.h, pixel.w}));
+    };
+    double most = -std::numeric_limits<double>::infinity();
+    for (index_t c = 0; c < size.c; ++c) most = std::fmax(most, input(c));
+    double sum = 0;
+    for (index_t c = 0; c < size.c; ++c) sum += std::exp(input(c) - most);
+    for (index_t c = 0; c < size.c; ++c) {
+      element_of<Element>(call.dst, {pixel.n, c, pixel.h, pixel.w}) =
+          static_cast<Element>(static_cast<float>(std::exp(input(c) - most) / sum));
+    }
+  });
+  return {};
+}
+
+}  // namespace oracle
+}  // namespace OPKILN_FLAGS
+
+template <>
+struct implementation<softmax_op, reference> {
+  template <class Config>
+  static bool prepare(unary_spec& spec, status& /*error*/) {
+    spec.run = &oracle::run_softmax<storage_t<typename Config::src>>;
+    return true;
+  }
+};
+
+}  // namespace opkiln::detail

@@ -1,0 +1,171 @@
+// What the fused convolutions share as operators: each is validated and prepared stage by stage.
+#pragma once
+
+#include <boost/mp11/algorithm.hpp>
+#include <type_traits>
+
+#include <ops/conv1x1.hpp>
+#include <ops/depthwise.hpp>
+#include <ops/fused_plan.hpp>
+
+namespace opkiln::detail {
+
+// The kernel of one stage. It has those of the fused kernel's options that fix one of `Fields`.
+template <class Config, class Operator, class... Fields>
+struct stage_config;
+template <class Fused, class Signature, class Layouts, class Backend, class... Options,
+          class Operator, class... Fields>
+struct stage_config<kernel_config<Fused, Signature, Layouts, Backend, Options...>, Operator,
+                    Fields...> {
+  template <class Option>
+  using applies = mp::mp_contains<mp_list<rounding, Fields...>, typename Option::field>;
+  template <class... Kept>
+  using with = kernel_config<Operator, Signature, Layouts, Backend, Kept...>;
+  using type = mp::mp_apply<with, mp::mp_copy_if<mp_list<Options...>, applies>>;
+};
+template <class Config>
+using pointwise_stage = typename stage_config<Config, conv1x1_op>::type;
+template <class Config>
+using depthwise_stage =
+    typename stage_config<Config, depthwise_op, window_field, stride_field, dilation_field>::type;
+
+inline namespace OPKILN_FLAGS {
+
+// The stages would report these under names that a fused problem does not have.
+[[gnu::cold, gnu::noinline]] constexpr bool check_inner_codes(const char* name,
+                                                              const quantizer& dst, dtype type,
+                                                              status& error) {
+  return !type.is_quantized() || check_quantizer(name, dst, type, error);
+}
+
+[[gnu::cold, gnu::noinline]] constexpr bool check_strip_padding(const conv_geometry& g,
+                                                                status& error) {
+  const index_t reach = ((g.window.h - 1) * g.dilation.h) + 1;
+  return greater(g.pad.top, g.pad.bottom) < reach ||
+         refuse(error, errc::invalid_problem,
+                "padding: above and below, it must be less than the {} rows that the window spans",
+                reach);
+}
+
+// Chooses the strips, and has `prepare(Config, conv_spec&)` complete each stage.
+template <class Config, class Prepare>
+constexpr void prepare_stages(fused_spec& spec, index_t strip_bytes, const Prepare& prepare) {
+  const conv_geometry& g = spec.window_geometry();
+  const checked row = (checked(spec.expands() ? g.input.w : 0) * g.stride.h + g.output.w) *
+                      g.input.c * (Config::src::info.bits / 8);
+  // Depthwise tiles take rows in pairs.
+  const index_t most = greater(strip_bytes / row.value() / 2 * 2, 2);
+  const index_t rows = spec.strip_rows = lesser(round_up(even_share(g.output.h, most), 2), g.output.h);
+
+  const auto cover = [&](auto stage_kernel, conv_spec& stage, index_t input_rows, index_t output_rows) {
+    conv_spec strip = for_rows(stage, input_rows, output_rows);
+    prepare(stage_kernel, strip);
+    auto& [shared, per_worker] = spec.stage_workspace;
+    shared = greater(shared.value(), strip.workspace.shared.in_whole_cache_lines().value());
+    per_worker = greater(per_worker.value(), strip.workspace.per_worker.in_whole_cache_lines().value());
+    strip.geometry = stage.geometry;
+    stage = strip;
+  };
+  const index_t inputs = strip_map::expanded_rows(spec);
+  if (spec.expands()) cover(pointwise_stage<Config>{}, spec.stages[0], inputs, inputs);
+  // A shorter strip may be cut into larger bands.
+  for (const index_t outputs : {((g.output.h - 1) % rows) + 1, rows})
+    cover(depthwise_stage<Config>{}, spec.stages[1], inputs, outputs);
+  cover(pointwise_stage<Config>{}, spec.stages[2], rows, rows);
+}
+
+}  // namespace OPKILN_FLAGS
+
+template <class Problem>
+struct fused_operator {
+  using problem = Problem;
+  using spec = fused_spec;
+  using signatures = mp::mp_push_back<float_signatures::signatures, types<qs8, qs8, qs8>,
+                                      types<qa8, qa8, qa8>, types<qa8, qs8, qa8>>;
+  using layouts = conv_layouts;
+  static constexpr bool is_host_only = true;
+  static constexpr conv_role role = conv_role::forward;
+  template <class Arguments>
+  using plan = fused_plan<Arguments>;
+
+  template <bool HasSignature, bool HasLayout>
+  static constexpr void explain() {
+    static_assert(HasSignature,
+                  "opkiln: this operator takes the dtypes f32, f16, bf16, qs8 and qa8, or "
+                  "types<qa8, qs8, qa8>");
+    explain_conv_layouts(std::bool_constant<HasLayout>{});
+  }
+
+  OPKILN_BY_FLAGS static problem defaulted(const problem& given) { return with_defaults(given); }
+
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(
+      const problem& given, const problem& fixed, const kernel_key& key, spec& resolved,
+      status& error) {
+    auto& [expand, depthwise, project] = resolved.stages;
+    shape input = given.input;
+    if (!settle_input(input, fixed.input, error)) return false;
+    const quantization fixed_codes{.rounding = fixed.quantization.rounding};
+    quantization codes{.dst = given.quantization.src, .rounding = given.quantization.rounding};
+    const auto then = [&](const auto& stage) {
+      return codes = {.src = codes.dst, .filter = stage.filter, .dst = stage.dst, .rounding = codes.rounding};
+    };
+    if constexpr (requires { given.expand; }) {
+      if (given.expanded < 1) {
+        return refuse(error, errc::invalid_problem, "{}: it is {}, but must be at least 1",
+                      "expanded", given.expanded);
+      }
+      if (!check_inner_codes("expand.dst", given.expand.dst, key.types.dst, error) ||
+          !conv1x1_op::resolve({.input = input,
+                                .outputs = given.expanded,
+                                .activation = given.expand.activation,
+                                .quantization = then(given.expand)},
+                               {.quantization = fixed_codes}, key, expand, error)) {
+        return false;
+      }
+      input = expand.geometry.output;
+    } else {
+      resolved.first_stage = 1;
+    }
+    quantization last = given.quantization;
+    last.src = given.depthwise.dst;
+    return check_inner_codes("depthwise.dst", given.depthwise.dst, key.types.dst, error) &&
+           depthwise_op::resolve({.input = input,
+                                  .window = given.window,
+                                  .stride = given.stride,
+                                  .padding = given.padding,
+                                  .dilation = given.dilation,
+                                  .activation = given.depthwise.activation,
+                                  .quantization = then(given.depthwise)},
+                                 {.window = fixed.window,
+                                  .stride = fixed.stride,
+                                  .dilation = fixed.dilation,
+                                  .quantization = fixed_codes},
+                                 key, depthwise, error) &&
+           check_strip_padding(depthwise.geometry, error) &&
+           conv1x1_op::resolve({.input = depthwise.geometry.output,
+                                .outputs = given.outputs,
+                                .activation = given.activation,
+                                .quantization = last},
+                               {.activation = fixed.activation, .quantization = fixed_codes}, key,
+                               project, error);
+  }
+
+  template <class Config>
+  OPKILN_BY_FLAGS static constexpr bool resolve_types(spec& resolved, status& error) {
+    for (std::size_t i = resolved.first_stage; i < most_stages; ++i) {
+      if (!conv1x1_op::resolve_types<pointwise_stage<Config>>(resolved.stages[i], error))
+        return false;
+    }
+    return true;
+  }
+
+  OPKILN_BY_FLAGS static constexpr bool check_prepared(const spec& prepared, status& error) {
+    for (const conv_spec& stage : prepared.used()) {
+      if (!conv1x1_op::check_prepared(stage, error)) return false;
+    }
+    return !scratch_of(prepared).overflowed() ||
+           refuse(error, errc::overflow, "the workspace would overflow its size");
+  }
+};
+
+}  // namespace opkiln::detail

@@ -1,0 +1,31 @@
+// The validated description of fused convolutions: their stages, and the strips that they work in.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include <ops/detail/conv/spec.hpp>
+
+namespace opkiln::detail {
+
+inline constexpr std::size_t most_stages = 3;
+
+struct fused_spec {
+  // Expand, depthwise and project, each as if it ran on whole tensors.
+  std::array<conv_spec, most_stages> stages;
+  std::size_t first_stage = 0;  // 1 without an expand.
+  // The backend fills in the rest.
+  const char* isa = "none";
+  index_t strip_rows = 0;  // Of the output.
+  workspace_needs stage_workspace;
+
+  [[nodiscard]] constexpr bool expands() const { return first_stage == 0; }
+  [[nodiscard]] constexpr const conv_geometry& window_geometry() const { return stages[1].geometry; }
+  [[nodiscard]] constexpr const conv_spec& last() const { return stages.back(); }
+  [[nodiscard]] constexpr std::span<const conv_spec> used() const {
+    return std::span(stages).subspan(first_stage);
+  }
+};
+
+}  // namespace opkiln::detail

@@ -1,0 +1,106 @@
+// The plan of fused convolutions. It never changes, so one can serve many threads at once. An error
+// leaves the output untouched.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include <ops/conv_plan.hpp>
+#include <ops/detail/fused/run.hpp>
+
+namespace opkiln {
+
+/// Runs `separable` or `inverted_residual`. It works as a `conv_plan` does, with weights for each
+/// stage.
+template <class Arguments>
+class fused_plan {
+  using parameters = detail::conv_parameters<Arguments>;
+  using src_view = typename Arguments::src;
+  using dst_view = typename Arguments::dst;
+
+ public:
+  struct stage_weights {
+    typename parameters::filter filter{};
+    typename parameters::bias bias{};  ///< May be left out.
+  };
+  struct plain_weights {
+    stage_weights expand{};  ///< `separable` has none.
+    stage_weights depthwise{};
+    stage_weights project{};
+  };
+  struct stage_shapes {
+    filter_shape expand;
+    filter_shape depthwise;
+    filter_shape project;
+  };
+  /// Added to the sums of the last stage.
+  using addends = typename conv_plan<Arguments>::addends;
+
+  fused_plan() = default;
+  constexpr explicit fused_plan(const detail::fused_spec& spec) : spec_(spec) {}
+
+  [[nodiscard]] constexpr const shape& input_shape() const {
+    return spec_.stages[spec_.first_stage].geometry.input;
+  }
+  [[nodiscard]] constexpr const shape& output_shape() const { return spec_.last().geometry.output; }
+  [[nodiscard]] constexpr stage_shapes filter_shapes() const {
+    return {spec_.stages[0].filter, spec_.stages[1].filter, spec_.stages[2].filter};
+  }
+  /// The kernel, with its signature in full.
+  [[nodiscard]] constexpr const kernel_key& key() const { return spec_.last().key; }
+  /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
+  [[nodiscard]] constexpr const char* instruction_set() const { return spec_.isa; }
+
+  /// The workspace that `run` needs on an executor with this many workers. It holds the strips.
+  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
+    return detail::workspace_of(spec_, false).bytes(workers);
+  }
+  /// The same for plain weights, which `run` packs there on each call.
+  [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
+    return detail::workspace_of(spec_, true).bytes(workers);
+  }
+  /// The storage that `pack` needs, at any alignment.
+  [[nodiscard]] constexpr std::size_t packed_bytes() const {
+    return static_cast<std::size_t>(detail::packed_size(spec_) + detail::cache_line - 1);
+  }
+
+  /// Copies the weights of all stages into `storage`, in the form that the kernel reads.
+  OPKILN_BY_FLAGS result<packed_weights> pack(const plain_weights& weights,
+                                              std::span<std::byte> storage) const {
+    return detail::seldom(&detail::pack_stages)(spec_, erased(weights), storage);
+  }
+
+  /// Runs with packed weights.
+  OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
+                             const dst_view& dst, const context& lent) const {
+    return detail::run_fused(spec_, {src, dst}, weights, lent);
+  }
+  OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
+                             const addends& added, const dst_view& dst, const context& lent) const {
+    return detail::run_fused(
+        spec_, {src, dst, &detail::check_addends, &added.bias, &added.residual}, weights, lent);
+  }
+
+  /// Runs with plain weights.
+  OPKILN_BY_FLAGS status run(const src_view& src, const plain_weights& weights, const dst_view& dst,
+                             const context& lent) const {
+    return detail::run_fused(spec_, {src, dst}, erased(weights), lent);
+  }
+  OPKILN_BY_FLAGS status run(const src_view& src, const plain_weights& weights,
+                             const addends& added, const dst_view& dst, const context& lent) const {
+    return detail::run_fused(spec_, {src, dst, &detail::check_addends, &added.bias, &added.residual},
+                             erased(weights), lent);
+  }
+
+ private:
+  static detail::fused_operands erased(const plain_weights& weights) {
+    const auto& [expand, depthwise, project] = weights;
+    return {{{expand.filter, expand.bias},
+             {depthwise.filter, depthwise.bias},
+             {project.filter, project.bias}}};
+  }
+
+  detail::fused_spec spec_;
+};
+
+}  // namespace opkiln
