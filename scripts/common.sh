@@ -44,6 +44,9 @@ cortex_m_toolchain=('arm-none-eabi-g++=gcc-arm-none-eabi'
     '/usr/lib/arm-none-eabi/newlib/libstdc++.a=libstdc++-arm-none-eabi-newlib')
 # shellcheck disable=SC2034
 aarch64_toolchain=('aarch64-linux-gnu-g++=g++-aarch64-linux-gnu' qemu-aarch64=qemu-user)
+# For `python_tools`: what the `opkiln` command needs, and ONNX Runtime.
+# shellcheck disable=SC2034
+model_tools=(meson ninja numpy onnx onnxruntime pyelftools)
 
 has() {
     case $1 in

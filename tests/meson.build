@@ -60,6 +60,17 @@ movement_tests = executable(
   dependencies: test_support_dep,
   override_options: quick,
 )
+layer_tests = executable(
+  'layer-tests',
+  'layers/dense_test.cpp',
+  'layers/elementwise_test.cpp',
+  'layers/fused_test.cpp',
+  'layers/reductions_test.cpp',
+  link_whole: test_main,
+  link_with: weightless_kernels,
+  dependencies: test_support_dep,
+  override_options: quick,
+)
 core_tests = executable(
   'core-tests',
   'core/kernel_types_test.cpp',
@@ -77,6 +88,7 @@ small_tests = executable(
 test('small', small_tests, suite: 'unit', timeout: 600)
 test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
 test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
+test('layers', layer_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('core', core_tests, suite: 'unit', timeout: 600)
 foreach name : device_engines
   only = {'OPKILN_SUITE': name}

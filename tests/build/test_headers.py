@@ -26,8 +26,8 @@ class Headers(unittest.TestCase):
         headers = sorted(INCLUDE.glob("ops/*.hpp"))
         headers += [INCLUDE / f"ops/backend/{name}.hpp" for name in ["cpu", "reference"]]
         headers.append(INCLUDE / "ops/c/interface.hpp")
-        for operator in ["bias", "conv1x1", "depthwise", "local", "relayout", "rotate"]:
-            headers.append(INCLUDE / f"ops/backend/cpu/{operator}.hpp")
+        operators = INCLUDE.glob("ops/backend/cpu/*.hpp")
+        headers += [each for each in operators if (INCLUDE / "ops" / each.name).exists()]
         self.assertGreater(len(headers), 30)
         for header in headers:
             with self.subTest(header.name):
@@ -111,6 +111,11 @@ class CompileErrors(unittest.TestCase):
             "(void)rotate<u8, nhwc, cpu, window<3>>::plan({});",
             "has no such option",
             header="rotate.hpp",
+        )
+
+    def test_operator_without_gpu_kernels(self):
+        self.assert_only_error(
+            "(void)softmax<f32, nhwc, cuda>::plan({});", "has no GPU kernels", header="softmax.hpp"
         )
 
     def test_backend_not_included(self):

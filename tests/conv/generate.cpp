@@ -39,7 +39,8 @@ void pick_window(conv_problem& p) {
     p.flip = one_in(4);
   }
   if (one_in(pointwise ? 4 : 2)) p.stride = pick_pair([] { return one_in(4) ? pick(1, 5) : 2; });
-  if (p.kind == family::depthwise && one_in(5)) p.dilation = pick_pair([] { return pick(1, 5); });
+  if ((p.kind == family::depthwise || p.kind == family::conv2d) && one_in(5))
+    p.dilation = pick_pair([] { return pick(1, 5); });
 
   const ops::size2 reach{(p.window.h - 1) * p.dilation.h, (p.window.w - 1) * p.dilation.w};
   if (!one_in(4)) p.padding = {reach.h / 2, reach.w / 2, (reach.h + 1) / 2, (reach.w + 1) / 2};
@@ -143,8 +144,9 @@ ops::activation pick_activation(ops::dtype dst) {
                        ops::clamp(low, low + (static_cast<float>(pick(0, 50)) / 10)),
                        ops::hard_swish::value,
                        ops::sigmoid::value,
-                       ops::silu::value};
-  return all.at(static_cast<std::size_t>(pick(0, dst.is_float() ? 7 : 5)));
+                       ops::silu::value,
+                       ops::hard_sigmoid::value};
+  return all.at(static_cast<std::size_t>(pick(0, dst.is_float() ? 8 : 5)));
 }
 
 // Draws the elements of one case.

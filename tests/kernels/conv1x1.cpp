@@ -1,6 +1,8 @@
 #include <ops/backend/cpu/conv1x1.hpp>
+#include <ops/backend/cpu/conv2d.hpp>
 #include <ops/backend/reference/convolution.hpp>
 
+#include "layers/dense_sample.hpp"
 #include "support/all_kernels.hpp"
 
 template ops::result<ops::any_plan<ops::conv1x1>> testing::plan_on<ops::conv1x1>(
@@ -11,3 +13,15 @@ testing::plan_on<ops::conv1x1_backward_data>(engine, ops::signature, ops::layout
 template ops::result<ops::any_plan<ops::conv1x1_backward_filter>>
 testing::plan_on<ops::conv1x1_backward_filter>(engine, ops::signature, ops::layout_pair,
                                                const problem_of<ops::conv1x1_backward_filter>&);
+template bool testing::prepare_on<ops::conv1x1>(engine, ops::detail::conv_spec&);
+
+template <class Backend>
+struct testing::kernels_under_test<ops::conv2d, Backend> : dense_sample<ops::conv2d, Backend> {};
+template <class Backend>
+struct testing::kernels_under_test<ops::fully_connected, Backend>
+    : dense_sample<ops::fully_connected, Backend> {};
+
+template ops::result<ops::any_plan<ops::conv2d>> testing::plan_on<ops::conv2d>(
+    engine, ops::signature, ops::layout_pair, const problem_of<ops::conv2d>&);
+template ops::result<ops::any_plan<ops::fully_connected>> testing::plan_on<ops::fully_connected>(
+    engine, ops::signature, ops::layout_pair, const problem_of<ops::fully_connected>&);

@@ -11,3 +11,4 @@ testing::plan_on<ops::depthwise_backward_data>(engine, ops::signature, ops::layo
 template ops::result<ops::any_plan<ops::depthwise_backward_filter>>
 testing::plan_on<ops::depthwise_backward_filter>(engine, ops::signature, ops::layout_pair,
                                                  const problem_of<ops::depthwise_backward_filter>&);
+template bool testing::prepare_on<ops::depthwise>(engine, ops::detail::conv_spec&);

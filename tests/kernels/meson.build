@@ -51,3 +51,9 @@ all_kernels_dep = declare_dependency(
   ),
   dependencies: kernel_user_dep,
 )
+weightless_kernels = static_library(
+  'weightless_kernels',
+  'weightless.cpp',
+  dependencies: kernel_user_dep,
+  build_by_default: false,
+)

@@ -32,11 +32,10 @@ inline constexpr bool can_use_library = boost::mp11::mp_contains<
                  ops::detail::conv1x1_backward_filter_op, ops::detail::local_op>,
     typename ops::detail::operator_of<Operator>::type>::value;
 
-// Devices come from the shims in tests/device/.
-template <template <class, class, class, class...> class Operator>
-ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
-                                             ops::layout_pair layout,
-                                             const problem_of<Operator>& problem) {
+// Calls `visit(backend)`, or `otherwise()` for an engine that is not built. Devices come from the
+// shims in tests/device/.
+template <template <class, class, class, class...> class Operator, class Visit, class Otherwise>
+auto on_backend_of(engine which, const Visit& visit, const Otherwise& otherwise) {
   using namespace ops::isa;  // NOLINT(google-build-using-namespace)
   using backends = ops::mp_list<
       ops::reference,
@@ -49,18 +48,48 @@ ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
       ops::cuda,
       std::conditional_t<can_use_library<Operator>, ops::cuda_with<ops::cublas>, ops::cuda>,
       ops::hip>;
-  using planned = ops::result<ops::any_plan<Operator>>;
   return boost::mp11::mp_with_index<engine_names.size()>(
-      static_cast<std::size_t>(which), [&](auto i) -> planned {
-        if constexpr (is_built(engine{decltype(i)::value})) {
-          using backend = boost::mp11::mp_at<backends, decltype(i)>;
-          return kernels_under_test<Operator, backend>::template plan<Operator>(
-              {types, layout, backend{}}, problem);
+      static_cast<std::size_t>(which), [&](auto i) {
+        using backend = boost::mp11::mp_at<backends, decltype(i)>;
+        if constexpr (is_built(engine{decltype(i)::value}) &&
+                      ops::detail::backend_of<backend,
+                                              typename ops::detail::operator_of<Operator>::type>) {
+          return visit(backend{});
         } else {
-          return ops::status(ops::errc::unsupported_cpu, "this build of the tests leaves out {}",
-                             {name_of(which)});
+          return otherwise();
         }
       });
+}
+
+template <template <class, class, class, class...> class Operator>
+ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
+                                             ops::layout_pair layout,
+                                             const problem_of<Operator>& problem) {
+  return on_backend_of<Operator>(
+      which,
+      [&]<class Backend>(Backend backend) {
+        return kernels_under_test<Operator, Backend>::template plan<Operator>(
+            {types, layout, backend}, problem);
+      },
+      [&]() -> ops::result<ops::any_plan<Operator>> {
+        return ops::status(ops::errc::unsupported_cpu, "this build of the tests leaves out {}",
+                           {name_of(which)});
+      });
+}
+
+template <template <class, class, class, class...> class Operator>
+bool prepare_on(engine which, typename ops::detail::operator_of<Operator>::type::spec& spec) {
+  return on_backend_of<Operator>(
+      which,
+      [&]<class Backend>(Backend /*backend*/) {
+        using operation = typename ops::detail::operator_of<Operator>::type;
+        using kernels = typename kernels_under_test<Operator, Backend>::list;
+        for (const auto& entry : ops::detail::entries_of<operation, kernels>) {
+          if (ops::status error; *entry.key == spec.key) return entry.prepare(spec, error);
+        }
+        return false;
+      },
+      [] { return false; });
 }
 
 }  // namespace testing

@@ -85,16 +85,19 @@ ops::local_problem conv_problem::as_local() const {
 }
 
 std::string conv_problem::describe() const {
-  constexpr std::array activations{"identity", "clamp", "hard_swish", "sigmoid", "silu"};
+  constexpr std::array activations{"identity", "clamp", "hard_swish",
+                                   "sigmoid",  "silu",  "hard_sigmoid"};
   std::ostringstream text;
-  text << name_of(kind, pass) << ' ' << name_of(types) << ' ' << layout.name() << " input "
-       << to_string(input);
+  text << name_of(kind, pass) << ' ' << name_of(types) << ' '
+       << (input_layout ? input_layout->name() + std::string(" to ") : "") << layout.name()
+       << " input " << to_string(input);
   if (kind == family::depthwise) {
-    text << " multiplier " << multiplier << " dilation " << dilation;
+    text << " multiplier " << multiplier;
   } else {
     text << " outputs " << outputs << " groups " << groups;
   }
-  text << " window " << window << (flip ? " flipped" : "") << " stride " << stride << " padding "
+  text << " window " << window << (flip ? " flipped" : "") << " dilation " << dilation << " stride "
+       << stride << " padding "
        << to_string({padding.top, padding.left, padding.bottom, padding.right}) << ' '
        << activations.at(static_cast<std::size_t>(activation.function));
   if (activation.function == ops::activation::kind::clamp) {
@@ -111,7 +114,7 @@ std::string conv_problem::describe() const {
 }
 
 std::string name_of(family kind, role pass) {
-  constexpr std::array families{"depthwise", "conv1x1", "local"};
+  constexpr std::array families{"depthwise", "conv1x1", "local", "conv2d", "fully_connected"};
   constexpr std::array suffixes{"", "_backward_data", "_backward_filter"};
   return std::string(families.at(static_cast<std::size_t>(kind))) +
          suffixes.at(static_cast<std::size_t>(pass));

@@ -1,5 +1,4 @@
-// One description for depthwise, conv1x1, local and their gradients, so that a test is written
-// once for all nine.
+// One description for the convolutions and their gradients, so that a test is written once for all.
 #pragma once
 
 #include <array>
@@ -18,9 +17,10 @@ namespace testing {
 
 using opkiln::index_t;
 
-enum class family : std::uint8_t { depthwise, conv1x1, local };
+enum class family : std::uint8_t { depthwise, conv1x1, local, conv2d, fully_connected };
 enum class role : std::uint8_t { forward, backward_data, backward_filter };
 
+// Those that have gradients and GPU kernels.
 inline constexpr std::array all_families{family::depthwise, family::conv1x1, family::local};
 inline constexpr std::array all_roles{role::forward, role::backward_data, role::backward_filter};
 
@@ -42,6 +42,7 @@ struct conv_problem {
   bool flip = false;
   ops::activation activation{};
   ops::quantization quantization{};
+  std::optional<ops::layout> input_layout{};  // Where it is not `layout`.
 
   // Worked out here, apart from the library. The problem must be valid.
   [[nodiscard]] ops::shape output() const;

@@ -124,7 +124,8 @@ conv_operands::conv_operands(const conv_problem& wanted, ops::filter_format orde
                              const std::function<placement()>& place)
     : problem(wanted),
       format(wanted.kind == family::local ? ops::filter_format::local : order),
-      input(wanted.input_type(), wanted.layout, wanted.input, place()),
+      input(wanted.input_type(), wanted.input_layout.value_or(wanted.layout), wanted.input,
+            place()),
       output(wanted.output_type(), wanted.layout, wanted.output(), place()),
       filter(row_of(wanted.filter_type(),
                     static_cast<index_t>(ops::filter_elements(wanted.filter(), format)), place())) {

@@ -81,6 +81,10 @@ ops::result<ops::any_plan<Operator>> plan_on(engine which, ops::signature types,
                                              ops::layout_pair layout,
                                              const problem_of<Operator>& problem);
 
+// Has the same kernels complete the spec of a fused convolution's stage.
+template <template <class, class, class, class...> class Operator>
+bool prepare_on(engine which, typename ops::detail::operator_of<Operator>::type::spec& spec);
+
 // An operator's support trait as values.
 template <template <class, class, class, class...> class Operator>
 inline constexpr auto signatures_of = []<class... Types>(ops::mp_list<Types...>) {

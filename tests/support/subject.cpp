@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <memory>
 
+#include <ops/conv2d.hpp>
+#include <ops/fully_connected.hpp>
+
 #include "device/stages.hpp"
 
 namespace testing {
@@ -16,6 +19,17 @@ struct engine_planner {
   [[nodiscard]] ops::result<ops::any_plan<Operator>> plan(
       ops::signature types, ops::layout_pair layout, const problem_of<Operator>& problem) const {
     return plan_on<Operator>(which, types, layout, problem);
+  }
+
+  [[nodiscard]] ops::result<any_conv_plan> plan_dense(const conv_problem& p) const {
+    const ops::layout_pair layouts{p.input_layout.value_or(p.layout), p.layout};
+    if (p.kind == family::fully_connected) {
+      return plan<ops::fully_connected>(p.types, layouts,
+                                        {p.input, p.outputs, p.activation, p.quantization});
+    }
+    return plan<ops::conv2d>(p.types, layouts,
+                             {p.input, p.outputs, p.groups, p.window, p.stride, p.padding,
+                              p.dilation, p.flip, p.activation, p.quantization});
   }
 };
 

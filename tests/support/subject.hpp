@@ -38,6 +38,9 @@ template <class Planner>
 subject make_subject(std::string name, Planner planner) {
   const auto plan_conv = [planner](const conv_problem& p) {
     if (p.pass == role::forward) {
+      if constexpr (requires { planner.plan_dense(p); }) {
+        if (p.kind > family::local) return planner.plan_dense(p);
+      }
       if (p.kind == family::depthwise) {
         return planner.template plan<ops::depthwise>(p.types, p.layout, p.as_depthwise());
       }

@@ -23,9 +23,9 @@ from .weights_file import MAGIC
 
 MOST_LAYERS = 1000
 MOST_BYTES = 1 << 29  # Of the weights, and of the arena. Static data must stay within 2 GB.
-# Below this a block's tensors stay in the second cache as they are, and strips only cost time.
-LEAST_FUSED_BYTES = 384 << 10
-LEAST_FUSED_BYTES_WITHOUT_CACHE = 8 << 10
+# In elements. Below it a block's tensors stay in the second cache, and strips only cost time.
+LEAST_FUSED = 192 << 10
+LEAST_FUSED_WITHOUT_CACHE = 8 << 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def read_network(file: Path, input_shapes: list[str], target: Target) -> Network
     use_integers(network)
     layout = target.layout or working_layout(network, target.blocked_layout)
     if target.fuses:
-        least = LEAST_FUSED_BYTES_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED_BYTES
+        least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
         fuse_blocks(network, least)
     choose_layouts(network, layout)
     return network

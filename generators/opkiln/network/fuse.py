@@ -1,5 +1,6 @@
 """Merging layers into those before them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -91,8 +92,8 @@ def fuse_epilogues(network: Network) -> None:
     apply(network, fold_channel_constants, take_residual, take_activation)
 
 
-def fuse_blocks(network: Network, least_bytes: int) -> None:
-    """Where a tensor between the stages has at least this many bytes for each image."""
+def fuse_blocks(network: Network, least: int) -> None:
+    """Where a tensor between the stages has at least this many elements for each image."""
 
     def is_pointwise(layer: Layer) -> bool:
         is_dense = layer.op == "conv1x1" and layer.window == Window()
@@ -111,7 +112,7 @@ def fuse_blocks(network: Network, least_bytes: int) -> None:
             return
         expand = network.feeder(middle)
         inner = [expand, middle] if expand and is_pointwise(expand) and is_inner(expand, project) else [middle]
-        if inner[0].output.bytes < least_bytes * inner[0].output.shape[0]:
+        if math.prod(inner[0].output.shape[1:]) < least:
             return
         for layer in reversed(inner):
             stage = replace(layer.stages[0], activation=layer.activation, output=layer.output)

@@ -93,12 +93,19 @@ typedef struct opkiln_activation {
 
 enum { OPKILN_CLOCKWISE = 0, OPKILN_COUNTERCLOCKWISE = 1, OPKILN_HALF_TURN = 2 };
 
+/* What a stage of a fused convolution does to its sums, if it is not the last. */
+typedef struct opkiln_inner_stage {
+  opkiln_activation activation;
+  opkiln_quantizer filter;
+  opkiln_quantizer dst;
+} opkiln_inner_stage;
+
 /* One struct for all operators. Each refuses the fields that it does not have. A gradient takes the
  * problem of its forward operator. */
 typedef struct opkiln_problem {
   size_t struct_size;
   opkiln_shape input;
-  ptrdiff_t outputs;    /* Channels, of conv1x1 and local. */
+  ptrdiff_t outputs;    /* Channels, of every convolution but depthwise. */
   ptrdiff_t groups;     /* 1 if left out, as are the multiplier, the stride and the dilation. */
   ptrdiff_t multiplier; /* Of depthwise. */
   opkiln_size2 window;
@@ -108,7 +115,7 @@ typedef struct opkiln_problem {
   int32_t flip; /* Not zero for true convolution, with the window reversed. */
   int32_t rotation;
   opkiln_activation activation;
-  opkiln_quantization quantization; /* A relayout has `src` and `dst` alone. */
+  opkiln_quantization quantization; /* Without weights, only `src` and `dst`. */
   /* Of a relayout: each output's input channel, then value * scale + offset. They are copied. */
   const ptrdiff_t* channels;
   size_t channel_count;
@@ -116,18 +123,24 @@ typedef struct opkiln_problem {
   size_t scale_count;
   const float* offset;
   size_t offset_count;
+  opkiln_shape other_input; /* These two describe the second input of add and multiply. */
+  opkiln_quantizer other;
+  int32_t counts_padding; /* Of average_pool. */
+  ptrdiff_t expanded;     /* These three are of separable and inverted_residual. */
+  opkiln_inner_stage expand;
+  opkiln_inner_stage depthwise;
 } opkiln_problem;
 
 /* Plain memory of the caller's. It may be copied, is never freed, and can serve many threads. */
 typedef struct opkiln_plan {
-  void* opaque[128];
+  void* opaque[320];
 } opkiln_plan;
 
 typedef struct opkiln_description {
   size_t struct_size;
   opkiln_shape input; /* These two are the forward operator's, also in the plan of a gradient. */
   opkiln_shape output;
-  size_t filter_size;           /* Elements, in a format without blocks. */
+  size_t filter_size;           /* Elements of all stages, in a format without blocks. */
   size_t packed_bytes;          /* Of the storage for packed weights. */
   size_t workspace_bytes;       /* To run with packed weights, or without any. */
   size_t plain_workspace_bytes; /* To run with plain weights. */
@@ -156,6 +169,7 @@ typedef struct opkiln_weights {
   size_t bias_size;
   const float* scales; /* Of a quantized filter, one per output channel. */
   size_t scale_count;
+  const struct opkiln_weights* next; /* Those of the next stage, in a fused convolution. */
 } opkiln_weights;
 
 /* Refers to the storage that the weights were packed into. */
@@ -196,6 +210,7 @@ typedef struct opkiln_arguments {
   opkiln_input residual;
   opkiln_input dst_gradient; /* What the gradient of a filter or a bias reads, and writes. */
   opkiln_gradient gradient;
+  opkiln_input other; /* Of add and multiply. */
 } opkiln_arguments;
 
 typedef void (*opkiln_task)(const void* state, ptrdiff_t task, int worker);

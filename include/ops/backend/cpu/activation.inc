@@ -14,3 +14,15 @@ template <bool Curves>
   if (f.function == kind::hard_sigmoid) return hard_swish_of(splat(1), v);
   return (f.function == kind::silu ? v : splat(1)) / (1 + exponential(-v));
 }
+
+template <bool Curves>
+struct activator {
+  activation f;
+
+  [[gnu::always_inline]] floats operator()(floats v) const { return activate<Curves>(f, v); }
+};
+
+// The most usual curve, for loops of its own, which keep its constants in registers.
+struct hard_swisher {
+  [[gnu::always_inline]] floats operator()(floats v) const { return hard_swish_of(v, v); }
+};

@@ -11,19 +11,15 @@ namespace opkiln::detail {
 
 inline namespace OPKILN_FLAGS {
 
-// The strips of both inner tensors stay in a second cache of 512 KB, beside the weights. Shorter
-// ones spend more on moving the rows that they share. A microcontroller has no cache, and little
-// memory.
-#ifndef STRIP
-#define STRIP 262144
-#endif
+// In the strips of both inner tensors together, which stay in the second cache. Shorter ones spend
+// more on moving the rows that they share. A microcontroller has no cache, and little memory.
 template <class Target>
-inline constexpr index_t strip_bytes = std::same_as<Target, mcu::target> ? 4096 : STRIP;
+inline constexpr index_t strip_elements = std::same_as<Target, mcu::target> ? 4096 : 131072;
 
 template <class Target, class Problem, class Config>
 constexpr void prepare(Target isa, fused_operator<Problem> /*operator*/, Config /*kernel*/,
                        fused_spec& spec) {
-  prepare_stages<Config>(spec, strip_bytes<Target>, [isa]<class Stage>(Stage, conv_spec& stage) {
+  prepare_stages<Config>(spec, strip_elements<Target>, [isa]<class Stage>(Stage, conv_spec& stage) {
     prepare_for<Stage>(isa, stage);
   });
 }

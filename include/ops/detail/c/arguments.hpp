@@ -60,6 +60,7 @@ class c_arguments : public opkiln_arguments {
                              : !is_zero(full_bias)      ? "full_bias"
                              : !is_zero(residual)       ? "residual"
                              : !is_zero(dst_gradient)   ? "dst_gradient"
+                             : !is_zero(other)          ? "other"
                              : gradient.data != nullptr ? "gradient"
                                                         : nullptr;
     return error_ && (left == nullptr || refuse(error_, errc::invalid_tensor,
@@ -97,8 +98,12 @@ struct c_weights {
   any_const_bias bias;
 
   bool read(const opkiln_weights* given, const kernel_key& key, const filter_shape& size,
-            status& error) {
+            bool is_last, status& error) {
     if (given == nullptr) return refuse(error, errc::invalid_tensor, "weights: there are none");
+    if (is_last != (given->next == nullptr)) {
+      return refuse(error, errc::invalid_tensor,
+                    "weights: `next` must be null in the last stage, and in no other");
+    }
     if ((given->bias == nullptr) != (given->bias_size == 0) ||
         (given->scales == nullptr) != (given->scale_count == 0)) {
       return refuse(error, errc::invalid_tensor,
@@ -114,6 +119,30 @@ struct c_weights {
     return check_filter_size("filter_size", given->filter_size, size, filter.format, error);
   }
 };
+
+// Calls `use` with the weights as a plan's `pack` and `run` take them, or gives `error`.
+template <class Outcome, class Plan, class Use>
+Outcome with_c_weights(const Plan& plan, const opkiln_weights* given, status& error,
+                       const Use& use) {
+  c_weights stage;
+  if constexpr (requires { plan.filter_shapes(); }) {
+    const auto [expand, depthwise, project] = plan.filter_shapes();
+    typename Plan::plain_weights all;
+    const auto read = [&](typename Plan::stage_weights& to, const filter_shape& size) {
+      if (!stage.read(given, plan.key(), size, &to == &all.project, error)) return false;
+      to = {stage.filter, stage.bias};
+      given = given->next;
+      return true;
+    };
+    const bool has_all = (expand.outputs == 0 || read(all.expand, expand)) &&
+                         read(all.depthwise, depthwise) && read(all.project, project);
+    return has_all ? use(all) : Outcome(error);
+  } else {
+    return stage.read(given, plan.key(), plan.filter_shape(), true, error)
+               ? use(stage.filter, stage.bias)
+               : Outcome(error);
+  }
+}
 
 // The caller's `parallel_for` as an executor.
 struct c_executor {

@@ -68,6 +68,11 @@ class c_plan {
     facts.instruction_set = plan.instruction_set();
     if constexpr (has_output<Plan>) facts.output = to_c(plan.output_shape());
     if constexpr (has_filter<Plan>) facts.filter_size = filter_elements(plan.filter_shape());
+    if constexpr (requires { plan.filter_shapes(); }) {
+      const auto [expand, depthwise, project] = plan.filter_shapes();
+      facts.filter_size =
+          filter_elements(expand) + filter_elements(depthwise) + filter_elements(project);
+    }
     if constexpr (has_weights<Plan>) {
       facts.packed_bytes = plan.packed_bytes();
       facts.plain_workspace_bytes = plan.plain_workspace_bytes(workers);
@@ -75,13 +80,19 @@ class c_plan {
   }
 
   static result<packed_weights> pack(const opkiln_plan& memory, const opkiln_weights* given,
-                                     std::span<std::byte> storage, stream_ref stream) {
+                                     std::span<std::byte> storage,
+                                     [[maybe_unused]] stream_ref stream) {
     if constexpr (has_weights<Plan>) {
       const Plan& plan = kept(memory);
       status error;
-      c_weights weights;
-      if (!weights.read(given, plan.key(), plan.filter_shape(), error)) return error;
-      return plan.pack(weights.filter, weights.bias, storage, stream);
+      return with_c_weights<result<packed_weights>>(
+          plan, given, error, [&](const auto&... weights) {
+            if constexpr (requires { Operator::is_host_only; }) {
+              return plan.pack(weights..., storage);
+            } else {
+              return plan.pack(weights..., storage, stream);
+            }
+          });
     } else {
       return status{errc::invalid_problem, "weights: {} has none to pack", {Operator::name}};
     }
@@ -110,7 +121,13 @@ class c_plan {
     } else if constexpr (has_output<Plan>) {
       const auto src = given.take("src", given.src, types.src, order.src, plan.input_shape());
       const auto dst = given.take("dst", given.dst, types.dst, order.dst, plan.output_shape());
-      return given.all_taken() ? plan.run(src, dst, lent) : error;
+      if constexpr (requires { plan.other_shape(); }) {
+        const auto other =
+            given.take("other", given.other, types.weights, order.src, plan.other_shape());
+        return given.all_taken() ? plan.run(src, other, dst, lent) : error;
+      } else {
+        return given.all_taken() ? plan.run(src, dst, lent) : error;
+      }
     } else {
       const auto dst =
           given.take("dst_gradient", given.dst_gradient, types.src, order.src, plan.input_shape());
@@ -134,10 +151,10 @@ class c_plan {
       return plan.run(src, kept_in<packed_weights>(packed->opaque), added, dst, lent);
     }
     const opkiln_weights* const plain = std::exchange(given.weights, nullptr);
-    c_weights weights;
-    if (!given.all_taken() || !weights.read(plain, plan.key(), plan.filter_shape(), error))
-      return error;
-    return plan.run(src, weights.filter, weights.bias, added, dst, lent);
+    if (!given.all_taken()) return error;
+    return with_c_weights<status>(plan, plain, error, [&](const auto&... weights) {
+      return plan.run(src, weights..., added, dst, lent);
+    });
   }
 };
 

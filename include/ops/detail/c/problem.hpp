@@ -69,7 +69,13 @@ inline const char* field_left(const opkiln_problem& rest) {
              {"quantization", !is_zero(rest.quantization)},
              {"channels", rest.channels != nullptr || rest.channel_count != 0},
              {"scale", rest.scale != nullptr || rest.scale_count != 0},
-             {"offset", rest.offset != nullptr || rest.offset_count != 0}};
+             {"offset", rest.offset != nullptr || rest.offset_count != 0},
+             {"other_input", !is_zero(rest.other_input)},
+             {"other", !is_zero(rest.other)},
+             {"counts_padding", rest.counts_padding != 0},
+             {"expanded", rest.expanded != 0},
+             {"expand", !is_zero(rest.expand)},
+             {"depthwise", !is_zero(rest.depthwise)}};
   for (const auto& [name, is_left] : fields) {
     if (is_left) return name;
   }
@@ -102,8 +108,22 @@ void take_problem(opkiln_problem& rest, Problem& to) {
     to.channels = list_from_c(rest.channels, rest.channel_count);
     to.scale = list_from_c(rest.scale, rest.scale_count);
     to.offset = list_from_c(rest.offset, rest.offset_count);
-    to.src = from_c(take(rest.quantization.src));
-    to.dst = from_c(take(rest.quantization.dst));
+  }
+  if constexpr (requires { to.src; }) to.src = from_c(take(rest.quantization.src));
+  if constexpr (requires { to.dst; }) to.dst = from_c(take(rest.quantization.dst));
+  if constexpr (requires { to.other; }) {
+    to.other_input = from_c(take(rest.other_input));
+    to.other = from_c(take(rest.other));
+  }
+  if constexpr (requires { to.counts_padding; }) to.counts_padding = take(rest.counts_padding) != 0;
+  [[maybe_unused]] const auto take_stage = [&](opkiln_inner_stage& field, auto& stage) {
+    const opkiln_inner_stage given = take(field);
+    stage = {from_c(given.activation), from_c(given.filter), from_c(given.dst)};
+  };
+  if constexpr (requires { to.depthwise; }) take_stage(rest.depthwise, to.depthwise);
+  if constexpr (requires { to.expand; }) {
+    to.expanded = take(rest.expanded);
+    take_stage(rest.expand, to.expand);
   }
 }
 

@@ -49,20 +49,23 @@ inline namespace OPKILN_FLAGS {
 
 // Chooses the strips, and has `prepare(Config, conv_spec&)` complete each stage.
 template <class Config, class Prepare>
-constexpr void prepare_stages(fused_spec& spec, index_t strip_bytes, const Prepare& prepare) {
+constexpr void prepare_stages(fused_spec& spec, index_t strip_elements, const Prepare& prepare) {
   const conv_geometry& g = spec.window_geometry();
-  const checked row = (checked(spec.expands() ? g.input.w : 0) * g.stride.h + g.output.w) *
-                      g.input.c * (Config::src::info.bits / 8);
+  const checked row =
+      (checked(spec.expands() ? g.input.w : 0) * g.stride.h + g.output.w) * g.input.c;
   // Depthwise tiles take rows in pairs.
-  const index_t most = greater(strip_bytes / row.value() / 2 * 2, 2);
-  const index_t rows = spec.strip_rows = lesser(round_up(even_share(g.output.h, most), 2), g.output.h);
+  const index_t most = greater(strip_elements / row.value() / 2 * 2, 2);
+  const index_t rows = spec.strip_rows =
+      lesser(round_up(even_share(g.output.h, most), 2), g.output.h);
 
-  const auto cover = [&](auto stage_kernel, conv_spec& stage, index_t input_rows, index_t output_rows) {
+  const auto cover = [&](auto stage_kernel, conv_spec& stage, index_t input_rows,
+                         index_t output_rows) {
     conv_spec strip = for_rows(stage, input_rows, output_rows);
     prepare(stage_kernel, strip);
     auto& [shared, per_worker] = spec.stage_workspace;
     shared = greater(shared.value(), strip.workspace.shared.in_whole_cache_lines().value());
-    per_worker = greater(per_worker.value(), strip.workspace.per_worker.in_whole_cache_lines().value());
+    per_worker =
+        greater(per_worker.value(), strip.workspace.per_worker.in_whole_cache_lines().value());
     strip.geometry = stage.geometry;
     stage = strip;
   };
@@ -98,16 +101,21 @@ struct fused_operator {
 
   OPKILN_BY_FLAGS static problem defaulted(const problem& given) { return with_defaults(given); }
 
-  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(
-      const problem& given, const problem& fixed, const kernel_key& key, spec& resolved,
-      status& error) {
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(const problem& given,
+                                                                             const problem& fixed,
+                                                                             const kernel_key& key,
+                                                                             spec& resolved,
+                                                                             status& error) {
     auto& [expand, depthwise, project] = resolved.stages;
     shape input = given.input;
     if (!settle_input(input, fixed.input, error)) return false;
     const quantization fixed_codes{.rounding = fixed.quantization.rounding};
     quantization codes{.dst = given.quantization.src, .rounding = given.quantization.rounding};
     const auto then = [&](const auto& stage) {
-      return codes = {.src = codes.dst, .filter = stage.filter, .dst = stage.dst, .rounding = codes.rounding};
+      return codes = {.src = codes.dst,
+                      .filter = stage.filter,
+                      .dst = stage.dst,
+                      .rounding = codes.rounding};
     };
     if constexpr (requires { given.expand; }) {
       if (given.expanded < 1) {

@@ -7,6 +7,11 @@ template <bool Curves>
                                   index_t count, const activation& wanted) {
   const activation f = wanted;
   index_t i = 0;
+  if (Curves && f.function == activation::kind::hard_swish && bias == nullptr &&
+      residual == nullptr) {
+    for (const hard_swisher activated; i + lanes <= count; i += lanes)
+      store(sums + i, activated(load(sums + i)));
+  }
   for (; i + lanes <= count; i += lanes) {
     floats v = load(sums + i);
     if (bias != nullptr) v += load(bias + i);
@@ -81,10 +86,10 @@ inline void store_in_place(const tensor& dst, patch part, const float* sums, ind
 }
 
 // The same for whole vectors of f32, with any activation and a residual, in one pass.
-template <bool Curves>
-[[gnu::noinline]] void activate_into_place(const conv_call& call, patch part, const float* sums,
-                                           index_t pitch) {
-  const activation f = call.spec->activation;
+template <class Activate>
+[[gnu::always_inline]] inline void activate_into_place(const conv_call& call, patch part,
+                                                       const float* sums, index_t pitch,
+                                                       const Activate& activated) {
   const bool has_residual = call.residual.data != nullptr;
   const tensor& added = has_residual ? call.residual : call.dst;
   if (added.step.row == part.columns * added.step.pixel) part.join_rows_if_adjoining(call.dst);
@@ -97,9 +102,11 @@ template <bool Curves>
       const auto* more = added.at<float>(part.n, part.c + c, y, part.x);
       for (index_t x = part.columns; x > 0; --x, from += pitch, to += pixel_step) {
         floats v = load(from);
-        if (has_residual) v += load(more);
-        store(to, activate<Curves>(f, v));
-        more += added_step;
+        if (rarely(has_residual)) {
+          v += load(more);
+          more += added_step;
+        }
+        store(to, activated(v));
       }
     }
   }
@@ -112,7 +119,12 @@ void finish_floats(const conv_call& call, const conv_io& io, const patch& part, 
   if constexpr (std::is_same_v<Element, float>) {
     if (!ends_with_clamp(call) && call.full_bias.data == nullptr &&
         in_whole_vectors(call.dst, part)) {
-      activate_into_place<Curves>(call, part, sums, pitch);
+      const activation& f = call.spec->activation;
+      if (Curves && f.function == activation::kind::hard_swish) {
+        activate_into_place(call, part, sums, pitch, hard_swisher{});
+      } else {
+        activate_into_place(call, part, sums, pitch, activator<Curves>{f});
+      }
       return clear_padding_lanes(call.dst, part, 0);
     }
   }

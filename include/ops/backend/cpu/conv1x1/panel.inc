@@ -35,21 +35,23 @@ inline bool has_long_lines(const tensor& whole, size2 block) {
 
 // With it, tiles can also store floats into blocks of four, or sums as 8-bit codes.
 template <class Products, class Config>
-inline constexpr bool has_extra_store =
-    (std::is_same_v<typename Config::src, f32> && Config::dst_layout::info.block == 4 &&
-     pieces > 1) ||
-    (Products::depth == 4 && Config::dst::info.bits == 8);
+inline constexpr bool has_extra_store = (std::is_same_v<typename Config::src, f32> &&
+                                         Config::dst_layout::info.block == 4 && pieces > 1) ||
+                                        (Products::depth == 4 && Config::dst::info.bits == 8);
 
 // Scratch for the sums that tiles do not finish themselves.
 inline constexpr index_t sums_bytes = finish_capacity * 4;
+
+using line_multiplier = void (*)(row_product&, index_t width, index_t pixels);
 
 template <class Products, bool ExtraStore>
 class panel_product {
   static constexpr int depth = Products::depth;
 
  public:
-  panel_product(const conv_call& call, const conv_io& io, const product_shape<Products>& size)
-      : call_(call), io_(io), size_(size) {
+  panel_product(const conv_call& call, const conv_io& io, const product_shape<Products>& size,
+                line_multiplier tiles = &multiply_panel<Products, ExtraStore>)
+      : call_(call), io_(io), size_(size), multiply_line_(tiles) {
     if constexpr (ExtraStore && depth > 1) {
       if (byte_requantizer::suits(*call.spec) && !has_addends(call))
         requantize_ = byte_requantizer(call);
@@ -57,7 +59,7 @@ class panel_product {
   }
 
   void operator()(const patch& block, const input_words& inputs, index_t group, interval panel,
-                std::byte* sums) const {
+                  std::byte* sums) const {
     patch whole = block;
     whole.c = (group * size_.outputs) + (panel.first * lanes);
     whole.channels = lesser(panel.last * lanes, size_.outputs) - (panel.first * lanes);
@@ -121,15 +123,15 @@ class panel_product {
     return true;
   }
 
-  [[gnu::noinline]] static void multiply_lines(const row_product& first, index_t width,
-                                               const patch& part, index_t out_row_step) {
+  [[gnu::noinline]] void multiply_lines(const row_product& first, index_t width, const patch& part,
+                                        index_t out_row_step) const {
     const bool adjoin = first.inputs.row_step == part.columns * first.inputs.pixel_step &&
                         out_row_step == part.columns * first.out_step;
     for (index_t y = 0; y < (adjoin ? 1 : part.rows); ++y) {
       row_product job = first;
       job.inputs.first += y * job.inputs.row_step;
       job.out += y * out_row_step;
-      multiply_panel<Products, ExtraStore>(job, width, adjoin ? part.pixels() : part.columns);
+      multiply_line_(job, width, adjoin ? part.pixels() : part.columns);
     }
   }
 
@@ -137,4 +139,5 @@ class panel_product {
   const conv_call& call_;
   const conv_io& io_;
   const product_shape<Products>& size_;
+  line_multiplier multiply_line_;
 };

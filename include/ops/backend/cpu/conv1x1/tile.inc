@@ -39,6 +39,7 @@ struct input_words {
   index_t row_step;
   index_t depth;  // Words in a sum.
   const pair_step* steps = &adjacent_pairs;
+  const index_t* places = nullptr;  // In place of those, for a stem: where each word lies.
 };
 
 // One line of pixels by one panel.
@@ -230,17 +231,46 @@ template <int Width>
   }
 }
 
+// Each tile fetches the next stretch of the weights that follow its own, a little in every turn.
+template <class Products, int Width>
+class weights_fetcher {
+  static constexpr index_t bytes_each = is_fallback ? 0 : turn_words<Products> / 2 * cache_line;
+
+ public:
+  weights_fetcher(const std::byte* own, index_t words)
+      : first_(own + (words * Width * vector_bytes)),
+        last_(first_ + (words * Width * vector_bytes)),
+        next_(first_) {}
+
+  [[gnu::always_inline]] void start_tile() { next_ = next_ < last_ ? next_ : first_; }
+  [[gnu::always_inline]] void operator()() {
+#pragma GCC unroll 2
+    for (index_t i = 0; i < bytes_each; i += cache_line) __builtin_prefetch(next_ + i, 0, 2);
+    next_ += bytes_each;
+  }
+
+ private:
+  const std::byte* first_;
+  const std::byte* last_;
+  const std::byte* next_;
+};
+
+// One pixel is bound by memory. A few reads from each coming page make hardware stream them all.
+[[gnu::always_inline]] inline void fetch_pages_ahead(const std::byte* weights) {
+  constexpr index_t page = 4096;
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) __builtin_prefetch(weights + page + (i * (page + 128)), 0, 2);
+}
+
 template <class Products, bool ExtraStore, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
   constexpr int turn = turn_words<Products>;  // Integer inputs are always staged, and need no ring.
   constexpr index_t turn_weights = turn * word_weights;
-  constexpr index_t fetched_each = is_fallback ? 0 : turn / 2 * cache_line;
-  const index_t panel_bytes = job.inputs.depth * word_weights;
-  index_t fetched = 0;
+  weights_fetcher<Products, Width> fetch_weights(job.weights, job.inputs.depth);
   const std::byte* const turns_end = job.weights + ((job.inputs.depth & -turn) * word_weights);
-  const std::byte* const end = job.weights + panel_bytes;
+  const std::byte* const end = job.weights + (job.inputs.depth * word_weights);
   for (; tiles > 0; --tiles, job.advance(Height)) {
     pixel_pointers<Height> pixels(job.inputs);
     if (Products::depth == 1 && Height > 1 && job.fetches_outputs)
@@ -252,17 +282,13 @@ template <class Products, bool ExtraStore, int Width, int Height>
     }
     vector others[Height * Width]{};
     const std::byte* weights = job.weights;
-    // Each tile fetches another part of the next panel.
-    const index_t ahead = panel_bytes + fetched;
-    fetched = fetched + fetched_each < turn_weights ? fetched + fetched_each : 0;
+    fetch_weights.start_tile();
     for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
       add_turn<Products, Width, turn>(sums, others, pixels, weights);
-#pragma GCC unroll 2
-      for (index_t i = 0; i < fetched_each; i += cache_line)
-        __builtin_prefetch(weights + ahead + i, 0, 2);
+      Height == 1 && !is_fallback ? fetch_pages_ahead(weights) : fetch_weights();
       if constexpr (Products::depth == 1 && Height > 1 && Width > 1 && !is_fallback)
         __builtin_prefetch(pixels.first[0] + pixels.offset + step->ahead, 0, 2);
-      pin_each(sums);
+      if constexpr (Width > 1) pin_each(sums);
       pixels.advance(Products::depth > 1 ? 4 * turn : step->bytes);
       if constexpr (Products::depth == 1) step = opaque(step->next);
     }

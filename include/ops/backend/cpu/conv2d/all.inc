@@ -3,6 +3,7 @@
 #include <ops/backend/cpu/conv2d/sizes.inc>
 #include <ops/backend/cpu/conv2d/stage.inc>
 #include <ops/backend/cpu/conv2d/unfolded.inc>
+#include <ops/backend/cpu/conv2d/stem.inc>
 #include <ops/backend/cpu/conv2d/tile.inc>
 #include <ops/backend/cpu/conv2d/chunked.inc>
 #include <ops/backend/cpu/conv2d/prepare.inc>

@@ -4,12 +4,15 @@
 inline constexpr index_t fewest_chunked_channels = 16;
 // Channels are staged in chunks of a cache line.
 inline constexpr int chunk_words = 16;
-// A pass adds this many words to every sum of a block. Its part of a panel stays in the first cache.
-#ifndef PASS
-#define PASS 96
-#define BPIX 224
-#endif
-inline constexpr index_t pass_words = PASS;
+// A pass adds this many words to every sum of a block. Its part of a panel stays in the first
+// cache.
+inline constexpr index_t pass_words = 96;
 // A block's sums and staged inputs stay in the second cache.
-inline constexpr index_t most_block_pixels = BPIX;
+inline constexpr index_t most_block_pixels = 224;
 inline constexpr index_t staged_block_bytes = 393216;
+
+// Pixels in a stem's tile of this many vectors, and in its block.
+constexpr int stem_pixels(int width) {
+  return width > 1 ? tile_pixels(width) : registers >= 32 ? 14 : 8;
+}
+inline constexpr index_t stem_block_pixels = 1024;

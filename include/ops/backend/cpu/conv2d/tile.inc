@@ -17,10 +17,8 @@ template <class Products, int Width, int Height>
   using vector = typename Products::vector;
   constexpr int turn = turn_words<Products>;
   constexpr index_t turn_weights = turn * Width * vector_bytes;
-  constexpr index_t fetched_each = is_fallback ? 0 : turn / 2 * cache_line;
-  const index_t pass_bytes = job.turns * turn_weights;
-  const std::byte* const end = job.weights + pass_bytes;
-  index_t fetched = 0;
+  const std::byte* const end = job.weights + (job.turns * turn_weights);
+  weights_fetcher<Products, Width> fetch_weights(job.weights, job.turns * turn);
   for (; tiles > 0; --tiles, job.corners += Height, job.sums += Height * Width * vector_bytes) {
     pixel_pointers<Height> pixels(job.inputs, job.corners);
     vector sums[Height * Width];
@@ -32,17 +30,13 @@ template <class Products, int Width, int Height>
       if (t > 0 && t % Width == 0) start = opaque(start + start_step);
       sums[t] = load_as<vector>(start + (t % Width * vector_bytes));
     }
-    // Each tile fetches another part of the next pass's weights.
-    const index_t ahead = pass_bytes + fetched;
-    fetched = fetched + fetched_each < turn_weights ? fetched + fetched_each : 0;
+    fetch_weights.start_tile();
     const index_t* place = job.places;
     const std::byte* weights = job.weights;
     do {
       pixels.move_to(*place++);
       add_turn<Products, Width, turn>(sums, sums, pixels, weights);
-#pragma GCC unroll 2
-      for (index_t i = 0; i < fetched_each; i += cache_line)
-        __builtin_prefetch(weights + ahead + i, 0, 2);
+      fetch_weights();
       pin_each(sums);
       weights += turn_weights;
     } while (weights != end);

@@ -1,0 +1,24 @@
+// conv2d and fully_connected have 432 kernels each, but only their movers depend on the layouts.
+#pragma once
+
+#include <ops/conv2d.hpp>
+#include <ops/fully_connected.hpp>
+#include <ops/kernel_set.hpp>
+
+#include "support/engine.hpp"
+
+namespace testing {
+
+// Every signature in one layout, and each layout on either side at each size of element.
+template <template <class, class, class, class...> class Operator, class Backend>
+using dense_sample =
+    ops::kernel_set<ops::product<Operator, ops::supported_types<Operator>, ops::nhwc, Backend>,
+                    ops::product<Operator, ops::mp_list<ops::f32, ops::f16, ops::qs8>,
+                                 ops::mp_list<ops::nchw, ops::from_to<ops::nchw, ops::nchw16c>,
+                                              ops::from_to<ops::nchw, ops::nchw44>, ops::nchw16c,
+                                              ops::from_to<ops::nhwcd4, ops::nchw88>,
+                                              ops::from_to<ops::nchw88, ops::nhwcd4>,
+                                              ops::from_to<ops::nchw44, ops::nhwc>>,
+                                 Backend>>;
+
+}  // namespace testing
