@@ -37,7 +37,7 @@ cat >"$units/programs.cpp" <<END
 #include "camera.hpp"
 template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
 END
-git ls-files '*.c' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
+git ls-files '*.c' ':!tests/models' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
     sed '/ warnings\{0,1\} generated\.$/d'
 
 while read -r file; do

@@ -47,6 +47,8 @@ aarch64_toolchain=('aarch64-linux-gnu-g++=g++-aarch64-linux-gnu' qemu-aarch64=qe
 # For `python_tools`: what the `opkiln` command needs, and ONNX Runtime.
 # shellcheck disable=SC2034
 model_tools=(meson ninja numpy onnx onnxruntime pyelftools)
+# shellcheck disable=SC2034
+export_tools=(onnxscript pillow timm torch torchvision)
 
 has() {
     case $1 in

@@ -29,7 +29,9 @@ def with_every_layer(file: Path) -> onnx.ModelProto:
     """The same model, whose first outputs are the codes of each QuantizeLinear."""
     model = onnx.shape_inference.infer_shapes(onnx.load(file))
     graph = model.graph
-    made = {node.output[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    stored = {each.name for each in graph.initializer}
+    quantizers = [node for node in graph.node if node.op_type == "QuantizeLinear"]
+    made = {node.output[0] for node in quantizers if node.input[0] not in stored}
     outputs = [each for each in graph.value_info if each.name in made] + list(graph.output)
     del graph.output[:]
     graph.output.extend(outputs)

@@ -12,7 +12,7 @@ Four = c_ssize_t * 4
 
 # These follow camera.h. Fields that stay zero are merged into `rest`.
 class Problem(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("input", Four), ("rest", c_size_t * 27))
+    _fields_ = (("struct_size", c_size_t), ("input", Four), ("rest", c_size_t * 41))
 
 
 class Tensor(ctypes.Structure):
@@ -24,7 +24,7 @@ class Arguments(ctypes.Structure):
         ("struct_size", c_size_t),
         ("src", Tensor),
         ("dst", Tensor),
-        ("rest", c_size_t * 35),
+        ("rest", c_size_t * 45),
     )
 
 
@@ -40,7 +40,7 @@ def tensor_of(image: NDArray[np.uint8]) -> Tensor:
 def rotate(camera: ctypes.CDLL, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     turned = np.empty((image.shape[1], image.shape[0], image.shape[2]), np.uint8)
     src, dst = tensor_of(image), tensor_of(turned)
-    plan = (c_void_p * 128)()
+    plan = (c_void_p * 320)()
     error = ctypes.create_string_buffer(256)
     kernel = (c_char_p * 4)(b"rotate", b"u8", b"nhwc", b"cpu")
     problem = Problem(ctypes.sizeof(Problem), src.shape)

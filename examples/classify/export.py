@@ -55,14 +55,19 @@ def main() -> None:
     parser.add_argument("model", help="such as mobilenetv2_100.ra_in1k")
     parser.add_argument("folder", type=Path)
     parser.add_argument("pictures", type=Path, nargs="+", help="to calibrate int8 with")
-    parser.add_argument("--seeded", action="store_true", help="random weights, and no download")
     given = parser.parse_args()
     folder = given.folder
     folder.mkdir(parents=True, exist_ok=True)
 
     samples = [tensor_of(Image.open(file), given.model) for file in given.pictures]
     np.save(folder / "input.npy", samples[0])
-    model = load(given.model, given.seeded)
+    (folder / "seeded").unlink(missing_ok=True)
+    try:
+        model = load(given.model)
+    except OSError as fault:
+        print(f"{given.model} gets seeded weights, since it cannot be downloaded: {fault}")
+        model = load(given.model, seeded=True)
+        (folder / "seeded").touch()
     export(model, folder / "f32.onnx")
     export(model, folder / "f32-torchscript.onnx", dynamo=False)
     samples += [sample[..., ::-1].copy() for sample in samples]

@@ -17,6 +17,8 @@ MANIFEST = (
     + entries("rotate", "u8", "nchw", rotation="half")
     + entries(["depthwise", "conv1x1"], "qs8", "nhwc", rounding="tflite")
     + entries(["depthwise", "conv1x1"], ["qs8", "qa8"], "nhwc", "reference")
+    + entries(["inverted_residual", "average_pool"], "f32", "nhwc", "reference")
+    + entries("multiply", "qs8", "nhwc", "reference")
 )
 RANDOM = np.random.default_rng(1)
 
@@ -66,6 +68,37 @@ class Interface(unittest.TestCase):
         plan = lib.plan("bias_backward f32 nhwc reference", input=(2, 7, 3, 4))
         lib.run(plan, dst_gradient=tensor(y), gradient=(lib.pointer(dbias), dbias.size))
         assert_allclose(dbias, y.sum((0, 1, 2)), atol=1e-4)
+
+    def test_a_fused_block_takes_a_chain_of_weights(self):
+        lib, tensor = self.lib, self.lib.tensor
+        x, y = floats(1, 2, 3, 4), floats(1, 2, 3, 4)
+        filters = [floats(6, 4), floats(6), floats(4, 6)]
+        expand, depthwise, project = map(lib.weights, filters)
+        stage = {"activation": {"function": lib.c.OPKILN_RELU}}
+        sizes = {"input": (1, 4, 2, 3), "expanded": 6, "outputs": 4, "window": (1, 1)}
+        plan = lib.plan("inverted_residual f32 nhwc reference", expand=stage, **sizes)
+        expand.next = depthwise
+        with self.assertRaisesRegex(Refused, "`next` must be null in the last stage"):
+            lib.run(plan, src=tensor(x), dst=tensor(y), weights=expand)
+        depthwise.next = project
+        lib.run(plan, src=tensor(x), dst=tensor(y), weights=expand, residual=tensor(x))
+        wide = np.maximum(x @ filters[0].T, 0) * filters[1]
+        assert_allclose(y, wide @ filters[2].T + x, atol=1e-5)
+
+    def test_operators_without_weights(self):
+        lib, tensor = self.lib, self.lib.tensor
+        x, y = floats(1, 1, 2, 3), floats(1, 1, 1, 3)
+        window = {"window": (2, 2), "padding": (1, 0, 0, 0), "counts_padding": 1}
+        plan = lib.plan("average_pool f32 nhwc reference", input=(1, 3, 1, 2), **window)
+        lib.run(plan, src=tensor(x), dst=tensor(y))
+        assert_allclose(y, x.sum(2, keepdims=True) / 4, atol=1e-6)
+
+        codes, factors = np.int8([[1, 2], [3, 4]]), np.int8([6, 8])
+        sizes = {"input": (1, 2, 1, 2), "other_input": (1, 2, 1, 1)}
+        scales = {"quantization": {"src": (1, 0), "dst": (1, 0)}, "other": (0.5, 2)}
+        plan = lib.plan("multiply qs8 nhwc reference", **sizes, **scales)
+        lib.run(plan, src=tensor(codes), other=tensor(factors), dst=tensor(codes))
+        assert_array_equal(codes, [[2, 6], [6, 12]])
 
     def test_dlpack_tensors_with_strides_and_blocks(self):
         lib = self.lib

@@ -122,7 +122,9 @@ class Reader:
             for name, v in inputs.items()
             if v.constant and v.constant.values.size <= 64
         }
-        schema = onnx.defs.get_schema(raw.op_type, self.model.opset)
+        # Only from 22 on does inference drop a window that starts in the padding, as runtimes do.
+        is_pool = raw.op_type in ("MaxPool", "AveragePool")
+        schema = onnx.defs.get_schema(raw.op_type, max(self.model.opset, 22 * is_pool))
         found = onnx.shape_inference.infer_node_outputs(
             schema, raw, kinds, data, opset_imports=list(self.proto.opset_import)
         )

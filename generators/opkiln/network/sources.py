@@ -57,7 +57,7 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
     texts = [writer.text_of(layer, number) for number, layer in enumerate(kernels, start=1)]
     weights = file.finish()
     packed = [f"step_{i}.needs.packed_bytes" for i, x in enumerate(kernels, start=1) if x.stages]
-    headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {"message.hpp"}
+    headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {"message.hpp", "weights.hpp"}
     fields = port_texts(network, name) | {
         "name": name,
         "NAME": name.upper(),

@@ -70,6 +70,15 @@ inline std::byte* align_to_cache_line(std::byte* address) {
   return address + (-reinterpret_cast<std::uintptr_t>(address) % cache_line);
 }
 
+// For factors that are not negative. nvcc cannot evaluate the built-in.
+template <class Integer>
+[[gnu::always_inline]] constexpr bool product_wraps(Integer a, Integer b, Integer& product) {
+  if (!std::is_constant_evaluated()) return __builtin_mul_overflow(a, b, &product);
+  if (b != 0 && a > std::numeric_limits<Integer>::max() / b) return true;
+  product = a * b;
+  return false;
+}
+
 // A non-negative size that remembers having overflowed, so that a formula needs one check.
 class checked {
  public:
@@ -85,7 +94,7 @@ class checked {
   friend constexpr checked operator+(checked a, checked b) { return a.value_ + b.value_; }
   friend constexpr checked operator*(checked a, checked b) {
     index_t product = 0;
-    const bool wrapped = __builtin_mul_overflow(a.value_, b.value_, &product);
+    const bool wrapped = product_wraps(a.value_, b.value_, product);
     return wrapped || a.overflowed() || b.overflowed() ? -1 : product;
   }
   [[nodiscard]] constexpr checked in_whole_cache_lines() const {

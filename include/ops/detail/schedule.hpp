@@ -20,8 +20,7 @@ struct workspace_needs {
   [[nodiscard]] constexpr std::size_t bytes(int workers) const {
     std::size_t total = 0;
     const auto count = static_cast<std::size_t>(greater(workers, 1));
-    const bool wrapped =
-        __builtin_mul_overflow(static_cast<std::size_t>(per_worker.value()), count, &total);
+    const bool wrapped = product_wraps(static_cast<std::size_t>(per_worker.value()), count, total);
     if (wrapped || total > checked::limit || shared.overflowed())
       return std::numeric_limits<std::size_t>::max();
     total += static_cast<std::size_t>(shared.value());

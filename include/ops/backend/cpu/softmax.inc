@@ -37,15 +37,17 @@ class softmax_job {
   // Lanes past `count` are minus infinity, whose exponential is 0.
   [[gnu::always_inline]] static floats read(const Element* from, index_t count) {
     if (count == lanes) return load(from);
-    return lane_numbers() < static_cast<std::int32_t>(count)
-               ? load_first(from, count)
-               : splat(-std::numeric_limits<float>::infinity());
+    const floats present = load_first(from, count);  // With a name, for nvcc.
+    const floats absent = splat(-std::numeric_limits<float>::infinity());
+    return lane_numbers() < static_cast<std::int32_t>(count) ? present : absent;
   }
 
   void normalize(const Element* from, Element* to, index_t pixels) const {
     const index_t channels = dst_.size.c;
     const index_t each = by_channel_ ? lanes : 1;
-    const auto count_at = [&](index_t c) { return by_channel_ ? lesser(lanes, channels - c) : pixels; };
+    const auto count_at = [&](index_t c) {
+      return by_channel_ ? lesser(lanes, channels - c) : pixels;
+    };
     const index_t step = src_.step.plane;
 
     floats most = read(from, count_at(0));
@@ -77,6 +79,7 @@ class softmax_job {
 };
 
 template <class Config>
-constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/, unary_spec& spec) {
+constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/,
+                       unary_spec& spec) {
   spec.run = &softmax_job<storage_t<typename Config::src>>::launch;
 }

@@ -79,8 +79,12 @@ class strip_job {
   [[gnu::noinline]] static void launch(const fused_spec& spec, const conv_call& whole,
                                        const std::array<stage_memory, most_stages>& weights) {
     const strip_job job(spec, whole, weights);
-    const shape& out = whole.dst.size;
-    const checked products = checked(out.n * out.c * out.h * out.w) * spec.last().geometry.input.c;
+    checked products = 0;
+    for (const conv_spec& stage : spec.used()) {
+      const shape& out = stage.geometry.output;
+      products = products + checked(out.n * out.c * out.h * out.w) *
+                                (stage.filter.inputs * stage.geometry.taps());
+    }
     run_tasks(whole.crew, job.shares_, products.value() / 32, job);
   }
 

@@ -237,9 +237,9 @@ class weights_fetcher {
   static constexpr index_t bytes_each = is_fallback ? 0 : turn_words<Products> / 2 * cache_line;
 
  public:
-  weights_fetcher(const std::byte* own, index_t words)
-      : first_(own + (words * Width * vector_bytes)),
-        last_(first_ + (words * Width * vector_bytes)),
+  weights_fetcher(const std::byte* own, index_t depth)
+      : first_(own + (depth * Width * vector_bytes)),
+        last_(first_ + (depth * Width * vector_bytes)),
         next_(first_) {}
 
   [[gnu::always_inline]] void start_tile() { next_ = next_ < last_ ? next_ : first_; }
