@@ -37,7 +37,7 @@ def compiled(file: Path, *options: str) -> tuple[CompiledModel, dict[str, float]
 
 
 def race(runners: list[Callable[[], object]]) -> list[list[float]]:
-    """In turns, so that all meet the same load. Each timed run follows one that warms the caches."""
+    """In turns, so that all meet the same load. A timed run follows one that warms the caches."""
     times: list[list[float]] = [[] for _ in runners]
     for _ in range(ROUNDS):
         for runner, own in zip(runners, times, strict=True):
@@ -105,8 +105,13 @@ def main() -> None:
         floats = [folder / "f32.onnx", folder / "f32-torchscript.onnx"]
         codes = [folder / "int8-u8.onnx", folder / "int8-s8.onnx"]
         agreed += [check_floats(file, image, given.isa) for file in floats]
-        agreed += [check_codes(x, image, given.isa) for x in (codes[0], folder / "int8-defaults.onnx")]
-        rows += [row(f"{title}, f32", floats, image, given.isa), row(f"{title}, int8", codes, image, given.isa)]
+        agreed += [
+            check_codes(x, image, given.isa) for x in (codes[0], folder / "int8-defaults.onnx")
+        ]
+        rows += [
+            row(f"{title}, f32", floats, image, given.isa),
+            row(f"{title}, int8", codes, image, given.isa),
+        ]
     print("\n| Model | ms | Peer's ms | Ratio | Code, KB | Arena, KB | Packed, KB | Compiling, s |")
     print("|---" * 8 + "|", *rows, sep="\n")
     sys.exit(0 if all(agreed) else "some results disagree")

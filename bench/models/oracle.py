@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def session(model: Path | onnx.ModelProto, exact: bool = False, optimised: bool = True) -> Any:
+def session(
+    model: Path | onnx.ModelProto, exact: bool = False, optimised: bool = True
+) -> onnxruntime.InferenceSession:
     """On one thread. Unless `exact`, its int8 products saturate where there is no VNNI."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import timm
@@ -13,7 +12,7 @@ from onnxruntime import quantization
 from PIL import Image, ImageOps
 
 
-def load(name: str, seeded: bool = False) -> Any:
+def load(name: str, seeded: bool = False) -> torch.nn.Module:
     torch.manual_seed(1)
     model = timm.create_model(name, pretrained=not seeded)
     if seeded:
@@ -34,13 +33,15 @@ def tensor_of(picture: Image.Image, name: str) -> NDArray[np.float32]:
     return np.asarray(timm.data.create_transform(**config)(upright)[None], np.float32)
 
 
-def export(model: Any, file: Path, dynamo: bool = True) -> None:
+def export(model: torch.nn.Module, file: Path, dynamo: bool = True) -> None:
     example = (torch.zeros(1, *model.pretrained_cfg["input_size"]),)
     names = {"input_names": ["image"], "output_names": ["logits"]}
     torch.onnx.export(model, example, file, dynamo=dynamo, verbose=False, **names)
 
 
-def quantize(model: Path, file: Path, samples: list[NDArray[np.float32]], **options: Any) -> None:
+def quantize(
+    model: Path, file: Path, samples: list[NDArray[np.float32]], **options: object
+) -> None:
     class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
         rest: Iterator[NDArray[np.float32]] = iter(samples)
 

@@ -73,7 +73,10 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--name", help="of the library; by default, from the model's file")
     command.add_argument(
-        "--isa", action="append", default=[], help="compile only these instruction sets, such as avx2,portable"
+        "--isa",
+        action="append",
+        default=[],
+        help="compile only these instruction sets, such as avx2,portable",
     )
     command.add_argument(
         "--layout",
@@ -91,7 +94,8 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="opkiln", description="Cuts a library with just the kernels that a manifest or a model needs."
+        prog="opkiln",
+        description="Cuts a library with just the kernels that a manifest or a model needs.",
     )
     parser.add_argument("--version", action="version", version=f"opkiln {library.version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -145,7 +149,13 @@ def make_parser() -> argparse.ArgumentParser:
     ran.add_argument("folder", type=Path, metavar="DIR")
     ran.add_argument("inputs", type=Path, nargs="+", metavar="INPUT.npy")
     ran.add_argument(
-        "-o", "--output", type=Path, action="append", default=[], metavar="OUTPUT.npy", help="once for each output"
+        "-o",
+        "--output",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OUTPUT.npy",
+        help="once for each output",
     )
     ran.add_argument("--name", help="which model, if the folder has several")
     ran.add_argument("--bench", action="store_true", help="also time it")

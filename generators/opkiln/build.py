@@ -127,13 +127,17 @@ def set_up(work: Path, cross_files: list[Path], options: list[str], features: li
     return objects
 
 
-def build_project(project: Project, folder: Path, cross_files: list[str], options: list[str]) -> Built:
+def build_project(
+    project: Project, folder: Path, cross_files: list[str], options: list[str]
+) -> Built:
     name = project.name
     check_places(project.sources, folder, mark_of(name))
     check_places(project.data, folder, project.data_mark)
     crossing = [find_cross_file(each) for each in cross_files]
     work = folder.resolve() / f".{name}.build"
-    publish(project.sources, work, name, project.data | {"meson.build": meson_project(project).encode()})
+    publish(
+        project.sources, work, name, project.data | {"meson.build": meson_project(project).encode()}
+    )
     objects = set_up(work, crossing, options, project.gpu_features)
     meson("compile", "-C", objects)
 

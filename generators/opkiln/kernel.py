@@ -81,7 +81,9 @@ def read_kernel(values: dict[str, str]) -> Kernel:
     layouts = read_layouts(operator, values["layout"])
     backend = choose("backend", values["backend"], BACKENDS)
     if backend not in operator.backends:
-        raise Refusal(f"{operator.name} has no backend {backend}; {nearest(backend, operator.backends)}")
+        raise Refusal(
+            f"{operator.name} has no backend {backend}; {nearest(backend, operator.backends)}"
+        )
     fixed = {key: option.read(key, values[key]) for key, option in OPTIONS.items() if key in values}
     for key in fixed:
         if key not in operator.options:

@@ -77,9 +77,10 @@ def read_name(given: object) -> str:
     if not isinstance(given, str) or not re.fullmatch(
         r"(?=.{1,40}\Z)[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", given
     ):
+        repaired = name_like(str(given), "kernels")
         raise Refusal(
             f"name is {quoted(given)}, but must be at most 40 letters, digits and single "
-            f"underscores that start with a letter, such as {quoted(name_like(str(given), 'kernels'))}"
+            f"underscores that start with a letter, such as {quoted(repaired)}"
         )
     name = given.lower()
     if name in _TAKEN_NAMES.split():

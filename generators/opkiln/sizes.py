@@ -26,7 +26,8 @@ def memory_of(file: Path) -> tuple[int, dict[str, int]]:
         variables = {
             section.name: section["sh_size"]
             for section in ELFFile(stream).iter_sections()
-            if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not section.name.startswith(".data.rel.ro")
+            if section["sh_flags"] & SH_FLAGS.SHF_WRITE
+            and not section.name.startswith(".data.rel.ro")
         }
     return sum(sections_of(file).values()), variables
 

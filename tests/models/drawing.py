@@ -23,13 +23,17 @@ QUICK = ["--isa", "portable", "-Doptimization=0", "-Dwarning_level=2", "-Dwerror
 def attempt(*command):
     variables = os.environ | {"PYTHONPATH": str(ROOT / "generators")}
     arguments = list(map(str, command))
-    return subprocess.run(arguments, cwd=FOLDER, env=variables, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        arguments, cwd=FOLDER, env=variables, capture_output=True, text=True, check=False
+    )
 
 
 def run(*command):
     done = attempt(*command)
     if done.returncode != 0:
-        raise AssertionError(f"{command} gave {done.returncode}\n{done.stdout}\n{done.stderr[-6000:]}")
+        raise AssertionError(
+            f"{command} gave {done.returncode}\n{done.stdout}\n{done.stderr[-6000:]}"
+        )
     return done.stdout
 
 
@@ -37,7 +41,7 @@ OPKILN = [sys.executable, "-m", "opkiln"]
 
 
 class Drawing:
-    """`drawing.Relu(x)` adds a node and gives its output. Operands that are not names are weights."""
+    """`drawing.Relu(x)` adds a node and gives its output. Operands other than names are weights."""
 
     def __init__(self, opset=20):
         self.opset = opset
@@ -85,9 +89,15 @@ class Drawing:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("custom", 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
         inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-        known = {x.name: x for x in [*inferred.value_info, *self.inputs] if x.type.tensor_type.HasField("shape")}
+        known = {
+            x.name: x
+            for x in [*inferred.value_info, *self.inputs]
+            if x.type.tensor_type.HasField("shape")
+        }
         for output in outputs:
-            model.graph.output.append(known.get(output) or helper.make_tensor_value_info(output, 1, []))
+            model.graph.output.append(
+                known.get(output) or helper.make_tensor_value_info(output, 1, [])
+            )
         onnx.save(model, FOLDER / f"{name}.onnx", **options)
         return FOLDER / f"{name}.onnx"
 
@@ -105,7 +115,9 @@ def mobile_network(name, side, width):
     x = d.AveragePool(d.Relu(d.conv(x, 24, 20, 3, strides=[2, 2])), kernel_shape=[2, 2])
     x = d.Flatten(d.GlobalAveragePool(d.Mul(x, d.Sigmoid(x))))
     logits = d.Gemm(x, d.noise(10, 20), d.noise(10), transB=1)
-    return d.save(name, d.Softmax(d.Add(d.MatMul(logits, d.noise(10, 7, scale=0.2)), d.noise(7)))), d.noise(1, 3, side, side)
+    return d.save(
+        name, d.Softmax(d.Add(d.MatMul(logits, d.noise(10, 7, scale=0.2)), d.noise(7)))
+    ), d.noise(1, 3, side, side)
 
 
 def quantized(file, image, name, **options):

@@ -54,16 +54,24 @@ class Refusals(unittest.TestCase):
 
     def test_broken_files(self):
         whole = small_model("whole").read_bytes()
-        for name, data in {"short": whole[:-30], "empty": b"", "text": b"version https://git"}.items():
+        for name, data in {
+            "short": whole[:-30],
+            "empty": b"",
+            "text": b"version https://git",
+        }.items():
             (FOLDER / f"{name}.onnx").write_bytes(data)
             self.assert_not_compiled(f"{name}.onnx", f"{name}.onnx: it is not an ONNX model")
         self.assert_not_compiled("absent.onnx", "absent.onnx: No such file")
 
         d = Drawing()
-        self.assert_not_compiled(d.save("dangling", d.Relu("nowhere")), "it is not valid ONNX", "nowhere")
+        self.assert_not_compiled(
+            d.save("dangling", d.Relu("nowhere")), "it is not valid ONNX", "nowhere"
+        )
 
     def test_external_data_that_is_short_or_gone(self):
-        file = small_model("split", save_as_external_data=True, location="split.data", size_threshold=0)
+        file = small_model(
+            "split", save_as_external_data=True, location="split.data", size_threshold=0
+        )
         (FOLDER / "split.data").write_bytes(bytes(5))
         self.assert_not_compiled(file, "external data")
         (FOLDER / "split.data").unlink()
@@ -94,8 +102,12 @@ class Refusals(unittest.TestCase):
         run(*OPKILN, "compile", small_model("1 My Model"), "-o", "ran", *QUICK)
         array = np.arange(6.0).reshape(2, 3)
         np.save(FOLDER / "doubles.npy", np.asfortranarray(array.astype(">f8")))
-        self.assertIn("ms, the median", run(*OPKILN, "run", "ran", "doubles.npy", "-o", "out.npy", "--bench"))
-        np.testing.assert_array_equal(np.load(FOLDER / "out.npy"), np.float32([array + 1]), strict=True)
+        self.assertIn(
+            "ms, the median", run(*OPKILN, "run", "ran", "doubles.npy", "-o", "out.npy", "--bench")
+        )
+        np.testing.assert_array_equal(
+            np.load(FOLDER / "out.npy"), np.float32([array + 1]), strict=True
+        )
 
         np.save(FOLDER / "turned.npy", array.T)
         np.save(FOLDER / "bytes.npy", array.astype(np.uint8))

@@ -78,7 +78,9 @@ class Floats(unittest.TestCase):
     def assert_agrees(self, file, model, **inputs):
         theirs = oracle.session(file, optimised=False)
         expected = theirs.run(None, inputs)
-        for port, ours, right in zip(theirs.get_outputs(), model(*inputs.values()), expected, strict=True):
+        for port, ours, right in zip(
+            theirs.get_outputs(), model(*inputs.values()), expected, strict=True
+        ):
             with self.subTest(port.name):
                 self.assertEqual((ours.shape, ours.dtype), (right.shape, right.dtype))
                 steps = 1 if right.dtype == np.uint8 else 1e-5 * np.abs(right).max()
@@ -142,11 +144,18 @@ class Codes(unittest.TestCase):
         file, image = mobile_network("small", 32, 16)
         kept = ["Conv", "Gemm", "MatMul", "Relu", "Clip", "MaxPool", "Add"]
         options = {"per_channel": True, "activation_type": QuantType.QUInt8}
-        options["extra_options"] = {"OpTypesToExcludeOutputQuantization": ["Gemm"], "AddQDQPairToWeight": True}
-        self.assert_layers_agree(quantized(file, image, "mixed", op_types_to_quantize=kept, **options), image)
+        options["extra_options"] = {
+            "OpTypesToExcludeOutputQuantization": ["Gemm"],
+            "AddQDQPairToWeight": True,
+        }
+        self.assert_layers_agree(
+            quantized(file, image, "mixed", op_types_to_quantize=kept, **options), image
+        )
 
     def test_weights_with_zero_points_and_relus_that_are_kept(self):
         file, image = mobile_network("small", 32, 16)
         options = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8}
         extra = {"QDQKeepRemovableActivations": True}
-        self.assert_layers_agree(quantized(file, image, "uneven", extra_options=extra, **options), image)
+        self.assert_layers_agree(
+            quantized(file, image, "uneven", extra_options=extra, **options), image
+        )

@@ -63,7 +63,9 @@ class Targets(unittest.TestCase):
     def test_aarch64(self):
         run(*OPKILN, "compile", model(), "-o", "arm", "--cross-file", "aarch64", "-Doptimization=0")
         run("aarch64-linux-gnu-gcc", "-Iarm", CALLER, "arm/libnet.a", "-o", "arm/caller")
-        self.assertEqual(run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "arm/caller"), expected())
+        self.assertEqual(
+            run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "arm/caller"), expected()
+        )
 
     def test_cortex_m4_keeps_its_weights_in_flash(self):
         report = run(*OPKILN, "compile", model(), "-o", "board", "--cross-file", "cortex-m4")
@@ -71,9 +73,22 @@ class Targets(unittest.TestCase):
         self.assertIn("ops::inverted_residual<", (FOLDER / "board/net.cpp").read_text())
         script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "256K").replace(" 8K", " 128K")
         (FOLDER / "board/board.ld").write_text(script)
-        flags = "-mcpu=cortex-m4 -mthumb -nostartfiles --specs=nano.specs -Wl,--gc-sections,-z,noexecstack"
-        sources = [CALLER, FIRMWARE / "mps2.S", "board/libnet.a"]
-        run("arm-none-eabi-gcc", *flags.split(), "-Iboard", "-Tboard/board.ld", *sources, "-o", "board/elf")
+        flags = "-mcpu=cortex-m4 -mthumb -nostartfiles --specs=nano.specs"
+        sources = [
+            CALLER,
+            FIRMWARE / "mps2.S",
+            "board/libnet.a",
+            "-Wl,--gc-sections,-z,noexecstack",
+        ]
+        run(
+            "arm-none-eabi-gcc",
+            *flags.split(),
+            "-Iboard",
+            "-Tboard/board.ld",
+            *sources,
+            "-o",
+            "board/elf",
+        )
         board = "-M mps2-an386 -display none -monitor none -serial none -nic none -semihosting"
         done = attempt("qemu-system-arm", *board.split(), "-kernel", "board/elf")
         self.assertEqual(done.returncode, 0)

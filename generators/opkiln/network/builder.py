@@ -6,8 +6,21 @@ from typing import Any
 import numpy as np
 
 from ..refusal import Refusal, quoted
-from .graph import Array, Constant, Layer, Shape, Tensor, four_axes
+from .graph import (
+    IDENTITY,
+    Activation,
+    Array,
+    Constant,
+    Layer,
+    Shape,
+    Stage,
+    Tensor,
+    Window,
+    four_axes,
+)
 from .onnx_file import Model, Node
+
+Attribute = Any  # A number, a text or a list, as the checker has made sure.
 
 
 class Builder:
@@ -17,7 +30,7 @@ class Builder:
         self.layers: list[Layer] = []
         self.node = Node("", "", [], [], {})  # The one being translated.
 
-    def attribute(self, name: str, default: Any = None) -> Any:
+    def attribute(self, name: str, default: Attribute = None) -> Attribute:
         value = self.node.attributes.get(name, default)
         return value.decode("ascii", "replace") if isinstance(value, bytes) else value
 
@@ -40,7 +53,7 @@ class Builder:
             raise Refusal(f"its {role} must be constant")
         return found
 
-    def setting(self, index: int, name: str, default: Any = None) -> Any:
+    def setting(self, index: int, name: str, default: Attribute = None) -> Attribute:
         """What is an input in later opsets, and an attribute in earlier ones."""
         if self.has_input(index):
             return self.constant(index, name).values.tolist()
@@ -58,12 +71,31 @@ class Builder:
             raise Refusal(f"it reads {dtype}, but only float32 is supported")
         return self.tensor(index)
 
-    def add(self, op: str, *inputs: Tensor, shape: Shape | None = None, **fields: Any) -> Tensor:
-        """Without a shape, the result has that of the first input."""
-        output = fields.pop("output", None) or Tensor(
-            shape or inputs[0].shape, inputs[0].dtype, inputs[0].quantizer
+    def add(
+        self,
+        op: str,
+        *inputs: Tensor,
+        shape: Shape | None = None,
+        output: Tensor | None = None,
+        activation: Activation = IDENTITY,
+        window: Window | None = None,
+        stage: Stage | None = None,
+        viewed: tuple[str, str] | None = None,
+    ) -> Tensor:
+        """The output is like the first input, except for what is given."""
+        output = output or Tensor(shape or inputs[0].shape, inputs[0].dtype, inputs[0].quantizer)
+        stages = [stage] if stage else []
+        layer = Layer(
+            op,
+            [self.node.name],
+            list(inputs),
+            output,
+            activation,
+            window or Window(),
+            stages,
+            viewed,
         )
-        self.layers.append(Layer(op, [self.node.name], list(inputs), output, **fields))
+        self.layers.append(layer)
         return output
 
     def reshape(self, tensor: Tensor, dims: Sequence[int]) -> Tensor:
@@ -72,8 +104,8 @@ class Builder:
             return tensor
         return self.add("view", tensor, shape=shape, viewed=("nchw", "nchw"))
 
-    def combine(self, op: str, tensor: Tensor, values: Array | float, **fields: Any) -> Tensor:
+    def combine(self, op: str, tensor: Tensor, values: Array | float) -> Tensor:
         """With one number, or one per channel."""
         array = np.asarray(values, np.float32).reshape(1, -1, 1, 1)
         other = Tensor(four_axes(array.shape), constant=Constant(array))
-        return self.add(op, tensor, other, **fields)
+        return self.add(op, tensor, other)

@@ -118,4 +118,7 @@ def compile_network(
         (ram - arena_bytes - packed, "  plans"),
     ]:
         print(f"{count:>10} bytes  {what}")
-    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.cpp", *project.data, *built.libraries]))
+    print(
+        "wrote",
+        *(folder / file for file in [f"{name}.h", f"{name}.cpp", *project.data, *built.libraries]),
+    )

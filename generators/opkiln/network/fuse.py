@@ -18,13 +18,23 @@ def open_convolution(network: Network, layer: Layer, index: int = 0) -> Layer | 
 
 
 def take_padding(network: Network, layer: Layer) -> None:
-    before = open_convolution(network, layer) if layer.op in CONVOLUTIONS - {"fully_connected"} else None
-    if not before or before.op != "depthwise" or before.window != Window(padding=before.window.padding):
+    before = (
+        open_convolution(network, layer) if layer.op in CONVOLUTIONS - {"fully_connected"} else None
+    )
+    if (
+        not before
+        or before.op != "depthwise"
+        or before.window != Window(padding=before.window.padding)
+    ):
         return
     (stage,) = before.stages
     top, left, bottom, right = map(int, np.add(before.window.padding, layer.window.padding))
     only_pads = stage.bias is None and np.all(stage.filter.values == 1)
-    if only_pads and before.inputs[0].shape[1] == before.output.shape[1] and max(top, left, bottom, right) <= LONGEST:
+    if (
+        only_pads
+        and before.inputs[0].shape[1] == before.output.shape[1]
+        and max(top, left, bottom, right) <= LONGEST
+    ):
         layer.window = replace(layer.window, padding=(top, left, bottom, right))
         layer.inputs[0] = before.inputs[0]
         layer.nodes = before.nodes + layer.nodes
@@ -108,10 +118,16 @@ def fuse_blocks(network: Network, least: int) -> None:
         if not middle or middle.op != "depthwise" or not is_inner(middle, project):
             return
         window = middle.window
-        if middle.inputs[0].shape[1] != middle.output.shape[1] or max(window.padding[::2]) >= window.reach(0):
+        if middle.inputs[0].shape[1] != middle.output.shape[1] or max(
+            window.padding[::2]
+        ) >= window.reach(0):
             return
         expand = network.feeder(middle)
-        inner = [expand, middle] if expand and is_pointwise(expand) and is_inner(expand, project) else [middle]
+        inner = (
+            [expand, middle]
+            if expand and is_pointwise(expand) and is_inner(expand, project)
+            else [middle]
+        )
         if math.prod(inner[0].output.shape[1:]) < least:
             return
         for layer in reversed(inner):

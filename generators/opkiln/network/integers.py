@@ -37,7 +37,11 @@ def dequantize_later(network: Network, layer: Layer) -> None:
 def codes_behind(network: Network, floats: Tensor) -> Tensor | None:
     if (given := floats.constant) and given.scales is not None and given.zero_points is not None:
         quantizer = Quantizer(given.scales.item(), given.zero_points.item())
-        return Tensor(floats.shape, "qs8", quantizer, constant=given) if quantizer.scale >= 2.0**-126 else None
+        return (
+            Tensor(floats.shape, "qs8", quantizer, constant=given)
+            if quantizer.scale >= 2.0**-126
+            else None
+        )
     before = network.producer(floats)
     return before.inputs[0] if before and before.op == "dequantize" else None
 
@@ -45,7 +49,12 @@ def codes_behind(network: Network, floats: Tensor) -> Tensor | None:
 def sum_scales(stage: Stage, source: Tensor) -> Array | None:
     """One per output, if the kernels take these weights."""
     scales, zero_points = stage.filter.scales, stage.filter.zero_points
-    if scales is None or np.any(zero_points) or scales.size != scales.shape[0] or not source.quantizer:
+    if (
+        scales is None
+        or np.any(zero_points)
+        or scales.size != scales.shape[0]
+        or not source.quantizer
+    ):
         return None
     each = np.broadcast_to(scales.ravel(), stage.filter.values.shape[:1])
     products: Array = each * np.float32(source.quantizer.scale)
@@ -93,9 +102,13 @@ def run_on_codes(network: Network, last: Layer) -> None:
 def read_codes(network: Network, layer: Layer) -> None:
     """A convolution whose results stay floats."""
     codes = codes_behind(network, layer.inputs[0]) if layer.op in CONVOLUTIONS else None
-    if codes and not codes.constant and (scales := sum_scales(layer.stages[0], codes)) is not None:
-        if bias_codes(replace(layer.stages[0], bias=None), scales) is not None:
-            layer.inputs[0] = codes
+    scales = sum_scales(layer.stages[0], codes) if codes and not codes.constant else None
+    if (
+        codes
+        and scales is not None
+        and bias_codes(Stage(layer.stages[0].filter), scales) is not None
+    ):
+        layer.inputs[0] = codes
 
 
 def use_integers(network: Network) -> None:

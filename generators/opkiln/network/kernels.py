@@ -91,10 +91,15 @@ def problem_of(layer: Layer) -> str:
         fields["expanded"] = len(stages[0].filter.values)
     if stages and layer.op != "depthwise":
         fields["outputs"] = channels
-    if layer.op in ("conv2d", "conv1x1") and (groups := source.shape[1] // stages[0].filter.values.shape[1]) > 1:
+    if (
+        layer.op in ("conv2d", "conv1x1")
+        and (groups := source.shape[1] // stages[0].filter.values.shape[1]) > 1
+    ):
         fields["groups"] = groups
     if any(window.padding):
-        fields["padding"] = window.padding[0] if len(set(window.padding)) == 1 else braced(window.padding)
+        fields["padding"] = (
+            window.padding[0] if len(set(window.padding)) == 1 else braced(window.padding)
+        )
     if window.dilation != (1, 1):
         fields["dilation"] = braced(window.dilation)
     if layer.op == "depthwise" and channels != source.shape[1]:
@@ -115,7 +120,10 @@ def problem_of(layer: Layer) -> str:
         fields["activation"] = activation_value(layer.activation)
 
     if not stages:
-        return designated(fields | {"src": codes_of(source), "other": codes_of(other), "dst": codes_of(layer.output)})
+        return designated(
+            fields
+            | {"src": codes_of(source), "other": codes_of(other), "dst": codes_of(layer.output)}
+        )
     fields["quantization"] = designated(
         {
             "src": codes_of(source),

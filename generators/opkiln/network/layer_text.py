@@ -50,7 +50,11 @@ def wrapped(code: str, indent: str, continued: str) -> str:
 def laid_out(tensor: Tensor) -> Array:
     assert tensor.constant
     codes = tensor.constant.codes
-    array = tensor.constant.values.astype(np.float32) if tensor.dtype == "f32" or codes is None else codes
+    array = (
+        tensor.constant.values.astype(np.float32)
+        if tensor.dtype == "f32" or codes is None
+        else codes
+    )
     if tensor.layout == "nhwc":
         return array.transpose(0, 2, 3, 1)
     n, c, h, w = tensor.shape
@@ -69,7 +73,9 @@ class LayerText:
 
 
 class LayerWriter:
-    def __init__(self, network: Network, arena: Arena, file: WeightsFile, backend: str, packs: bool) -> None:
+    def __init__(
+        self, network: Network, arena: Arena, file: WeightsFile, backend: str, packs: bool
+    ) -> None:
         self.network, self.arena, self.file = network, arena, file
         self.backend, self.packs = backend, packs
         self.pointers = {
@@ -118,7 +124,9 @@ class LayerWriter:
         declaration = (
             filled(names, "// ", "// ")
             + wrapped(f"using {alias} = {kernel.cpp_type_on('backend')};", "", " " * 4)
-            + wrapped(f"constexpr {alias}::problem problem_{number}{problem_of(layer)};", "", " " * 4)
+            + wrapped(
+                f"constexpr {alias}::problem problem_{number}{problem_of(layer)};", "", " " * 4
+            )
             + f"step<{alias}, problem_{number}> {step};\n"
         )
         preparing = f"      ok({step}.make_plan()) &&\n"
@@ -134,4 +142,10 @@ class LayerWriter:
         arguments += [self.view(layer.output), f"lend({start}, threads)"]
         running = wrapped(f"ok({step}.plan->run({', '.join(arguments)})) &&", " " * 6, " " * 10)
         needed = "workspace_bytes" if self.packs else "plain_workspace_bytes"
-        return LayerText(declaration, preparing, running, f"{start} + {step}.needs.{needed}", kernel.operator.header)
+        return LayerText(
+            declaration,
+            preparing,
+            running,
+            f"{start} + {step}.needs.{needed}",
+            kernel.operator.header,
+        )

@@ -65,7 +65,9 @@ class Arranger:
     def arrange(self) -> None:
         for layer in self.network.layers:
             first, rest = self.layouts_of(layer)
-            layer.inputs = [self.convert(x, rest if i else first) for i, x in enumerate(layer.inputs)]
+            layer.inputs = [
+                self.convert(x, rest if i else first) for i, x in enumerate(layer.inputs)
+            ]
             layer.output.layout = rest
             self.layers.append(layer)
         self.network.layers = self.layers

@@ -128,7 +128,9 @@ class Reader:
         found = onnx.shape_inference.infer_node_outputs(
             schema, raw, kinds, data, opset_imports=list(self.proto.opset_import)
         )
-        return [value_of("its output", found.get(name, onnx.TypeProto())) for name in raw.output[:1]]
+        return [
+            value_of("its output", found.get(name, onnx.TypeProto())) for name in raw.output[:1]
+        ]
 
     def fold(self, raw: onnx.NodeProto, node: Node) -> list[Value] | None:
         inputs = {name: self.model.values[name] for name in node.inputs if name}
@@ -145,7 +147,7 @@ class Reader:
         values = [constant_value(np.asarray(each)) for each in results]
         if node.op == "DequantizeLinear":
             operands = [arrays[name] for name in node.inputs if name]
-            values[0].constant = with_codes(node, np.asarray(results[0]), *operands)
+            values[0].constant = with_codes(node, np.asarray(next(iter(results))), *operands)
         return values
 
     def read(self, raw: onnx.NodeProto) -> None:

@@ -38,7 +38,9 @@ def batch_normalization(at: Builder) -> Tensor:
     scale, bias, mean, variance = (
         at.constant(i, "statistics").values.astype(np.float64) for i in range(1, 5)
     )
-    if len(at.dims()) > 4 or any(x.shape != source.shape[1:2] for x in (scale, bias, mean, variance)):
+    if len(at.dims()) > 4 or any(
+        x.shape != source.shape[1:2] for x in (scale, bias, mean, variance)
+    ):
         raise Refusal("it needs one of each statistic per channel, and at most 4 dimensions")
     factor = scale / np.sqrt(variance + at.attribute("epsilon", 1e-5))
     return at.combine("add", at.combine("multiply", source, factor), bias - mean * factor)
@@ -103,7 +105,9 @@ def transpose(at: Builder) -> Tensor:
         return at.add("view", at.tensor(), shape=shape, viewed=("nchw", "nhwc"))
     if order in ([0, 2, 3, 1], [0, 2, 1]):
         return at.add("view", at.tensor(), shape=shape, viewed=("nhwc", "nchw"))
-    raise Refusal(f"perm is {order}, but only moves of the channels to the end and back are supported")
+    raise Refusal(
+        f"perm is {order}, but only moves of the channels to the end and back are supported"
+    )
 
 
 def quantizer_of(at: Builder, codes: str) -> Quantizer:

@@ -22,7 +22,9 @@ class CompiledModel:
     def __init__(self, folder: Path, name: str | None = None) -> None:
         if not folder.is_dir():
             raise Refusal(f"{folder} is not a folder; give the one that `opkiln compile` wrote")
-        found = sorted(x for x in folder.glob("*.weights") if name is None or x.stem == name.lower())
+        found = sorted(
+            x for x in folder.glob("*.weights") if name is None or x.stem == name.lower()
+        )
         if not found:
             raise Refusal(f"{folder} has no compiled model" + f" named {quoted(name)}" * bool(name))
         if len(found) > 1:
@@ -46,7 +48,11 @@ class CompiledModel:
     def as_input(self, array: Array, number: int) -> Array:
         """Floats of any width, in any order in memory; leading axes of 1 may be left out."""
         port = self.inputs[number]
-        title, shape, dtype = f"input {quoted(port['name'])}", port["shape"], np.dtype(port["dtype"])
+        title, shape, dtype = (
+            f"input {quoted(port['name'])}",
+            port["shape"],
+            np.dtype(port["dtype"]),
+        )
         if array.dtype != dtype and not array.dtype.kind == dtype.kind == "f":
             raise Refusal(f"{title} is {dtype}, but the array is {array.dtype}")
         if [1] * (len(shape) - array.ndim) + list(array.shape) != shape:
@@ -84,7 +90,9 @@ def bench(model: CompiledModel, inputs: list[Array]) -> str:
     )
 
 
-def run_model(folder: Path, name: str | None, inputs: list[Path], outputs: list[Path], timed: bool) -> None:
+def run_model(
+    folder: Path, name: str | None, inputs: list[Path], outputs: list[Path], timed: bool
+) -> None:
     model = CompiledModel(folder, name)
     if not outputs and not timed:
         raise Refusal("give -o OUTPUT.npy, --bench or both")

@@ -57,7 +57,10 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
     texts = [writer.text_of(layer, number) for number, layer in enumerate(kernels, start=1)]
     weights = file.finish()
     packed = [f"step_{i}.needs.packed_bytes" for i, x in enumerate(kernels, start=1) if x.stages]
-    headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {"message.hpp", "weights.hpp"}
+    headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {
+        "message.hpp",
+        "weights.hpp",
+    }
     fields = port_texts(network, name) | {
         "name": name,
         "NAME": name.upper(),
@@ -72,9 +75,14 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "preparing": "".join(text.preparing for text in texts),
         "running": "".join(text.running for text in texts),
     }
-    templates = {f"{name}.h": "model.h", f"{name}.cpp": "model.cpp", f"{name}_weights.cpp": "weights.cpp"}
+    templates = {
+        f"{name}.h": "model.h",
+        f"{name}.cpp": "model.cpp",
+        f"{name}_weights.cpp": "weights.cpp",
+    }
     sources = {
-        target: banner(name) + Template((PACKAGE / f"network/{source}.in").read_text("utf-8")).substitute(fields)
+        target: banner(name)
+        + Template((PACKAGE / f"network/{source}.in").read_text("utf-8")).substitute(fields)
         for target, source in templates.items()
     }
     return Generated(sources, weights)

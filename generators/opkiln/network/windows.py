@@ -59,7 +59,9 @@ def rearranged(constant: Constant, transposed: bool) -> Constant:
     def each(array: Array | None) -> Array | None:
         if array is None:
             return None
-        return (array.T if transposed else array).reshape(four_axes(array.shape[:: 1 - 2 * transposed]))
+        return (array.T if transposed else array).reshape(
+            four_axes(array.shape[:: 1 - 2 * transposed])
+        )
 
     values = each(constant.values)
     assert values is not None
@@ -85,7 +87,7 @@ def conv(at: Builder) -> Tensor:
     if op == "conv2d" and window.size == (1, 1):
         op, window = "conv1x1", replace(window, dilation=(1, 1))
     shape = four_axes(at.output_dims)
-    return at.add(op, source, shape=shape, window=window, stages=[Stage(weights, bias)])
+    return at.add(op, source, shape=shape, window=window, stage=Stage(weights, bias))
 
 
 def product(at: Builder, transposed: bool, scale: float = 1) -> Tensor:
@@ -98,7 +100,7 @@ def product(at: Builder, transposed: bool, scale: float = 1) -> Tensor:
         raise Refusal(f"its rows have {at.dims()[-1]} values, but its weights take {inputs}")
     rows = math.prod(at.dims()[:-1])
     source = at.reshape(at.floats(), [rows, inputs])
-    return at.add("fully_connected", source, shape=(rows, outputs, 1, 1), stages=[Stage(weights)])
+    return at.add("fully_connected", source, shape=(rows, outputs, 1, 1), stage=Stage(weights))
 
 
 def matmul(at: Builder) -> Tensor:
@@ -124,7 +126,9 @@ def pool(at: Builder) -> Tensor:
         raise Refusal("pooling with a dilation is not supported")
     if any(side >= window.size[axis % 2] for axis, side in enumerate(window.padding)):
         raise Refusal("a window lies wholly in the padding")
-    op, source = ("max_pool", at.tensor()) if at.node.op == "MaxPool" else ("average_pool", at.floats())
+    op, source = (
+        ("max_pool", at.tensor()) if at.node.op == "MaxPool" else ("average_pool", at.floats())
+    )
     return at.add(op, source, shape=four_axes(at.output_dims), window=window)
 
 
@@ -152,7 +156,9 @@ def pad(at: Builder) -> Tensor:
     sides = at.setting(1, "pads")
     if not any(sides):
         return source
-    is_zeros = at.attribute("mode", "constant") == "constant" and not np.any(at.setting(2, "value", 0))
+    is_zeros = at.attribute("mode", "constant") == "constant" and not np.any(
+        at.setting(2, "value", 0)
+    )
     if not is_zeros or rank != 4 or at.has_input(3) or any(sides[:2] + sides[4:6]):
         raise Refusal("only zeros around the pixels of an image are supported")
     if min(sides) < 0 or max(sides) > LONGEST:
@@ -160,4 +166,4 @@ def pad(at: Builder) -> Tensor:
     ones = Constant(np.ones((source.shape[1], 1, 1, 1), np.float32))
     window = Window(padding=(sides[2], sides[3], sides[6], sides[7]))
     shape = four_axes(at.output_dims)
-    return at.add("depthwise", source, shape=shape, window=window, stages=[Stage(ones)])
+    return at.add("depthwise", source, shape=shape, window=window, stage=Stage(ones))

@@ -6,9 +6,14 @@ struct largest {
   static constexpr bool in_bytes = std::is_integral_v<Element>;
   using cell = std::conditional_t<in_bytes, Element, float>;
   using vector = elements_of<cell>;
-  static constexpr cell neutral =
-      in_bytes ? std::numeric_limits<cell>::lowest() : -std::numeric_limits<cell>::infinity();
 
+  static vector neutral() {
+    if constexpr (in_bytes) {
+      return as<vector>(words{} + in_each_byte(std::numeric_limits<cell>::lowest()));
+    } else {
+      return splat(-std::numeric_limits<float>::infinity());
+    }
+  }
   template <class From>
   static vector read(const From* from) {
     if constexpr (in_bytes) {
@@ -30,8 +35,8 @@ template <class Element>
 struct total {
   using cell = std::conditional_t<std::is_integral_v<Element>, std::int32_t, float>;
   using vector = vector_of<cell>;
-  static constexpr cell neutral = 0;
 
+  static vector neutral() { return vector{}; }
   template <class From>
   static vector read(const From* from) {
     return load(from);
@@ -90,7 +95,7 @@ template <class Rule, bool InScratch, class From>
       fold_vectors<Rule, 1>(from + i, 0, to + i, 0, job);
     if (InScratch || i == job.count) continue;
     const index_t bytes = (job.count - i) * index_t{sizeof(From)};
-    auto folded = typename Rule::vector{} + Rule::neutral;
+    auto folded = Rule::neutral();
     for (index_t t = 0; t < job.taps; ++t) {
       const words raw = load_bytes(from + i + (t * job.tap_step), bytes);
       folded = Rule::combine(folded, Rule::read(reinterpret_cast<const From*>(&raw)));

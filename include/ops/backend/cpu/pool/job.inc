@@ -11,7 +11,8 @@ class pool_job {
   static constexpr checked line_bytes(const pool_spec& spec) {
     const layout order = spec.key.layout.src;
     const index_t run = order.is_channels_last() ? spec.input.c : order.block();
-    return (checked(spec.pad.left + spec.input.w + spec.pad.right) * run * cell_bytes + vector_bytes)
+    return (checked(spec.pad.left + spec.input.w + spec.pad.right) * run * cell_bytes +
+            vector_bytes)
         .in_whole_cache_lines();
   }
 
@@ -54,8 +55,7 @@ class pool_job {
   }
 
   static void fill_padding(cell* to, index_t count) {
-    for (index_t i = 0; i < count; i += width)
-      store_whole(to + i, typename rule::vector{} + rule::neutral);
+    for (index_t i = 0; i < count; i += width) store_whole(to + i, rule::neutral());
   }
 
   // From left to right, because each part may write on into the next.
