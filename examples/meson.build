@@ -1,9 +1,8 @@
-example_deps = [opkiln_dep, dependency('threads')]
-# Installing the headers should compile nothing. Unoptimised, these compile in a quarter of the time.
-foreach name : get_option('tests').disabled() ? [] : ['box_blur', 'own_pool']
-  example = executable(name, name + '.cpp', dependencies: example_deps, override_options: 'optimization=0')
-  test(name, example, suite: 'examples')
-endforeach
+# Installing the headers should compile nothing. Unoptimised, this compiles in a quarter of the time.
+if not get_option('tests').disabled()
+  box_blur = executable('box_blur', 'box_blur.cpp', dependencies: opkiln_dep, override_options: 'optimization=0')
+  test('box_blur', box_blur, suite: 'examples')
+endif
 
 stb = dependency('stb', required: get_option('demo'))
 exif = dependency('libexif', required: get_option('demo'))

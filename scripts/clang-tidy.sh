@@ -28,7 +28,7 @@ template class opkiln::shim<sample::kernels<simt::backend, simt::backend_with<op
 END
 
 # What the generator writes reaches the C interface, and the C examples need its headers.
-for manifest in examples/camera/camera.toml tests/packaging/tiny.toml; do
+for manifest in examples/camera/camera.toml examples/board/board.toml tests/packaging/tiny.toml; do
     PYTHONPATH=generators python3 -m opkiln generate "$manifest" -o "$units/generated"
 done
 flags+=("-isystem$units/generated")
@@ -37,13 +37,14 @@ cat >"$units/programs.cpp" <<END
 #include "camera.hpp"
 template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
 END
-git ls-files '*.c' ':!tests/models' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
+git ls-files '*.c' ':!tests/models' ':!tests/compat' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
     sed '/ warnings\{0,1\} generated\.$/d'
 
 while read -r file; do
     case $file in
     # each_code_path.cpp reaches the same code with a fraction of the kernels.
     tests/kernels/*) continue ;;
+    tests/compat/*) continue ;; # They never change.
     tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
         tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;

@@ -126,6 +126,8 @@ conformance = executable(
 
 python = import('python').find_installation()
 test('headers', python, args: [files('build/test_headers.py'), cpp.cmd_array()], suite: 'tools', timeout: 600, priority: 2)
+test('docs', python, args: [files('build/test_docs.py'), cpp.cmd_array()], suite: 'tools', timeout: 300)
+test('structure', python, args: files('build/test_structure.py'), suite: 'tools')
 test('conformance', python, args: [files('build/test_conformance.py'), conformance], suite: 'tools')
 if is_variable('demo')
   test('demo', python, args: [files('build/test_demo.py'), demo], suite: 'tools', timeout: 120)

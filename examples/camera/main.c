@@ -49,7 +49,8 @@ static void box_sum(const char* dtype, opkiln_quantization codes, const void* on
   require(camera_describe(&plan, 1, &needs, &error));
 
   char* const memory = malloc(needs.packed_bytes + needs.workspace_bytes);
-  const opkiln_weights weights = {.filter = ones, .filter_size = needs.filter_size};
+  const opkiln_weights weights = {
+      .struct_size = sizeof weights, .filter = ones, .filter_size = needs.filter_size};
   opkiln_packed packed;
   require(camera_pack(&plan, &weights, memory, needs.packed_bytes, NULL, &packed, &error));
 

@@ -16,7 +16,7 @@ namespace demo {
 
 template <class Backend>
 struct kernels {
-  using turner = ops::rotate<ops::u8, ops::nhwc, Backend, ops::turn<ops::rotation::clockwise>>;
+  using turner = ops::rotate<ops::u8, ops::nhwc, Backend, ops::rotated<ops::rotation::clockwise>>;
   using importer =
       ops::relayout<ops::from_to<ops::u8, ops::f32>, ops::from_to<ops::nhwc, ops::nchw44>, Backend>;
   using edge_finder = ops::depthwise<ops::f32, ops::nchw44, Backend, ops::window<edge_window>,

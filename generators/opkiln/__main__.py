@@ -45,10 +45,10 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     if "output" not in given:
         print(manifest_text(network, Settings(name, sets)), end="")
         return
-    if not 1 <= given.threads <= 256:
-        raise Refusal(f"--threads is {given.threads}, but must be from 1 to 256")
+    if not 1 <= given.workers <= 256:
+        raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
     packs = not target.is_bare_metal if given.pack is None else given.pack
-    settings = Settings(name, sets, given.threads, packs)
+    settings = Settings(name, sets, given.workers, packs)
     compile_network(network, settings, given.output, given.cross_file, given.define)
 
 
@@ -120,7 +120,7 @@ def make_parser() -> argparse.ArgumentParser:
         add_model_arguments(command)
     compiled.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     compiled.add_argument(
-        "--threads", type=int, default=1, metavar="N", help="the most workers that a run may use"
+        "--workers", type=int, default=1, metavar="N", help="the most workers that a run may use"
     )
     compiled.add_argument(
         "--pack",

@@ -59,5 +59,5 @@ OPTIONS = {
     "input_shape": sizes((4,), 2**31 - 1, '"1x32x112x112" (batch, channels, height, width)'),
     "activation": one_of(ACTIVATIONS, "ops::{}"),
     "rounding": one_of(ROUNDINGS, "ops::rounded<ops::rounding::{}>"),
-    "rotation": one_of(ROTATIONS, "ops::turn<ops::rotation::{}>"),
+    "rotation": one_of(ROTATIONS, "ops::rotated<ops::rotation::{}>"),
 }

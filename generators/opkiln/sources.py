@@ -80,6 +80,12 @@ template struct __attribute__((visibility("default"))) ops::precompiled<
 """
 
 
+def c_types() -> str:
+    """Copied into each header, so that it stands alone."""
+    headers = [ROOT / "include/ops" / name for name in ("version.h", "c/types.h")]
+    return "\n".join(header.read_text("utf-8") for header in headers)
+
+
 def prototype(name: str, function: str, parameters: str) -> str:
     lines = ",\n    ".join([*parameters.split(", "), "opkiln_error* error"])
     return f"int {name}_{function}(\n    {lines})"
@@ -105,7 +111,7 @@ def c_header(manifest: Manifest) -> str:
 /* The kernels in this library, with the options that they fix:
 {entries} */
 
-{(ROOT / "include/ops/c/types.h").read_text("utf-8")}
+{c_types()}
 #ifdef __cplusplus
 extern "C" {{
 #endif

@@ -107,6 +107,7 @@ struct hip {
   static constexpr detail::backend_info info{"hip", memory::device};
 };
 
+/// True for the names of backends.
 template <class Tag>
 concept backend_tag = std::same_as<decltype(Tag::info), const detail::backend_info>;
 

@@ -8,6 +8,7 @@
 
 namespace opkiln {
 
+/// What `bias_backward` plans.
 struct bias_problem {
   shape input{};  ///< That of the gradient which is summed.
 };
@@ -112,10 +113,9 @@ struct bias_backward_op {
     explain_conv_layouts(std::bool_constant<HasLayout>{});
   }
 
-  static problem defaulted(const problem& given) { return given; }
-
   OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, const problem& fixed,
-                                      const kernel_key& key, spec& resolved, status& error) {
+                                                const kernel_key& key, spec& resolved,
+                                                status& error) {
     resolved.key = key;
     resolved.input = given.input;
     if (!settle_input(resolved.input, fixed.input, error)) return false;

@@ -61,8 +61,8 @@ class conv_plan : public detail::conv_plan_base {
  public:
   /// Tensors of the output's shape that are added before the activation. Either may be left out.
   struct addends {
-    typename parameters::full_bias bias{};     ///< Of the bias's dtype.
-    typename parameters::residual residual{};  ///< Of the output's dtype.
+    typename parameters::full_bias full_bias{};  ///< Of the bias's dtype.
+    typename parameters::residual residual{};    ///< Of the output's dtype.
   };
 
   conv_plan() = default;
@@ -98,8 +98,8 @@ class conv_plan : public detail::conv_plan_base {
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
                              const addends& added, const dst_view& dst,
                              const context& lent = {}) const {
-    return run_packed({src, dst, &detail::check_addends, &added.bias, &added.residual}, weights,
-                      lent);
+    return run_packed({src, dst, &detail::check_addends, &added.full_bias, &added.residual},
+                      weights, lent);
   }
 
   /// The workspace that `run` needs with a plain filter, which it packs there on each call.
@@ -116,8 +116,8 @@ class conv_plan : public detail::conv_plan_base {
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_filter& filter,
                              const channel_bias& bias, const addends& added, const dst_view& dst,
                              const context& lent) const {
-    return run_plain({src, dst, &detail::check_addends, &added.bias, &added.residual}, filter, bias,
-                     lent);
+    return run_plain({src, dst, &detail::check_addends, &added.full_bias, &added.residual}, filter,
+                     bias, lent);
   }
 
  private:

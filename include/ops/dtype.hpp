@@ -56,14 +56,17 @@ struct i8 {
   using storage = std::int8_t;
   static constexpr auto info = detail::whole_range<storage>("i8", detail::number_kind::integer);
 };
+/// Bytes of an image.
 struct u8 {
   using storage = std::uint8_t;
   static constexpr auto info = detail::whole_range<storage>("u8", detail::number_kind::integer);
 };
+/// Short sums of `i8` products, which wrap.
 struct i16 {
   using storage = std::int16_t;
   static constexpr auto info = detail::whole_range<storage>("i16", detail::number_kind::integer);
 };
+/// Sums of `i8` products, which wrap.
 struct i32 {
   using storage = std::int32_t;
   static constexpr auto info = detail::whole_range<storage>("i32", detail::number_kind::integer);
@@ -102,6 +105,7 @@ struct none {
 /// Every element type.
 using all_dtypes = mp_list<f32, f16, bf16, i8, u8, i16, i32, qs8, qa8, qs32, qs4, qa4>;
 
+/// True for the names of dtypes.
 template <class Tag>
 concept dtype_tag = std::same_as<decltype(Tag::info), const detail::dtype_info>;
 

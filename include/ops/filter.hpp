@@ -171,6 +171,7 @@ struct basic_any_filter {
                          other.space) {}
 };
 
+/// Writable, and read-only.
 using any_filter = basic_any_filter<void>;
 using any_const_filter = basic_any_filter<const void>;
 

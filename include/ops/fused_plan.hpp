@@ -77,8 +77,9 @@ class fused_plan {
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
                              const addends& added, const dst_view& dst, const context& lent) const {
-    return detail::run_fused(
-        spec_, {src, dst, &detail::check_addends, &added.bias, &added.residual}, weights, lent);
+    return detail::run_fused(spec_,
+                             {src, dst, &detail::check_addends, &added.full_bias, &added.residual},
+                             weights, lent);
   }
 
   /// Runs with plain weights.
@@ -88,7 +89,8 @@ class fused_plan {
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_weights& weights,
                              const addends& added, const dst_view& dst, const context& lent) const {
-    return detail::run_fused(spec_, {src, dst, &detail::check_addends, &added.bias, &added.residual},
+    return detail::run_fused(spec_,
+                             {src, dst, &detail::check_addends, &added.full_bias, &added.residual},
                              erased(weights), lent);
   }
 

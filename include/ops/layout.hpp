@@ -70,6 +70,7 @@ using nchw44_dot = nchw44;
 using all_layouts =
     boost::mp11::mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c, nchw64, chwn4>;
 
+/// True for the names of layouts.
 template <class Tag>
 concept layout_tag = std::same_as<decltype(Tag::info), const detail::layout_info>;
 
@@ -93,6 +94,11 @@ class layout {
   [[nodiscard]] constexpr strides dense_strides(const shape& size, int element_bits = 8) const {
     return arrange(size, element_bits).steps;
   }
+  /// The same, except that rows lie this far apart.
+  [[nodiscard]] constexpr strides padded_strides(const shape& size, row_stride row,
+                                                 int element_bits = 8) const {
+    return arrange(size, element_bits, &row).steps;
+  }
   /// Elements in a tensor without gaps, the padding of its last channel block included.
   [[nodiscard]] constexpr std::size_t dense_elements(const shape& size,
                                                      int element_bits = 8) const {
@@ -108,7 +114,8 @@ class layout {
   };
 
   // Unsigned, so that an absurd shape wraps here and is refused where the view is checked.
-  [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits) const {
+  [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits,
+                                              const row_stride* row = nullptr) const {
     const auto lanes = static_cast<std::size_t>(block());
     arrangement dense{{}, lanes};
     // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile
@@ -117,6 +124,7 @@ class layout {
                       : *axis == 'c' ? dense.steps.plane
                       : *axis == 'h' ? dense.steps.row
                                      : dense.steps.pixel;
+      if (row != nullptr && *axis == 'h') dense.elements = static_cast<std::size_t>(row->elements);
       step = static_cast<index_t>(dense.elements);
       dense.elements *= *axis == 'n'   ? static_cast<std::size_t>(size.n)
                         : *axis == 'c' ? (static_cast<std::size_t>(size.c) + lanes - 1) / lanes

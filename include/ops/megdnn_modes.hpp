@@ -84,6 +84,7 @@ inline constexpr std::array<const char*, 32> relayout_mode_names{
     "NHWC_NCHW",
     "NHWCD4I_NHWC"};
 
+/// MegDNN's `param::RelayoutFormat`.
 struct relayout_param {
   relayout_mode mode{};
   index_t oc = 0;     ///< Channels to keep in NCHW4_NCHW and NCHW64_NCHW. 0 keeps all.
@@ -122,11 +123,13 @@ struct basic_tensor {
   Void* data = nullptr;
   opkiln::dtype dtype{};
   physical_shape shape{};
-  quantizer codes{};  ///< If it is quantized.
+  opkiln::quantizer quantizer{};  ///< If it is quantized.
 };
+/// Read-only, and writable.
 using source = basic_tensor<const void>;
 using destination = basic_tensor<void>;
 
+/// What `deduce` gives.
 struct relayout_result {
   physical_shape shape{};
   std::size_t bytes = 0;

@@ -47,6 +47,7 @@ inline std::string message(const status& error) {
   return text;
 }
 
+/// The same of a result's error.
 template <class Value>
 std::string message(const result<Value>& outcome) {
   return message(outcome.error());

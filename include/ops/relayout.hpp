@@ -8,8 +8,8 @@
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/quantizer.hpp>
 #include <ops/detail/scratch.hpp>
-#include <ops/unary_plan.hpp>
 #include <ops/options.hpp>
+#include <ops/unary_plan.hpp>
 
 namespace opkiln {
 
@@ -33,14 +33,16 @@ struct relayout_spec : unary_spec {
   relayout_problem problem;  // With a scale of 1 and no zero point for what is not quantized.
   bool copies_bits = false;
 
-  [[nodiscard]] constexpr bool is_affine() const { return problem.scale.size() + problem.offset.size() > 0; }
+  [[nodiscard]] constexpr bool is_affine() const {
+    return problem.scale.size() + problem.offset.size() > 0;
+  }
   [[nodiscard]] index_t source_of(index_t channel) const {
     return problem.channels.at_or(channel, channel);
   }
 };
 
 OPKILN_BY_FLAGS constexpr bool check_channel_values(const relayout_problem& given, index_t& outputs,
-                                                 status& error) {
+                                                    status& error) {
   const index_t listed = given.channels.size();
   outputs = listed > 0 ? listed : given.input.c;
   const index_t longest = greater(listed, greater(given.scale.size(), given.offset.size()));
@@ -114,12 +116,11 @@ struct relayout_op {
     static_assert(HasLayout, "opkiln: relayout takes one layout, or from_to<> of two");
   }
 
-  static problem defaulted(const problem& given) { return given; }
-
   OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(const problem& given,
-                                                                   const problem& fixed,
-                                                                   const kernel_key& key,
-                                                                   spec& resolved, status& error) {
+                                                                             const problem& fixed,
+                                                                             const kernel_key& key,
+                                                                             spec& resolved,
+                                                                             status& error) {
     resolved.key = key;
     resolved.problem = given;
     shape& input = resolved.problem.input;

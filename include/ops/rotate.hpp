@@ -9,22 +9,23 @@
 
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/scratch.hpp>
-#include <ops/unary_plan.hpp>
 #include <ops/options.hpp>
+#include <ops/unary_plan.hpp>
 
 namespace opkiln {
 
 /// As seen on a screen, where row 0 is at the top.
 enum class rotation : std::uint8_t { clockwise = 0, counterclockwise = 1, half = 2 };
 
+/// What `rotate` plans.
 struct rotate_problem {
   shape input{};
   std::optional<opkiln::rotation> rotation{};  ///< Clockwise if left out.
 };
 
-/// The option that fixes the rotation: `ops::turn<ops::rotation::half>`.
+/// The option that fixes the rotation: `ops::rotated<ops::rotation::half>`.
 template <rotation Fixed>
-struct turn {
+struct rotated {
   using field = rotation;
 
   template <class Problem>
@@ -59,13 +60,9 @@ struct rotate_op {
     static_assert(HasLayout, "opkiln: rotate takes one layout; convert it with ops::relayout");
   }
 
-  static problem defaulted(problem given) {
-    if (!given.rotation) given.rotation = rotation::clockwise;
-    return given;
-  }
-
-  OPKILN_BY_FLAGS static constexpr bool resolve(problem given, const problem& fixed, const kernel_key& key,
-                                      spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(problem given, const problem& fixed,
+                                                const kernel_key& key, spec& resolved,
+                                                status& error) {
     if (!settle_input(given.input, fixed.input, error)) return false;
     if (!settle(given.rotation, fixed.rotation))
       return refuse(error, errc::option_mismatch, "rotation: the kernel's type fixes another");
@@ -90,14 +87,14 @@ struct detail::operator_of<rotate> {
   using type = rotate_op;
 };
 
-/// Plans and runs in one call.
+/// Plans and runs in one call. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
 OPKILN_BY_FLAGS status run_rotate(const view<Src, Layout, Space>& src,
                                   const view<Dst, DstLayout, Space>& dst,
-                                  rotation direction = rotation::clockwise,
+                                  rotate_problem problem = {},
                                   detail::threads_or_stream<Backend> on = {}) {
-  const auto plan =
-      rotate<std::remove_const_t<Src>, Layout, Backend>::plan({src.shape(), direction});
+  if (problem.input == shape{}) problem.input = src.shape();
+  const auto plan = rotate<std::remove_const_t<Src>, Layout, Backend>::plan(problem);
   return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();
 }
 

@@ -30,6 +30,13 @@ struct strides {
   friend constexpr bool operator==(const strides&, const strides&) = default;
 };
 
+/// For a view whose only gaps are at the ends of its rows, as in a camera's frame or a `cv::Mat`.
+struct row_stride {
+  constexpr explicit row_stride(index_t count) : elements(count) {}
+
+  index_t elements;  ///< From one row to the next.
+};
+
 /// A height and a width: `3`, `{3, 5}`, or left out.
 struct size2 {
   index_t h = left_out;

@@ -1,6 +1,8 @@
 // Errors as values. <ops/message.hpp> turns one into text.
 #pragma once
 
+#include <ops/version.h>
+
 #include <array>
 #include <concepts>
 #include <cstdint>

@@ -29,6 +29,10 @@ class view {
       : data_(data),
         shape_(size),
         strides_(layout(Layout{}).dense_strides(size, Dtype::info.bits)) {}
+  /// A tensor with padded rows.
+  constexpr view(element* data, const opkiln::shape& size, row_stride row)
+      : view(data, size, layout(Layout{}).padded_strides(size, row, Dtype::info.bits)) {}
+  /// A tensor with any gaps.
   constexpr view(element* data, const opkiln::shape& size, const opkiln::strides& steps)
       : data_(data), shape_(size), strides_(steps) {}
   template <class Writable>
@@ -117,6 +121,7 @@ struct basic_any_view {
                        other.space) {}
 };
 
+/// Writable, and read-only.
 using any_view = basic_any_view<void>;
 using any_const_view = basic_any_view<const void>;
 

@@ -26,6 +26,7 @@ struct basic_any_bias {
       : data(first), dtype(type), size(count) {}
 };
 
+/// Writable, and read-only.
 using any_bias = basic_any_bias<void>;
 using any_const_bias = basic_any_bias<const void>;
 

@@ -15,11 +15,11 @@
 #include <ops/elementwise.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/fused.hpp>
-#include <ops/pool.hpp>
-#include <ops/softmax.hpp>
 #include <ops/local.hpp>
+#include <ops/pool.hpp>
 #include <ops/relayout.hpp>
 #include <ops/rotate.hpp>
+#include <ops/softmax.hpp>
 
 #include "support/engine.hpp"
 
@@ -112,8 +112,8 @@ bool takes(const ops::activation& f, const ops::signature& types,
 template <class Operation>
 json activations_of(const ops::signature& types, std::optional<ops::rounding> policy = {}) {
   const std::pair<const char*, ops::activation> all[]{
-      {"identity", ops::identity{}},     {"relu", ops::relu{}},       {"relu6", ops::relu6{}},
-      {"hard_swish", ops::hard_swish{}}, {"sigmoid", ops::sigmoid{}}, {"silu", ops::silu{}},
+      {"identity", ops::identity{}},        {"relu", ops::relu{}},       {"relu6", ops::relu6{}},
+      {"hard_swish", ops::hard_swish{}},    {"sigmoid", ops::sigmoid{}}, {"silu", ops::silu{}},
       {"hard_sigmoid", ops::hard_sigmoid{}}};
   json names = json::array();
   for (const auto& [name, f] : all) {
@@ -129,8 +129,9 @@ std::string header_of() {
   const std::string name = Operation::name;
   return (std::is_same_v<spec, ops::detail::elementwise_spec> ? "elementwise"
           : std::is_same_v<spec, ops::detail::pool_spec>      ? "pool"
-          : std::is_same_v<spec, ops::detail::fused_spec>     ? "fused"
-                                                              : name.substr(0, name.find("_backward"))) +
+          : std::is_same_v<spec, ops::detail::fused_spec>
+              ? "fused"
+              : name.substr(0, name.find("_backward"))) +
          ".hpp";
 }
 
@@ -146,7 +147,7 @@ json options_of() {
   add("input_shape", ops::input_shape<1, 1, 1, 1>{});
   add("activation", ops::relu{});
   add("rounding", ops::rounded<ops::rounding::megdnn>{});
-  add("rotation", ops::turn<ops::rotation::half>{});
+  add("rotation", ops::rotated<ops::rotation::half>{});
   return keys;
 }
 
@@ -179,7 +180,9 @@ void add_entry(json& operators) {
       {"signatures", signatures},
       {"layouts", layouts},
       {"converts_layout", testing::layouts_of<Operator>.size() > layouts.size()},
-      {"options", options_of<operation>()}, {"header", header_of<operation>()}, {"is_host_only", is_host_only<Operator>}};
+      {"options", options_of<operation>()},
+      {"header", header_of<operation>()},
+      {"is_host_only", is_host_only<Operator>}};
 }
 
 template <template <class, class, class, class...> class... Operators>
@@ -200,7 +203,10 @@ int main(int argc, char** argv) try {
       page<ops::depthwise, ops::depthwise_backward_data, ops::depthwise_backward_filter,
            ops::conv1x1, ops::conv1x1_backward_data, ops::conv1x1_backward_filter, ops::local,
            ops::local_backward_data, ops::local_backward_filter, ops::bias_backward, ops::relayout,
-           ops::rotate, ops::conv2d, ops::fully_connected, ops::separable, ops::inverted_residual, ops::max_pool, ops::average_pool, ops::global_max_pool, ops::global_average_pool, ops::activate, ops::add, ops::multiply, ops::quantize, ops::dequantize, ops::softmax>(given.ends_with("json"));
+           ops::rotate, ops::conv2d, ops::fully_connected, ops::separable, ops::inverted_residual,
+           ops::max_pool, ops::average_pool, ops::global_max_pool, ops::global_average_pool,
+           ops::activate, ops::add, ops::multiply, ops::quantize, ops::dequantize, ops::softmax>(
+          given.ends_with("json"));
   if (given.empty() || given == "--json") {
     std::cout << text;
     return 0;

@@ -103,7 +103,7 @@ class CompileErrors(unittest.TestCase):
     def test_unsupported_layout(self):
         self.assert_only_error(
             "(void)depthwise<f32, chwn4, cpu>::plan({});",
-            "takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and nchw16c",
+            "takes layouts with the batch outermost and blocks of at most 16 channels",
         )
 
     def test_unsupported_option(self):

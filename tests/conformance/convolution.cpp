@@ -130,7 +130,7 @@ void read_addends(const open_case& given, conv_problem& problem, forward_call& c
   const bool per_channel = all.shape.n * all.shape.h * all.shape.w == 1;
   if (given.params.value("bias_mode", per_channel ? "" : "BIAS") == std::string("BIAS") ||
       !per_channel) {
-    call.added.bias = all;
+    call.added.full_bias = all;
   } else {
     call.bias = {bias.data(), bias.type(), static_cast<std::size_t>(bias.count())};
   }

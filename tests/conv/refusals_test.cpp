@@ -135,7 +135,8 @@ void refuses_bad_arguments(engine which) {
   refuses([](call& c) { c.src.data = c.dst.data; }, overlap, "dst overlaps src");
   refuses([](call& c) { c.added.residual = c.dst; }, invalid_problem,
           "quantization.residual: the scale is zero");
-  refuses([](call& c) { c.added.bias = c.dst; }, invalid_tensor, "addends.bias: the dtype is qs8");
+  refuses([](call& c) { c.added.full_bias = c.dst; }, invalid_tensor,
+          "addends.full_bias: the dtype is qs8");
   static racing_executor idle(0);
   refuses([](call& c) { c.lent.executor = idle; }, invalid_context, "it has 0 workers");
 

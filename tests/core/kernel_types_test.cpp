@@ -23,7 +23,7 @@ using ops::nhwc;
 
 using blur = ops::depthwise<f32, nhwc, ops::cpu, ops::window<3>, ops::stride<1>, ops::relu6>;
 using plain = ops::depthwise<f32, nhwc, ops::reference>;
-using turner = ops::rotate<ops::u8, nhwc, ops::cpu, ops::turn<ops::rotation::half>>;
+using turner = ops::rotate<ops::u8, nhwc, ops::cpu, ops::rotated<ops::rotation::half>>;
 
 static_assert(
     ops::supports<ops::conv1x1, ops::types<ops::qa8, ops::qs8, ops::qa8>, ops::nchw44, ops::cpu>);
@@ -145,7 +145,7 @@ TEST_CASE("one-call forms deduce their problem") {
   require_success(ops::run_local<reference>(
       src, filter({2, 1, 1, 1, {1, 2}}, ops::filter_format::local), {}, dst));
   CHECK(out == floats{1, 200, 30, 4000});
-  require_success(ops::run_rotate<reference>(src, dst, ops::rotation::half));
+  require_success(ops::run_rotate<reference>(src, dst, {.rotation = ops::rotation::half}));
   CHECK(out == floats{3, 4, 1, 2});
   require_success(ops::run_relayout<reference>(src, view_of<f32, ops::nchw>(out, src.shape())));
   CHECK(out == floats{1, 3, 2, 4});
@@ -191,7 +191,7 @@ TEST_CASE("filters convert to MegDNN's formats, and matrices in those multiply")
       4, 4, 1, in_format(ops::filter_format::oihw4i4o, {4, 4}).data(), b.data(), c.data()));
   CHECK(c == std::array{1, 5, 9, 13});
   check_error(ops::convert_filter({a.data(), ops::i8{}, {4, 4}}, {a.data(), ops::i8{}, {4, 4}}),
-              ops::errc::overlap, "to overlaps from");
+              ops::errc::overlap, "dst overlaps src");
 }
 
 TEST_CASE("OpenMP's threads give the serial result") {

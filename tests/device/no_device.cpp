@@ -40,7 +40,8 @@ bool cpu_still_runs() {
   std::array<std::uint8_t, 2> turned{};
   return ops::run_rotate<ops::cpu_with<ops::isa::portable>>(
              ops::view<const ops::u8, ops::nhwc>(row.data(), {1, 1, 1, 2}),
-             ops::view<ops::u8, ops::nhwc>(turned.data(), {1, 1, 1, 2}), ops::rotation::half) &&
+             ops::view<ops::u8, ops::nhwc>(turned.data(), {1, 1, 1, 2}),
+             {.rotation = ops::rotation::half}) &&
          turned == std::array<std::uint8_t, 2>{2, 1};
 }
 

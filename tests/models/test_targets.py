@@ -26,7 +26,7 @@ def model():
 
 @functools.cache
 def expected():
-    run(*OPKILN, "compile", model(), "-o", "host", "--threads", 3, *QUICK)
+    run(*OPKILN, "compile", model(), "-o", "host", "--workers", 3, *QUICK)
     pattern = np.float32((np.arange(3 * 48 * 48) * 37 % 101 - 50) / 32).reshape(1, 3, 48, 48)
     (output,) = CompiledModel(FOLDER / "host")(pattern)
     assert len(np.unique(output)) > 20

@@ -42,7 +42,7 @@ class Library:
             fields |= {"bias": self.pointer(bias), "bias_size": bias.size}
         if scales is not None:
             fields |= {"scales": self.pointer(scales, "float"), "scale_count": scales.size}
-        return self.ffi.new("opkiln_weights*", fields)
+        return self.sized("weights", **fields)
 
     def plan(self, kernel, **problem):
         plan = self.ffi.new("opkiln_plan*")

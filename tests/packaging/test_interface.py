@@ -85,6 +85,17 @@ class Interface(unittest.TestCase):
         wide = np.maximum(x @ filters[0].T, 0) * filters[1]
         assert_allclose(y, wide @ filters[2].T + x, atol=1e-5)
 
+    def test_a_struct_of_a_later_release(self):
+        lib, size = self.lib, self.lib.ffi.sizeof("opkiln_problem")
+        memory = np.zeros(size // 8 + 2, np.intp)
+        memory[:5] = [memory.nbytes, 1, 2, 3, 4]
+        words = [lib.ffi.new("char[]", x) for x in b"bias_backward f32 nhwc reference".split()]
+        arguments = [lib.ffi.new("opkiln_plan*"), lib.ffi.new("opkiln_kernel*", words)]
+        lib.call("plan", *arguments, lib.pointer(memory, "opkiln_problem"))
+        memory[-1] = 1
+        with self.assertRaisesRegex(Refused, "it sets a field of a later release"):
+            lib.call("plan", *arguments, lib.pointer(memory, "opkiln_problem"))
+
     def test_operators_without_weights(self):
         lib, tensor = self.lib, self.lib.tensor
         x, y = floats(1, 1, 2, 3), floats(1, 1, 1, 3)

@@ -70,8 +70,8 @@ bool rotates_on(const simt::machine& on) {
   using image = ops::view<ops::f32, ops::nhwc, ops::memory::device>;
   const ops::shape size{1, 1, side, side};
   simt::stream stream(on);
-  testing::require_success(ops::run_rotate<simt::backend>(
-      image(src.data(), size), image(dst.data(), size), ops::rotation::clockwise, &stream));
+  testing::require_success(ops::run_rotate<simt::backend>(image(src.data(), size),
+                                                          image(dst.data(), size), {}, &stream));
   stream.wait();
   bool right = true;
   for (std::size_t i = 0; i < dst.size(); ++i)

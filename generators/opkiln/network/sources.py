@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from string import Template
 
 from ..kernel import backend_tag
-from ..library import PACKAGE, ROOT
-from ..sources import banner, includes
+from ..library import PACKAGE
+from ..sources import banner, c_types, includes
 from .arena import Arena
 from .graph import ELEMENTS, Network, Port
 from .kernels import times
@@ -17,7 +17,7 @@ from .weights_file import HEADER, WeightsFile
 class Settings:
     name: str
     instruction_sets: list[str]  # Empty for all.
-    threads: int = 1
+    workers: int = 1
     packs: bool = True  # Once, into memory of its own. Else each layer does as it runs.
     backend: str = "cpu"
 
@@ -64,10 +64,10 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
     fields = port_texts(network, name) | {
         "name": name,
         "NAME": name.upper(),
-        "types": (ROOT / "include/ops/c/types.h").read_text("utf-8"),
+        "types": c_types(),
         "includes": includes(headers),
         "backend": backend_tag(settings.backend, settings.instruction_sets),
-        "threads": str(settings.threads),
+        "workers": str(settings.workers),
         "header": wrapped(", ".join(map(str, weights[: HEADER.size])), " " * 4, " " * 4),
         "layers": "\n".join(text.declaration for text in texts),
         "workspace_ends": wrapped(", ".join(x.workspace_end for x in texts), " " * 4, " " * 4),

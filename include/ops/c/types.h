@@ -1,7 +1,8 @@
 /* The types of opkiln's C interface. Every generated header holds a copy, and they can be mixed.
  *
  * A field that is zero is left out. A struct with a `struct_size` may grow at its end in a later
- * release: set that field to `sizeof` the struct. The others never change. */
+ * release: set that field to `sizeof` the struct. A library takes the struct of any earlier
+ * release, and that of a later one whose new fields are zero. The other structs never change. */
 #ifndef OPKILN_C_TYPES_H
 #define OPKILN_C_TYPES_H
 
@@ -162,6 +163,7 @@ enum {
 
 /* In the backend's memory, except the scales, which are on the host. Sizes count elements. */
 typedef struct opkiln_weights {
+  size_t struct_size;
   const void* filter;
   size_t filter_size;
   int32_t format;

@@ -38,6 +38,8 @@ struct view_argument : basic_any_view<void_like<Dtype>> {
       : erased(first, Dtype{}, Layout{}, size) {
     this->space = Space;
   }
+  constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size, row_stride row)
+      : erased(view<Dtype, Layout, Space>(first, size, row)) {}
   constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size,
                           const opkiln::strides& steps)
       : erased(view<Dtype, Layout, Space>(first, size, steps)) {}

@@ -103,6 +103,24 @@ inline status missing_kernel(const char* name, const kernel_key& key) {
           {name, src.name(), dst.name(), order, key.layout.dst.name(), where}};
 }
 
+// Fills in each field that an option could fix, and that has a default.
+template <class Problem>
+Problem with_defaults(Problem given) {
+  [[maybe_unused]] const auto settle_on_first = [](auto& field) {
+    if (!field) field.emplace();
+  };
+  if constexpr (requires { given.activation; }) settle_on_first(given.activation);
+  if constexpr (requires { given.quantization; }) settle_on_first(given.quantization.rounding);
+  if constexpr (requires { given.rotation; }) settle_on_first(given.rotation);
+  if constexpr (requires { given.stride; }) {
+    if (!given.stride) given.stride = 1;
+  }
+  if constexpr (requires { given.dilation; }) {
+    if (!given.dilation) given.dilation = 1;
+  }
+  return given;
+}
+
 // `missing(key, has_other_options)` gives the error if no entry suits.
 template <class Operator, class Missing,
           class Plan = typename Operator::template plan<erased_arguments>>
@@ -110,7 +128,7 @@ template <class Operator, class Missing,
                                     const typename Operator::problem& problem, Missing missing) {
   key.types = expand(key.types, typename Operator::signatures{});
   // Otherwise a stride that is left out would mean whatever some member happens to fix.
-  const typename Operator::problem complete = Operator::defaulted(problem);
+  const typename Operator::problem complete = with_defaults(problem);
   result<Plan> best = missing(key, false);
   int best_options = -1;
   for (const kernel_entry<Operator>& entry : entries) {

@@ -5,7 +5,6 @@
 //   problem, spec          what the user asks for, and its validated form
 //   signatures, layouts    the lists of `types<>` and `from_to<>` that exist: the support trait
 //   explain<HasSignature, HasLayouts>()         static_asserts that say what would work instead
-//   defaulted(problem)                          the problem with a default in each field left out
 //   resolve(problem, fixed, key, spec, error)   validation
 //   resolve_types<Config>(spec, error)          optional: validation that only some dtypes need
 //   check_prepared(spec, error)                 optional: validation of the backend's sizes
@@ -89,12 +88,13 @@ inline constexpr bool has_layouts =
     mp::mp_contains<typename Operator::layouts, layouts_of<Layouts>>::value;
 
 template <class Backend, class Operator>
-concept backend_of = backend_tag<Backend> && (Backend::info.space == memory::host ||
-                                              !requires { Operator::is_host_only; });
+concept backend_of = backend_tag<Backend> &&
+                     (Backend::info.space == memory::host || !requires { Operator::is_host_only; });
 
 template <class Operator, class Types, class Layouts, class Backend>
-inline constexpr bool is_supported = has_signature<Operator, Types> &&
-                                     has_layouts<Operator, Layouts> && backend_of<Backend, Operator>;
+inline constexpr bool is_supported =
+    has_signature<Operator, Types> && has_layouts<Operator, Layouts> &&
+    backend_of<Backend, Operator>;
 
 template <class Option, class Operator>
 concept option_of = requires(typename Operator::problem problem) {
@@ -196,7 +196,7 @@ struct usable_kernel {
   using operation = typename Config::operation;
 
  public:
-  using config = Config;
+  using config = Config;  // For the library alone.
   /// What `plan` takes.
   using problem = typename operation::problem;
   /// What `plan` gives.
@@ -215,8 +215,7 @@ struct usable_kernel {
 
   /// The most memory that a plan of this problem asks for, on any of the kernel's instruction sets.
   /// It is worked out by the compiler, and so can size static arrays. For the CPU backend.
-  static consteval result<memory_needs> needs(const problem& wanted,
-                                                              int workers = 1) {
+  static consteval result<memory_needs> needs(const problem& wanted, int workers = 1) {
     status error;
     typename operation::spec spec{};
     if (!operation::resolve(wanted, Config::fixed, Config::key, spec, error)) return error;

@@ -34,16 +34,6 @@ struct weightless_operator {
                   "opkiln: this operator takes the dtypes f32, f16, bf16, qs8 and qa8");
     static_assert(HasLayout, "opkiln: this operator takes one layout for all its tensors");
   }
-
-  OPKILN_BY_FLAGS static problem defaulted(problem given) {
-    if constexpr (requires { given.activation; }) {
-      if (!given.activation) given.activation = identity{};
-    }
-    if constexpr (requires { given.stride; }) {
-      if (!given.stride) given.stride = 1;
-    }
-    return given;
-  }
 };
 
 inline namespace OPKILN_FLAGS {

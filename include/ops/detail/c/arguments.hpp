@@ -15,14 +15,26 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
-// Today each struct has had one size. A later release also takes the earlier ones.
+// Each struct has had one size so far. Once one grows, its earlier sizes must be widened here.
+[[gnu::noinline]] inline bool check_struct(const char* name, const void* given, std::size_t known,
+                                           status& error) {
+  constexpr std::size_t largest = 4096;  // Any more is a size that was never set.
+  if (given == nullptr) return refuse(error, errc::invalid_problem, "{}: it is null", name);
+  const std::size_t size = *static_cast<const std::size_t*>(given);
+  if (size < known || size > largest) {
+    return refuse(error, errc::invalid_problem,
+                  "{}: its struct_size is {}, but must be its sizeof, {}", name, size, known);
+  }
+  for (std::size_t i = known; i < size; ++i) {
+    if (static_cast<const std::byte*>(given)[i] != std::byte{})
+      return refuse(error, errc::invalid_problem, "{}: it sets a field of a later release", name);
+  }
+  return true;
+}
 template <class Struct>
 bool check_struct(const char* name, const Struct* given, status& error) {
-  if (given == nullptr) return refuse(error, errc::invalid_problem, "{}: it is null", name);
-  return given->struct_size == sizeof(Struct) ||
-         refuse(error, errc::invalid_problem,
-                "{}: its struct_size is {}, but must be its sizeof, {}", name, given->struct_size,
-                sizeof(Struct));
+  static_assert(offsetof(Struct, struct_size) == 0);
+  return check_struct(name, given, sizeof(Struct), error);
 }
 
 // Fills in a view's data, shape and strides from a DLTensor.
@@ -100,6 +112,7 @@ struct c_weights {
   bool read(const opkiln_weights* given, const kernel_key& key, const filter_shape& size,
             bool is_last, status& error) {
     if (given == nullptr) return refuse(error, errc::invalid_tensor, "weights: there are none");
+    if (!check_struct("weights", given, error)) return false;
     if (is_last != (given->next == nullptr)) {
       return refuse(error, errc::invalid_tensor,
                     "weights: `next` must be null in the last stage, and in no other");

@@ -13,13 +13,16 @@
 
 namespace opkiln::detail {
 
-using conv_layout_tags = mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c>;
+// Kernels take images one by one, and no block that is wider than the widest vector.
+template <class Layout>
+using suits_convolutions = mp::mp_bool<Layout::info.order[0] == 'n' && Layout::info.block <= 16>;
+using conv_layout_tags = mp::mp_copy_if<all_layouts, suits_convolutions>;
 using conv_layouts = mp::mp_transform<same_layout, conv_layout_tags>;
 
 constexpr void explain_conv_layouts(auto has_layout) {
   static_assert(has_layout,
-                "opkiln: this operator takes the layouts nchw, nhwc, nchw44, nhwcd4, nchw88 and "
-                "nchw16c");
+                "opkiln: this operator takes layouts with the batch outermost and blocks of at "
+                "most 16 channels, such as nchw, nhwc, nchw44 and nchw16c");
 }
 
 // The first signature that reads a dtype is the one that the bare dtype abbreviates.
@@ -77,21 +80,6 @@ struct filter_gradient_signatures {
   }
 };
 
-template <class Problem>
-OPKILN_BY_FLAGS Problem with_defaults(Problem given) {
-  if (!given.activation) given.activation = identity{};
-  if constexpr (requires { given.stride; }) {
-    if (!given.stride) given.stride = 1;
-  }
-  if constexpr (requires { given.dilation; }) {
-    if (!given.dilation) given.dilation = 1;
-  }
-  if constexpr (requires { given.quantization; }) {
-    if (!given.quantization.rounding) given.quantization.rounding = rounding::nearest_even;
-  }
-  return given;
-}
-
 // `Operator` adds a name, and a `request_of` that widens its problem to a `conv_request`.
 template <class Operator, class Problem, conv_role Role, class Signatures>
 struct conv_operator : Signatures {
@@ -102,8 +90,6 @@ struct conv_operator : Signatures {
   template <class Arguments>
   using plan = std::conditional_t<Role == conv_role::backward_filter,
                                   filter_gradient_plan<Arguments>, conv_plan<Arguments>>;
-
-  OPKILN_BY_FLAGS static problem defaulted(const problem& given) { return with_defaults(given); }
 
   OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, const problem& fixed,
                                                 const kernel_key& key, spec& resolved,

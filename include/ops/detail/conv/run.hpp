@@ -58,14 +58,14 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
                   "quantization.residual: the scale is zero, but there is a residual");
   }
   const shape& size = spec.geometry.output;
-  return (!has_bias || check_view(spec, "addends.bias", spec.bias_type(), size, *views.full_bias,
-                                  call.full_bias, error)) &&
+  return (!has_bias || check_view(spec, "addends.full_bias", spec.bias_type(), size,
+                                  *views.full_bias, call.full_bias, error)) &&
          (!has_residual ||
           check_view(spec, "addends.residual", dst, size, *views.residual, call.residual, error)) &&
          check_disjoint(2,
                         {{"dst", call.dst},
                          {"workspace", call.crew.workspace},
-                         {"addends.bias", call.full_bias},
+                         {"addends.full_bias", call.full_bias},
                          {"addends.residual", call.residual}},
                         error);
 }

@@ -99,8 +99,6 @@ struct fused_operator {
     explain_conv_layouts(std::bool_constant<HasLayout>{});
   }
 
-  OPKILN_BY_FLAGS static problem defaulted(const problem& given) { return with_defaults(given); }
-
   OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(const problem& given,
                                                                              const problem& fixed,
                                                                              const kernel_key& key,

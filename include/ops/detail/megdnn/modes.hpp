@@ -59,7 +59,7 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
     return {errc::invalid_tensor, "dst: its shape is not the one that megdnn::deduce gives"};
   }
   const mode_move& move = recipe.move;
-  relayout_problem problem{.input = move.size, .src = src.codes, .dst = dst.codes};
+  relayout_problem problem{.input = move.size, .src = src.quantizer, .dst = dst.quantizer};
   if (src.dtype == u8{} && dst.dtype == qs8{}) problem.offset = -128;
   const auto plan_move = [&] {
     return plan({src.dtype, dst.dtype}, {move.from.order, move.to.order}, problem);
@@ -76,7 +76,7 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   const byte_range read{src.data, recipe.src_elements * src.dtype.bits() / 8};
   if (status error; !check_disjoint(1, {{"dst", written}, {"src", read}}, error)) return error;
   if (recipe.pads) {
-    const int zero = dst.dtype.is_quantized() ? dst.codes.zero_point : 0;
+    const int zero = dst.dtype.is_quantized() ? dst.quantizer.zero_point : 0;
     const status filled =
         fill_bytes(device_of(*planned), dst.data, zero, written.bytes, lent.stream);
     if (!filled) return filled;
