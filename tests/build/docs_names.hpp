@@ -23,7 +23,11 @@ extern ops::depthwise_problem problem;
 extern bool quantized;
 extern std::uint8_t* bgra;
 extern float* rgb;
-extern ops::index_t h, w, pitch;
+extern ops::index_t h, w;
+
+namespace page_readme {
+extern std::vector<float> image, blurred;
+}  // namespace page_readme
 
 namespace page_gpus {
 extern ops::float16 *src, *dst, *filter, *bias;

@@ -44,6 +44,14 @@ class Targets(unittest.TestCase):
         self.assertEqual(re.findall(r"alloc|GLIBCXX|CXXABI|pthread", needed), [])
         self.assertNotIn("detail", (FOLDER / "host/net.cpp").read_text())
 
+    def test_the_manuals_caller_compiles(self):
+        expected()
+        shown = re.findall("```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+        ((include, body),) = shown
+        (FOLDER / "shown.c").write_text(f"#include <stdio.h>\n{include}\nint main(void) {{{body}}}")
+        run("cc", "-Werror", "-Ihost", "shown.c", "host/libnet.a", "-o", "shown")
+        self.assertEqual(run(FOLDER / "shown"), "")
+
     def test_weights_of_another_model_are_refused(self):
         expected()
         (FOLDER / "other").mkdir()

@@ -168,7 +168,7 @@ class Interface(unittest.TestCase):
         for call, words in [
             (
                 lambda: lib.plan("rotate u8 nchw cpu", input=(1, 1, 2, 2)),
-                "^8: .* only with options",
+                "^8: .* only with options, so the problem must state the same rotation; add",
             ),
             (
                 lambda: lib.plan("rotate f32 nchw cpu"),

@@ -34,7 +34,7 @@ class OPKILN_BY_FLAGS c_interface {
     kernel_key key;
     if (!detail::check_struct("problem", problem, error) || !detail::read_key(*kernel, key, error))
       return report(error, message);
-    error = detail::missing_entry(*kernel, false);
+    error = detail::missing_entry(*kernel, nullptr);
     boost::mp11::mp_for_each<operators>([&]<class Operator>(Operator /*each*/) {
       if (std::string_view(kernel->op) == Operator::name)
         error = plan_with<Operator>(*plan, *kernel, key, *problem);
@@ -91,11 +91,20 @@ class OPKILN_BY_FLAGS c_interface {
                                         const kernel_key& key, const opkiln_problem& given) {
     typename Operator::problem problem;
     if (status error; !detail::read_problem(Operator::name, given, problem, error)) return error;
-    const auto planned =
-        detail::dispatch<Operator>(detail::entries_of<Operator, typename Kernels::list>, key,
-                                   problem, [&](const kernel_key& /*key*/, bool has_other_options) {
-                                     return detail::missing_entry(named, has_other_options);
-                                   });
+    const auto& entries = detail::entries_of<Operator, typename Kernels::list>;
+    const auto missing = [&](const kernel_key& /*key*/, bool /*has_other_options*/) {
+      const char* option = nullptr;
+      for (const auto& entry : entries) {
+        typename Operator::spec spec;
+        status error;
+        if (*entry.key == key &&
+            !Operator::resolve(detail::with_defaults(problem), *entry.fixed, key, spec, error) &&
+            error.code() == errc::option_mismatch)
+          option = detail::mismatched_option(error);
+      }
+      return detail::missing_entry(named, option);
+    };
+    const auto planned = detail::dispatch<Operator>(entries, key, problem, missing);
     if (planned) detail::c_plan<Operator>::keep(*planned, memory);
     return planned.error();
   }

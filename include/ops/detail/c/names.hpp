@@ -63,15 +63,25 @@ std::size_t read_names(const char* text, std::array<Value, Most>& values,
   return true;
 }
 
-// The texts are the caller's, so the error must be formatted before the call returns.
-inline status missing_entry(const opkiln_kernel& named, bool has_other_options) {
+// The texts are the caller's, so the error must be formatted before the call returns. `option` is
+// what a kernel that the library does have fixes otherwise, or null.
+inline status missing_entry(const opkiln_kernel& named, const char* option) {
   return {
       errc::missing_kernel,
-      "{}; add to its manifest:\n[[kernel]]\nop = \"{}\"\ndtype = \"{}\"\nlayout = \"{}\"\n"
+      "{}{}; add to its manifest:\n[[kernel]]\nop = \"{}\"\ndtype = \"{}\"\nlayout = \"{}\"\n"
       "backend = \"{}\"",
-      {has_other_options ? "the library has this kernel only with options that the problem lacks"
-                         : "the library has no such kernel",
-       named.op, named.dtype, named.layout, named.backend}};
+      {option != nullptr
+           ? "the library has this kernel only with options, so the problem must state the same "
+           : "the library has no such kernel",
+       option != nullptr ? option : "", named.op, named.dtype, named.layout, named.backend}};
+}
+
+// The field that an `option_mismatch` is about. Its text starts with that, or with a place for it.
+inline const char* mismatched_option(const status& mismatch) {
+  for (const char* const field : {"input", "activation", "rotation"}) {
+    if (mismatch.text()[0] == field[0]) return field;
+  }
+  return mismatch.argument_at(0).name;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS
