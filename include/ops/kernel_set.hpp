@@ -69,7 +69,7 @@ struct kernel_set {
   OPKILN_BY_FLAGS static result<any_plan<Operator>> plan(
       const kernel_key& key, const typename detail::operator_of<Operator>::type::problem& problem) {
     using operation = typename detail::operator_of<Operator>::type;
-    const auto missing = [](const kernel_key& absent, bool /*has_other_options*/) {
+    const auto missing = [](const kernel_key& absent, const status* /*mismatch*/) {
       return detail::missing_kernel(operation::name, absent);
     };
     return detail::seldom(&detail::dispatch<operation, decltype(missing)>)(

@@ -62,7 +62,7 @@ void refuses_bad_problems(engine which) {
           "quantization.filter: the scale is negative");
   refuses([](auto& p) { p.quantization.src.zero_point = 128; }, invalid_problem,
           "the zero point is 128");
-  refuses([](auto& p) { p.activation = ops::sigmoid{}; }, invalid_problem, "need a float output");
+  refuses([](auto& p) { p.activation = ops::sigmoid{}; }, invalid_problem, "needs a float output");
   refuses([](auto& p) { p.activation = ops::clamp(1, 0); }, invalid_problem, "low <= high");
   refuses([](auto& p) { p.types.dst = ops::f16{}; }, missing_kernel,
           "ops::types<ops::qs8, ops::qs8, ops::f16>");

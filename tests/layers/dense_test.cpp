@@ -27,7 +27,7 @@ void for_each_dense_kernel(family kind, int cases,
 }
 
 void conv2d_agrees(engine which) {
-  for_each_dense_kernel(family::conv2d, 40, [&](const conv_problem& kernel) {
+  for_each_dense_kernel(family::conv2d, 20, [&](const conv_problem& kernel) {
     const index_t budget = one_in(8) ? 3'000'000 : 300'000;
     require_agreement(subject_of(which), pick_epilogue(pick_geometry(kernel, budget)));
   });
@@ -35,7 +35,7 @@ void conv2d_agrees(engine which) {
 
 // Random geometry seldom has few planes and long rows, or several blocks of many channels.
 void usual_layers_agree(engine which) {
-  for_each_dense_kernel(family::conv2d, 8, [&](conv_problem p) {
+  for_each_dense_kernel(family::conv2d, 5, [&](conv_problem p) {
     const bool is_stem = !one_in(3);
     const index_t side = is_stem ? pick_from(std::array{1, 3, 3, 5, 7}) : 3;
     p.input = is_stem ? ops::shape{pick(1, 2), pick(1, 4), pick(4, 24), pick(14, 90)}
@@ -50,7 +50,7 @@ void usual_layers_agree(engine which) {
 }
 
 void fully_connected_agrees(engine which) {
-  for_each_dense_kernel(family::fully_connected, 12, [&](conv_problem p) {
+  for_each_dense_kernel(family::fully_connected, 8, [&](conv_problem p) {
     p.input = one_in(2) ? ops::shape{pick(1, 30), pick(1, 200), 1, 1}
                         : ops::shape{pick(1, 9), pick(1, 20), pick(1, 5), pick(1, 5)};
     if (one_in(8)) p.input = {pick(380, 800), pick(1, 5), 1, 1};

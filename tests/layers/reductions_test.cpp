@@ -66,11 +66,12 @@ void softmax_agrees(engine which) {
     const test_tensor got = result_of(plan, src);
     tolerance allowed = within_roundings(type, static_cast<double>(size.c + 12));
     allowed.absolute = type == ops::f16{} ? 0x1p-24 : 0;
-    require_close(got,
-                  result_of(plan_on<ops::softmax>(engine::reference, type, order, {size}), src),
-                  allowed);
+    const test_tensor expected =
+        result_of(plan_on<ops::softmax>(engine::reference, type, order, {size}), src);
+    require_close(got, expected, allowed);
+    // Other strides may sum in another order.
     require_success(plan->run(src.view(), src.view()));
-    require_same(src, got);
+    require_close(src, expected, allowed);
   });
 }
 

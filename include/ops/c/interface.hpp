@@ -92,19 +92,11 @@ class OPKILN_BY_FLAGS c_interface {
     typename Operator::problem problem;
     if (status error; !detail::read_problem(Operator::name, given, problem, error)) return error;
     const auto& entries = detail::entries_of<Operator, typename Kernels::list>;
-    const auto missing = [&](const kernel_key& /*key*/, bool /*has_other_options*/) {
-      const char* option = nullptr;
-      for (const auto& entry : entries) {
-        typename Operator::spec spec;
-        status error;
-        if (*entry.key == key &&
-            !Operator::resolve(detail::with_defaults(problem), *entry.fixed, key, spec, error) &&
-            error.code() == errc::option_mismatch)
-          option = detail::mismatched_option(error);
-      }
-      return detail::missing_entry(named, option);
-    };
-    const auto planned = detail::dispatch<Operator>(entries, key, problem, missing);
+    const auto planned = detail::dispatch<Operator>(
+        entries, key, problem, [&](const kernel_key& /*key*/, const status* mismatch) {
+          return detail::missing_entry(
+              named, mismatch != nullptr ? detail::mismatched_option(*mismatch) : nullptr);
+        });
     if (planned) detail::c_plan<Operator>::keep(*planned, memory);
     return planned.error();
   }

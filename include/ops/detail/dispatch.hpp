@@ -121,7 +121,8 @@ Problem with_defaults(Problem given) {
   return given;
 }
 
-// `missing(key, has_other_options)` gives the error if no entry suits.
+// `missing(key, mismatch)` gives the error if no entry suits. The second is null unless one would
+// but for its options.
 template <class Operator, class Missing,
           class Plan = typename Operator::template plan<erased_arguments>>
 [[gnu::cold]] result<Plan> dispatch(std::span<const kernel_entry<Operator>> entries, kernel_key key,
@@ -129,7 +130,7 @@ template <class Operator, class Missing,
   key.types = expand(key.types, typename Operator::signatures{});
   // Otherwise a stride that is left out would mean whatever some member happens to fix.
   const typename Operator::problem complete = with_defaults(problem);
-  result<Plan> best = missing(key, false);
+  result<Plan> best = missing(key, nullptr);
   int best_options = -1;
   for (const kernel_entry<Operator>& entry : entries) {
     if (*entry.key != key || entry.option_count <= best_options) continue;
@@ -141,7 +142,7 @@ template <class Operator, class Missing,
     } else if (!best && planned.error().code() != errc::option_mismatch) {
       best = planned;
     } else if (best.error().code() == errc::missing_kernel) {
-      best = missing(key, true);
+      best = missing(key, &planned.error());
     }
   }
   return best;
