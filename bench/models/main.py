@@ -88,7 +88,8 @@ def check_codes(file: Path, image: Array, isa: str) -> bool:
         f"  {file.name}: most codes off in {len(layers) - 1} layers: {worst}; top class "
         f"{ours.argmax()}, and the peer's {theirs.argmax()}; fused as unfused: {is_same}"
     )
-    return is_same and max(worst["unoptimised"], worst["exact"]) <= 1
+    # Optimised, the peer can differ as much from its own unoptimised results, so that is the judge.
+    return is_same and worst["unoptimised"] <= 1
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ Array = NDArray[Any]
 def session(
     model: Path | onnx.ModelProto, exact: bool = False, optimised: bool = True
 ) -> onnxruntime.InferenceSession:
-    """On one thread. Unless `exact`, its int8 products saturate where there is no VNNI."""
+    """On one thread. Without VNNI its int8 products saturate, which `exact` asks it to avoid."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
