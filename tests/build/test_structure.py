@@ -10,7 +10,9 @@ ROOT = Path(__file__).resolve().parent.parent.parent
 OPS = ROOT / "include/ops"
 INCLUDES = {
     str(file.relative_to(OPS)): re.findall(
-        r'^#\s*(?:include|define OPKILN_KERNEL_FILE)\s*[<"](.*?)[>"]', file.read_text(), re.MULTILINE
+        r'^#\s*(?:include|define OPKILN_KERNEL_FILE)\s*[<"](.*?)[>"]',
+        file.read_text(),
+        re.MULTILINE,
     )
     for file in OPS.rglob("*.*")
 }
@@ -58,7 +60,8 @@ class Structure(unittest.TestCase):
 
     def test_the_vocabulary_includes_nothing_above_it(self):
         self.assert_each_include(
-            lambda file, name: file not in VOCABULARY or name in VOCABULARY[: VOCABULARY.index(file)]
+            lambda file, name: file not in VOCABULARY
+            or name in VOCABULARY[: VOCABULARY.index(file)]
         )
 
     def test_a_backend_is_included_only_by_itself_and_by_those_that_build_on_it(self):

@@ -46,7 +46,9 @@ class Targets(unittest.TestCase):
 
     def test_the_manuals_caller_compiles(self):
         expected()
-        shown = re.findall("```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+        shown = re.findall(
+            "```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL
+        )
         ((include, body),) = shown
         (FOLDER / "shown.c").write_text(f"#include <stdio.h>\n{include}\nint main(void) {{{body}}}")
         run("cc", "-Werror", "-Ihost", "shown.c", "host/libnet.a", "-o", "shown")
