@@ -11,16 +11,16 @@
 #include <ops/elementwise.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/fused.hpp>
-#include <ops/pool.hpp>
-#include <ops/softmax.hpp>
 #include <ops/kernel_set.hpp>
 #include <ops/local.hpp>
 #include <ops/matmul.hpp>
 #include <ops/megdnn.hpp>
 #include <ops/message.hpp>
+#include <ops/pool.hpp>
 #include <ops/precompiled.hpp>
 #include <ops/relayout.hpp>
 #include <ops/rotate.hpp>
+#include <ops/softmax.hpp>
 
 #ifdef _OPENMP
 #include <ops/openmp.hpp>

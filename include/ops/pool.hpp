@@ -46,15 +46,18 @@ struct max_pool : detail::kernel<detail::max_pool_op, Dtype, Layout, Backend, Op
 
 /// Its `plan` gives a `unary_plan`.
 template <class Dtype, class Layout, class Backend, class... Options>
-struct average_pool : detail::kernel<detail::average_pool_op, Dtype, Layout, Backend, Options...> {};
+struct average_pool : detail::kernel<detail::average_pool_op, Dtype, Layout, Backend, Options...> {
+};
 
 /// One maximum per channel. Its `plan` gives a `unary_plan`.
 template <class Dtype, class Layout, class Backend, class... Options>
-struct global_max_pool : detail::kernel<detail::global_max_pool_op, Dtype, Layout, Backend, Options...> {};
+struct global_max_pool
+    : detail::kernel<detail::global_max_pool_op, Dtype, Layout, Backend, Options...> {};
 
 /// One mean per channel. Its `plan` gives a `unary_plan`.
 template <class Dtype, class Layout, class Backend, class... Options>
-struct global_average_pool : detail::kernel<detail::global_average_pool_op, Dtype, Layout, Backend, Options...> {};
+struct global_average_pool
+    : detail::kernel<detail::global_average_pool_op, Dtype, Layout, Backend, Options...> {};
 
 template <>
 struct detail::operator_of<max_pool> {
@@ -75,26 +78,36 @@ struct detail::operator_of<global_average_pool> {
 
 /// The one-call form of `max_pool`. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_max_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst, const pool_problem& problem, executor_ref on = {}) {
+OPKILN_BY_FLAGS status run_max_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
+                                    const pool_problem& problem, executor_ref on = {}) {
   return detail::run_weightless_once<max_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `average_pool`. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_average_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst, const pool_problem& problem, executor_ref on = {}) {
+OPKILN_BY_FLAGS status run_average_pool(const view<Src, Layout>& src,
+                                        const view<Dst, DstLayout>& dst,
+                                        const pool_problem& problem, executor_ref on = {}) {
   return detail::run_weightless_once<average_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `global_max_pool`. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_global_max_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst, const global_pool_problem& problem = {}, executor_ref on = {}) {
+OPKILN_BY_FLAGS status run_global_max_pool(const view<Src, Layout>& src,
+                                           const view<Dst, DstLayout>& dst,
+                                           const global_pool_problem& problem = {},
+                                           executor_ref on = {}) {
   return detail::run_weightless_once<global_max_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `global_average_pool`. The problem needs no shape.
 template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_global_average_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst, const global_pool_problem& problem = {}, executor_ref on = {}) {
-  return detail::run_weightless_once<global_average_pool<Dst, Layout, Backend>>(problem, on, src, dst);
+OPKILN_BY_FLAGS status run_global_average_pool(const view<Src, Layout>& src,
+                                               const view<Dst, DstLayout>& dst,
+                                               const global_pool_problem& problem = {},
+                                               executor_ref on = {}) {
+  return detail::run_weightless_once<global_average_pool<Dst, Layout, Backend>>(problem, on, src,
+                                                                                dst);
 }
 
 }  // namespace opkiln

@@ -3,13 +3,13 @@
 
 #include <ops/backend/cpu/bias.hpp>
 #include <ops/backend/cpu/conv1x1.hpp>
-#include <ops/backend/cpu/depthwise.hpp>
 #include <ops/backend/cpu/conv2d.hpp>
+#include <ops/backend/cpu/depthwise.hpp>
 #include <ops/backend/cpu/elementwise.hpp>
 #include <ops/backend/cpu/fully_connected.hpp>
 #include <ops/backend/cpu/fused.hpp>
 #include <ops/backend/cpu/local.hpp>
 #include <ops/backend/cpu/pool.hpp>
-#include <ops/backend/cpu/softmax.hpp>
 #include <ops/backend/cpu/relayout.hpp>
 #include <ops/backend/cpu/rotate.hpp>
+#include <ops/backend/cpu/softmax.hpp>

@@ -63,9 +63,11 @@ template <class Problem, pooling Kind>
 struct pool_operator : weightless_operator<Problem, pool_spec> {
   static constexpr pooling kind = Kind;
 
-  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(
-      const Problem& given, const Problem& fixed, const kernel_key& key, pool_spec& resolved,
-      status& error) {
+  OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr bool resolve(const Problem& given,
+                                                                             const Problem& fixed,
+                                                                             const kernel_key& key,
+                                                                             pool_spec& resolved,
+                                                                             status& error) {
     if (!resolve_input(given.input, fixed.input, key, resolved, error)) return false;
     resolved.src = given.src;
     resolved.dst = given.dst;

@@ -46,7 +46,8 @@ status run_bias_gradient(const bias_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, bias_backward_op /*operator*/, Config /*kernel*/, bias_spec& spec) {
+constexpr void prepare(target /*isa*/, bias_backward_op /*operator*/, Config /*kernel*/,
+                       bias_spec& spec) {
   spec.run = &run_bias_gradient<storage_t<typename Config::src>, storage_t<typename Config::dst>,
                                 block_of<typename Config::src_layout>>;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <limits>
-#include <type_traits>
 #include <ops/backend/cpu/move.hpp>
 #include <ops/pool.hpp>
+#include <type_traits>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/pool/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>

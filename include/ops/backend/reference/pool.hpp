@@ -30,7 +30,8 @@ status run_pool(const unary_call& call) {
       ++inputs;
     });
     if (Kind == pooling::maximum) return most;
-    const auto divisor = static_cast<float>(spec.counts_padding ? spec.window.h * spec.window.w : inputs);
+    const auto divisor =
+        static_cast<float>(spec.counts_padding ? spec.window.h * spec.window.w : inputs);
     return rounded_product(static_cast<float>(sum), spec.src.scale / spec.dst.scale / divisor);
   });
   return {};

@@ -34,7 +34,8 @@ constexpr index_t packed_size(const fused_spec& spec) {
 
 constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
   workspace_needs needs{0, spec.strip_rows == 0 ? 0 : scratch_of(spec)};
-  for (const conv_spec& stage : spec.used()) needs.shared = needs.shared + (packs ? plain_area(stage) : 0);
+  for (const conv_spec& stage : spec.used())
+    needs.shared = needs.shared + (packs ? plain_area(stage) : 0);
   return needs;
 }
 
@@ -81,7 +82,8 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
     const conv_spec& stage = spec.stages[i];
     // It is aligned, so the slack that `pack_weights` asks for goes unused.
     const std::span<std::byte> own(rest.data(), packed_size(stage) + cache_line - 1);
-    const auto packed = pack_weights(stage, header_of(stage), given[i].filter, given[i].bias, own, {});
+    const auto packed =
+        pack_weights(stage, header_of(stage), given[i].filter, given[i].bias, own, {});
     if (!packed) return packed;
     rest = rest.subspan(static_cast<std::size_t>(packed_area(stage)));
   }
@@ -139,8 +141,9 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
   for (std::size_t i = spec.first_stage; i < most_stages; ++i) {
     const conv_spec& stage = spec.stages[i];
     if (!pack_into(stage, weights[i].plain, area, {}, error)) return error;
-    memory[i] = {area, stage.reads_plain_filter ? static_cast<const std::byte*>(given[i].filter.data)
-                                                : area + table_area(stage)};
+    memory[i] = {area, stage.reads_plain_filter
+                           ? static_cast<const std::byte*>(given[i].filter.data)
+                           : area + table_area(stage)};
     area += plain_area(stage);
   }
   strip_job::launch(spec, call, memory);

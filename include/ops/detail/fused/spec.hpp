@@ -21,7 +21,9 @@ struct fused_spec {
   workspace_needs stage_workspace;
 
   [[nodiscard]] constexpr bool expands() const { return first_stage == 0; }
-  [[nodiscard]] constexpr const conv_geometry& window_geometry() const { return stages[1].geometry; }
+  [[nodiscard]] constexpr const conv_geometry& window_geometry() const {
+    return stages[1].geometry;
+  }
   [[nodiscard]] constexpr const conv_spec& last() const { return stages.back(); }
   [[nodiscard]] constexpr std::span<const conv_spec> used() const {
     return std::span(stages).subspan(first_stage);

@@ -55,7 +55,12 @@ class conv1x1_product {
   }
 
   conv1x1_product(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), size_(*call.spec), multiply_(call_, io, size_), area_(call.spec->geometry), steps_(call.src) {
+      : call_(call),
+        io_(io),
+        size_(*call.spec),
+        multiply_(call_, io, size_),
+        area_(call.spec->geometry),
+        steps_(call.src) {
     const conv_geometry& g = call.spec->geometry;
     if (call.spec->role == conv_role::forward) {
       call_.src = area_.of_input(call.src, g);

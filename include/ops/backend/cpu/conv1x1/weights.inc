@@ -38,8 +38,7 @@ struct product_shape {
   // that few panels read stay in the first.
   [[nodiscard]] constexpr index_t block_pixels(bool staged = false) const {
     constexpr index_t whole_tiles = 24;
-    const index_t block_bytes =
-        staged && panels.count <= 2 ? near_block_bytes : far_block_bytes;
+    const index_t block_bytes = staged && panels.count <= 2 ? near_block_bytes : far_block_bytes;
     // Each block reads all the weights, so many panels need more pixels to repay that.
     const index_t least = panels.count > 2 ? 3 : 1;
     return bounded(block_bytes / 4 / depth / whole_tiles, least, 16) * whole_tiles;

@@ -24,7 +24,8 @@ class chunked_conv {
       for (index_t pixels = most_block_pixels;; pixels /= 2) {
         block = block_of_at_most(g.output, pixels);
         chunk_bytes = staged_bytes<depth>(area_under(g, block), pitch);
-        if ((chunk_bytes * chunks).value() <= staged_block_bytes || pixels < 8 * spare_pixels) break;
+        if ((chunk_bytes * chunks).value() <= staged_block_bytes || pixels < 8 * spare_pixels)
+          break;
       }
       const index_t pixels = (block.h * block.w) + spare_pixels;
       corners = pixels * widest_panel<Products> * vector_bytes;

@@ -18,13 +18,16 @@ class unfolded_conv {
     constexpr block_map(const conv_spec& spec, const product_shape<Products>& size)
         : has_images_for_pixels(spec.geometry.output.h * spec.geometry.output.w == 1),
           // Halves are widened by whole vectors.
-          staged_pitch(spec.key.types.src.bits() == 16 ? round_up(size.inputs, lanes) : size.inputs),
+          staged_pitch(spec.key.types.src.bits() == 16 ? round_up(size.inputs, lanes)
+                                                       : size.inputs),
           long_pixel_bytes(4 * size.depth) {
       const conv_geometry& g = spec.geometry;
-      block = block_of_at_most(has_images_for_pixels ? shape{1, 1, 1, greater(g.output.n, 1)} : g.output,
-                               size.block_pixels(true));
+      block = block_of_at_most(
+          has_images_for_pixels ? shape{1, 1, 1, greater(g.output.n, 1)} : g.output,
+          size.block_pixels(true));
       staged = (checked(block.h * block.w) * long_pixel_bytes + sums_bytes).in_whole_cache_lines();
-      end = staged + staged_bytes<depth>(area_under(g, has_images_for_pixels ? 1 : block), staged_pitch);
+      end = staged +
+            staged_bytes<depth>(area_under(g, has_images_for_pixels ? 1 : block), staged_pitch);
     }
   };
 
@@ -47,8 +50,13 @@ class unfolded_conv {
       const auto [n, row, column, group, panel] = at;
       const index_t y = row * map_.block.h;
       const index_t x = column * map_.block.w;
-      const patch block{n, group * size_.inputs, y, x, size_.inputs,
-                        lesser(map_.block.h, size.h - y), lesser(map_.block.w, size.w - x)};
+      const patch block{n,
+                        group * size_.inputs,
+                        y,
+                        x,
+                        size_.inputs,
+                        lesser(map_.block.h, size.h - y),
+                        lesser(map_.block.w, size.w - x)};
       std::byte* const unfolded = scratch + sums_bytes;
       if (task == first || panel == 0) {
         std::byte* const staged = scratch + map_.staged.value();
@@ -58,15 +66,20 @@ class unfolded_conv {
                  unfolded + (i * map_.long_pixel_bytes));
         }
       }
-      multiply_(block,
-                {unfolded, map_.long_pixel_bytes, block.columns * map_.long_pixel_bytes, size_.depth},
-                group, size_.panels[panel], scratch);
+      multiply_(
+          block,
+          {unfolded, map_.long_pixel_bytes, block.columns * map_.long_pixel_bytes, size_.depth},
+          group, size_.panels[panel], scratch);
     }
   }
 
  private:
   unfolded_conv(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), size_(*call.spec), multiply_(call_, io, size_), map_(*call.spec, size_) {
+      : call_(call),
+        io_(io),
+        size_(*call.spec),
+        multiply_(call_, io, size_),
+        map_(*call.spec, size_) {
     if (map_.has_images_for_pixels && call.dst.size.n > 1) {
       for (tensor* each : {&call_.dst, &call_.full_bias, &call_.residual}) {
         each->size = {1, each->size.c, 1, each->size.n};

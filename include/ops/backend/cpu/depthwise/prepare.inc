@@ -79,19 +79,20 @@ constexpr void prepare_depthwise(conv_spec& spec) {
 }
 
 template <std::derived_from<target> Target, class Config>
-constexpr void prepare(Target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/, conv_spec& spec) {
+constexpr void prepare(Target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/,
+                       conv_spec& spec) {
   prepare_depthwise<Target, Config>(spec);
 }
 
 template <std::derived_from<target> Target, class Config>
 constexpr void prepare(Target /*isa*/, depthwise_backward_data_op /*operator*/, Config /*kernel*/,
-             conv_spec& spec) {
+                       conv_spec& spec) {
   prepare_depthwise<Target, Config>(spec);
 }
 
 template <class Config>
 constexpr void prepare(target /*isa*/, depthwise_backward_filter_op /*operator*/, Config /*kernel*/,
-             conv_spec& spec) {
+                       conv_spec& spec) {
   using job = depthwise_filter_gradient<storage_t<typename Config::dst>>;
   spec.workspace.per_worker = job::scratch_bytes(spec);
   spec.run_filter_gradient = &run_with_reader<job, Config>;

@@ -62,7 +62,8 @@ class elementwise_job {
         runs_together_(divide_up(elementwise_task, walk_.axes[0].extent)) {
     const auto& axes = walk_.axes;
     tasks_ = {{axes[5].extent, axes[4].extent, axes[3].extent, axes[2].extent,
-               divide_up(axes[1].extent, runs_together_), divide_up(axes[0].extent, elementwise_task)}};
+               divide_up(axes[1].extent, runs_together_),
+               divide_up(axes[0].extent, elementwise_task)}};
   }
 
   class formula {
@@ -102,7 +103,8 @@ class elementwise_job {
     const index_t period = walk_.period;
     const index_t whole = count & -lanes;
     const Src* src = reinterpret_cast<const Src*>(call_.src.data) + offset.src;
-    const Src* other = has_other ? reinterpret_cast<const Src*>(call_.other.data) + offset.other : src;
+    const Src* other =
+        has_other ? reinterpret_cast<const Src*>(call_.other.data) + offset.other : src;
     Dst* dst = reinterpret_cast<Dst*>(call_.dst.data) + offset.dst;
     for (; runs > 0; --runs, src += step.src, other += step.other, dst += step.dst) {
       floats second{};
@@ -133,7 +135,8 @@ constexpr void prepare(target /*isa*/, elementwise_operator<Problem, Combines> /
                        Config /*kernel*/, elementwise_spec& spec) {
   constexpr bool curves = [] {
     if constexpr (requires { Config::fixed.activation; }) {
-      return !Config::fixed.activation || Config::fixed.activation->function > activation::kind::clamp;
+      return !Config::fixed.activation ||
+             Config::fixed.activation->function > activation::kind::clamp;
     } else {
       return false;
     }

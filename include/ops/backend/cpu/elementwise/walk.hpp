@@ -39,7 +39,8 @@ struct element_walk {
     }};
     // In the order of the output's memory.
     for (std::size_t i = 1; i < all.size(); ++i) {
-      for (std::size_t j = i; j > 0 && all[j].dst < all[j - 1].dst; --j) std::swap(all[j], all[j - 1]);
+      for (std::size_t j = i; j > 0 && all[j].dst < all[j - 1].dst; --j)
+        std::swap(all[j], all[j - 1]);
     }
     std::size_t last = 0;
     for (const walked_axis& next : all) {
@@ -53,7 +54,8 @@ struct element_walk {
     if (next.src != inner.src * inner.extent || next.dst != inner.dst * inner.extent) return false;
     const bool is_periodic = lanes != 0 && period != 0;
     if (is_periodic || next.other != inner.other * inner.extent) {
-      if (lanes == 0 || next.other != 0 || (!is_periodic && lanes % inner.extent != 0)) return false;
+      if (lanes == 0 || next.other != 0 || (!is_periodic && lanes % inner.extent != 0))
+        return false;
       if (!is_periodic) period = inner.extent;
     }
     inner.extent *= next.extent;

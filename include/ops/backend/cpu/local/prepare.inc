@@ -18,13 +18,13 @@ constexpr void prepare(target /*isa*/, local_op /*operator*/, Config /*kernel*/,
 
 template <class Config>
 constexpr void prepare(target /*isa*/, local_backward_data_op /*operator*/, Config /*kernel*/,
-             conv_spec& spec) {
+                       conv_spec& spec) {
   prepare_local<local_data_gradient<storage_t<typename Config::weights>>, Config>(spec);
 }
 
 template <class Config>
 constexpr void prepare(target /*isa*/, local_backward_filter_op /*operator*/, Config /*kernel*/,
-             conv_spec& spec) {
+                       conv_spec& spec) {
   using job = local_filter_gradient<storage_t<typename Config::dst>>;
   spec.workspace.per_worker = job::scratch_bytes(spec);
   spec.run_filter_gradient = &run_with_reader<job, Config>;

@@ -44,7 +44,8 @@ template <int Bytes, int Block, toward Goal, int... MoreDenseWidths>
     channels.last = lesser(whole.padded_channels(), part.c + width);
   }
   if (scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
-  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1), MoreDenseWidths...>(
+  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1),
+             MoreDenseWidths...>(
       whole, whole.data + (whole.offset(part.n, 0, part.y, part.x) * Bytes), channels,
       {scratch.data, scratch.pixel * Bytes}, width, part.columns,
       {part.rows, whole.step.row * Bytes, scratch.row * Bytes});

@@ -188,7 +188,8 @@ status run_relayout(const unary_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
+constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
+                       relayout_spec& spec) {
   spec.run =
       &run_relayout<typename Config::src, typename Config::dst,
                     block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;

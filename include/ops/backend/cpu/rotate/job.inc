@@ -72,7 +72,8 @@ class rotate_job {
 };
 
 template <class Config>
-constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
+constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/,
+                       rotate_spec& spec) {
   constexpr bool quarters = Config::fixed.rotation != rotation::half;
   constexpr bool halves = Config::fixed.rotation.value_or(rotation::half) == rotation::half;
   constexpr int bytes = Config::src::info.bits / 8;
