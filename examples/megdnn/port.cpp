@@ -56,7 +56,7 @@ bool one_by_one() {
 }
 
 // Local, with mode = CONVOLUTION. The filter is (OH, OW, IC, FH, FW, OC) = (1, 2, 1, 1, 2, 1).
-bool local() {
+bool locally_connected() {
   const std::vector<float> src{1, 2, 3};
   const std::vector<float> filter{1, 10, 100, 1000};
   std::vector<float> dst(2);
@@ -81,7 +81,7 @@ bool relayout_format() {
 }
 
 // Rotate, with clockwise = false, of (N, H, W, C) = (1, 2, 3, 1).
-bool rotate() {
+bool quarter_turn() {
   const std::vector<std::uint8_t> src{1, 2, 3, 4, 5, 6};
   std::vector<std::uint8_t> dst(6);
   const ops::status done =
@@ -94,5 +94,8 @@ bool rotate() {
 }  // namespace
 
 int main() {
-  return channel_wise() && one_by_one() && local() && relayout_format() && rotate() ? 0 : 1;
+  return channel_wise() && one_by_one() && locally_connected() && relayout_format() &&
+                 quarter_turn()
+             ? 0
+             : 1;
 }

@@ -46,7 +46,7 @@ void elementwise_agrees(engine which) {
           within_roundings(types.dst, roundings));
       if (types.src != types.dst) return;
       require_success(plan->run(src.view(), others.view()..., src.view()));
-      require_same(src, got);
+      require_same(got, src);
     };
     if constexpr (requires { problem.other; }) {
       const auto [n, c, h, w] = src.shape();

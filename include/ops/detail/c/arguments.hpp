@@ -65,18 +65,15 @@ class c_arguments : public opkiln_arguments {
   }
 
   [[nodiscard]] bool all_taken() const {
-    const char* const left = !is_zero(src)              ? "src"
-                             : !is_zero(dst)            ? "dst"
-                             : packed != nullptr        ? "packed"
-                             : weights != nullptr       ? "weights"
-                             : !is_zero(full_bias)      ? "full_bias"
-                             : !is_zero(residual)       ? "residual"
-                             : !is_zero(dst_gradient)   ? "dst_gradient"
-                             : !is_zero(other)          ? "other"
-                             : gradient.data != nullptr ? "gradient"
-                                                        : nullptr;
-    return error_ && (left == nullptr || refuse(error_, errc::invalid_tensor,
-                                                "{}: this call has no use for it", left));
+    const auto is_taken = [&](bool is_empty, const char* name) {
+      return is_empty ||
+             refuse(error_, errc::invalid_tensor, "{}: this call has no use for it", name);
+    };
+    return error_ && is_taken(is_zero(src), "src") && is_taken(is_zero(dst), "dst") &&
+           is_taken(packed == nullptr, "packed") && is_taken(weights == nullptr, "weights") &&
+           is_taken(is_zero(full_bias), "full_bias") && is_taken(is_zero(residual), "residual") &&
+           is_taken(is_zero(dst_gradient), "dst_gradient") && is_taken(is_zero(other), "other") &&
+           is_taken(gradient.data == nullptr, "gradient");
   }
 
  private:
