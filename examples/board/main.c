@@ -1,10 +1,10 @@
 /* C firmware for a Cortex-M4, from a manifest. It finds the edges in a small picture.
  *
  *     opkiln build board.toml -o out --cross-file cortex-m4
- *     arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Os -Iout main.c ../firmware/mps2.S out/libboard.a
- * \
- *         -T ../firmware/mps2.ld -nostartfiles --specs=nano.specs -Wl,--gc-sections,-z,noexecstack
- * \ -o board.elf qemu-system-arm -M mps2-an386 -nographic -semihosting -kernel board.elf
+ *     arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Os -Iout -o board.elf \
+ *         main.c ../firmware/mps2.S out/libboard.a -T ../firmware/mps2.ld \
+ *         -nostartfiles --specs=nano.specs -Wl,--gc-sections,-z,noexecstack
+ *     qemu-system-arm -M mps2-an386 -nographic -semihosting -kernel board.elf
  */
 #include "board.h"
 
