@@ -17,17 +17,17 @@ FIRMWARE = ROOT / "examples/firmware"
 @functools.cache
 def model():
     d = Drawing()
-    x = d.Relu(d.conv(d.input("image", [1, 3, 48, 48]), 3, 8, 3, strides=[2, 2]))
+    x = d.Relu(d.conv(d.input("image", [1, 3, 64, 64]), 3, 8, 3, strides=[2, 2]))
     wide = d.Relu(d.conv(d.Relu(d.conv(x, 8, 32)), 32, 32, 3, group=32))
     x = d.Flatten(d.AveragePool(d.Add(x, d.conv(wide, 32, 8)), kernel_shape=[8, 8], strides=[8, 8]))
-    file = d.save("board", d.Gemm(x, d.noise(40, 72), transB=1))
-    return quantized(file, d.noise(1, 3, 48, 48), "net", per_channel=True)
+    file = d.save("board", d.Gemm(x, d.noise(40, 128), transB=1))
+    return quantized(file, d.noise(1, 3, 64, 64), "net", per_channel=True)
 
 
 @functools.cache
 def expected():
     run(*OPKILN, "compile", model(), "-o", "host", "--workers", 3, *QUICK)
-    pattern = np.float32((np.arange(3 * 48 * 48) * 37 % 101 - 50) / 32).reshape(1, 3, 48, 48)
+    pattern = np.float32((np.arange(3 * 64 * 64) * 37 % 101 - 50) / 32).reshape(1, 3, 64, 64)
     (output,) = CompiledModel(FOLDER / "host")(pattern)
     assert len(np.unique(output)) > 20
     return f"{functools.reduce(lambda a, b: (a * 31 + b) % 2**32, output.tobytes(), 0):08x}\n"
@@ -81,7 +81,7 @@ class Targets(unittest.TestCase):
         report = run(*OPKILN, "compile", model(), "-o", "board", "--cross-file", "cortex-m4")
         self.assertRegex(report, r" 0 bytes +packed copies")
         self.assertIn("ops::inverted_residual<", (FOLDER / "board/net.cpp").read_text())
-        script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "256K").replace(" 8K", " 128K")
+        script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "256K").replace(" 8K", " 256K")
         (FOLDER / "board/board.ld").write_text(script)
         flags = "-mcpu=cortex-m4 -mthumb -nostartfiles --specs=nano.specs"
         sources = [
