@@ -73,11 +73,10 @@ struct pool_operator : weightless_operator<Problem, pool_spec> {
     resolved.dst = given.dst;
     if constexpr (requires { given.window; }) {
       resolved.counts_padding = given.counts_padding;
-      if (!resolve_pool_window(
-              {.window = given.window, .stride = given.stride, .pad = given.padding},
-              {.window = fixed.window, .stride = fixed.stride}, resolved, error)) {
-        return false;
-      }
+      const conv_request wanted{
+          .window = given.window, .stride = given.stride, .pad = given.padding};
+      const conv_request by_type{.window = fixed.window, .stride = fixed.stride};
+      if (!resolve_pool_window(wanted, by_type, resolved, error)) return false;
     } else {
       resolved.window = {resolved.input.h, resolved.input.w};
       resolved.output.h = resolved.output.w = 1;

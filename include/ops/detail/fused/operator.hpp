@@ -107,53 +107,58 @@ struct fused_operator {
     auto& [expand, depthwise, project] = resolved.stages;
     shape input = given.input;
     if (!settle_input(input, fixed.input, error)) return false;
-    const quantization fixed_codes{.rounding = fixed.quantization.rounding};
+    // The stages' problems have names, because nvcc fails on designated lists as arguments.
+    conv1x1_problem fixed_pointwise;
+    fixed_pointwise.quantization.rounding = fixed.quantization.rounding;
     quantization codes{.dst = given.quantization.src, .rounding = given.quantization.rounding};
     const auto then = [&](const auto& stage) {
-      return codes = {.src = codes.dst,
-                      .filter = stage.filter,
-                      .dst = stage.dst,
-                      .rounding = codes.rounding};
+      codes.src = codes.dst;
+      codes.filter = stage.filter;
+      codes.dst = stage.dst;
+      return codes;
     };
     if constexpr (requires { given.expand; }) {
       if (given.expanded < 1) {
         return refuse(error, errc::invalid_problem, "{}: it is {}, but must be at least 1",
                       "expanded", given.expanded);
       }
+      const conv1x1_problem first{.input = input,
+                                  .outputs = given.expanded,
+                                  .activation = given.expand.activation,
+                                  .quantization = then(given.expand)};
       if (!check_inner_codes("expand.dst", given.expand.dst, key.types.dst, error) ||
-          !conv1x1_op::resolve({.input = input,
-                                .outputs = given.expanded,
-                                .activation = given.expand.activation,
-                                .quantization = then(given.expand)},
-                               {.quantization = fixed_codes}, key, expand, error)) {
+          !conv1x1_op::resolve(first, fixed_pointwise, key, expand, error)) {
         return false;
       }
       input = expand.geometry.output;
     } else {
       resolved.first_stage = 1;
     }
-    quantization last = given.quantization;
-    last.src = given.depthwise.dst;
-    return check_inner_codes("depthwise.dst", given.depthwise.dst, key.types.dst, error) &&
-           depthwise_op::resolve({.input = input,
-                                  .window = given.window,
-                                  .stride = given.stride,
-                                  .padding = given.padding,
-                                  .dilation = given.dilation,
-                                  .activation = given.depthwise.activation,
-                                  .quantization = then(given.depthwise)},
-                                 {.window = fixed.window,
-                                  .stride = fixed.stride,
-                                  .dilation = fixed.dilation,
-                                  .quantization = fixed_codes},
-                                 key, depthwise, error) &&
-           check_strip_padding(depthwise.geometry, error) &&
-           conv1x1_op::resolve({.input = depthwise.geometry.output,
-                                .outputs = given.outputs,
-                                .activation = given.activation,
-                                .quantization = last},
-                               {.activation = fixed.activation, .quantization = fixed_codes}, key,
-                               project, error);
+
+    const depthwise_problem middle{.input = input,
+                                   .window = given.window,
+                                   .stride = given.stride,
+                                   .padding = given.padding,
+                                   .dilation = given.dilation,
+                                   .activation = given.depthwise.activation,
+                                   .quantization = then(given.depthwise)};
+    const depthwise_problem fixed_middle{.window = fixed.window,
+                                         .stride = fixed.stride,
+                                         .dilation = fixed.dilation,
+                                         .quantization = fixed_pointwise.quantization};
+    if (!check_inner_codes("depthwise.dst", given.depthwise.dst, key.types.dst, error) ||
+        !depthwise_op::resolve(middle, fixed_middle, key, depthwise, error) ||
+        !check_strip_padding(depthwise.geometry, error)) {
+      return false;
+    }
+
+    conv1x1_problem last{.input = depthwise.geometry.output,
+                         .outputs = given.outputs,
+                         .activation = given.activation,
+                         .quantization = given.quantization};
+    last.quantization.src = given.depthwise.dst;
+    fixed_pointwise.activation = fixed.activation;
+    return conv1x1_op::resolve(last, fixed_pointwise, key, project, error);
   }
 
   template <class Config>
