@@ -11,6 +11,7 @@ from .graph import IDENTITY, Activation, Layer, Quantizer, Stage, Tensor
 TAGS = {Activation("clamp", 0): "relu", Activation("clamp", 0, 6): "relu6"}
 WINDOWED = {"conv2d", "depthwise", "separable", "inverted_residual", "max_pool", "average_pool"}
 ACTIVATED = {"activate", "add", "multiply"}
+STAGE_NAMES = ["expand", "depthwise", "project"]
 
 
 def times(sizes: Iterable[int]) -> str:
@@ -106,7 +107,7 @@ def problem_of(layer: Layer) -> str:
         fields["multiplier"] = channels // source.shape[1]
     if window.counts_padding:
         fields["counts_padding"] = "true"
-    for name, stage in zip(["expand", "depthwise"][3 - len(stages) :], stages, strict=False):
+    for name, stage in zip(STAGE_NAMES[-len(stages) : -1], stages, strict=False):
         fields[name] = designated(
             {
                 "activation": activation_value(stage.activation),

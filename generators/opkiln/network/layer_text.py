@@ -8,12 +8,11 @@ import numpy as np
 from ..refusal import quoted
 from .arena import Arena
 from .graph import BLOCKS, Array, Layer, Network, Stage, Tensor
-from .kernels import braced, kernel_of, problem_of
+from .kernels import STAGE_NAMES, braced, kernel_of, problem_of
 from .weights_file import WeightsFile
 
 C_TYPES = {"float32": "float", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t"}
 WIDTH = 100
-STAGE_NAMES = ["expand", "depthwise", "project"]
 
 
 def as_comment(name: str) -> str:
