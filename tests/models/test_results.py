@@ -121,14 +121,14 @@ class Floats(unittest.TestCase):
 
 
 class Codes(unittest.TestCase):
-    def assert_layers_agree(self, file, image):
+    def assert_layers_agree(self, file, image, layers=16):
         exposed = oracle.with_every_layer(file)
         onnx.save(exposed, FOLDER / f"each_{file.name}")
         ours = compiled(FOLDER / f"each_{file.name}")(image)
         differences = oracle.differences_by_layer(exposed, [image], ours, optimised=False)
-        self.assertGreater(len(differences), 15)
+        self.assertGreaterEqual(len(differences), layers)
         self.assertLessEqual(max(differences.values()), 1, differences)
-        self.assertGreater(len(np.unique(ours[5])), 50)
+        self.assertGreater(len(np.unique(ours[layers // 3])), 50)
         return ours[-1]
 
     def test_the_quantizers_defaults_and_fusion_changes_no_bit(self):
@@ -159,3 +159,18 @@ class Codes(unittest.TestCase):
         self.assert_layers_agree(
             quantized(file, image, "uneven", extra_options=extra, **options), image
         )
+
+    def test_dead_channels_whose_bias_fills_32_bits_stay_on_codes(self):
+        d = Drawing()
+        alive = np.where(np.arange(16) % 3 == 0, 1e-9, 1).astype(np.float32).reshape(-1, 1, 1, 1)
+        x = d.input("image", [1, 200, 6, 6])
+        # Weights of one sign reach the longest sums.
+        x = d.Conv(x, np.abs(d.noise(16, 200, 1, 1, scale=0.01)) * alive, d.noise(16))
+        x = d.Conv(x, d.noise(16, 1, 3, 3, scale=0.3) * alive, d.noise(16), group=16, pads=[1] * 4)
+        image = np.ones((1, 200, 6, 6), np.float32) * d.noise(6, 6)
+        file = quantized(d.save("alive", x), image, "dead", per_channel=True)
+        biases = [onnx.numpy_helper.to_array(x) for x in onnx.load(file).graph.initializer]
+        self.assertGreater(max(np.abs(x).max() for x in biases if x.dtype == np.int32), 2**31 - 1e6)
+        dtypes = {entry["op"]: entry["dtype"] for entry in entries_of(file)}
+        self.assertEqual((dtypes["conv1x1"], dtypes["depthwise"]), ("qs8", "qs8"))
+        self.assert_layers_agree(file, image, layers=3)

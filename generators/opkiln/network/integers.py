@@ -61,12 +61,35 @@ def sum_scales(stage: Stage, source: Tensor) -> Array | None:
     return products if np.all((products > 0) & np.isfinite(products)) else None
 
 
-def bias_codes(stage: Stage, scales: Array) -> Array | None:
-    """None if they would leave the sums no room."""
-    bias = np.zeros_like(scales) if stage.bias is None else stage.bias
-    codes: Array = np.rint(bias.astype(np.float64) / scales)
-    longest_sum = 255 * 128 * stage.filter.values[0].size
-    return codes.astype(np.int32) if np.all(np.abs(codes) + longest_sum < 2**31) else None
+def longest_sums(stage: Stage) -> Array:
+    """For each output, in units of the sum's scale and without the bias."""
+    assert stage.filter.codes is not None
+    sums: Array = 255 * np.abs(stage.filter.codes.astype(np.int64)).sum(axis=(1, 2, 3))
+    return sums
+
+
+def with_bias_codes(stage: Stage, scales: Array, output: Quantizer) -> Stage | None:
+    """None if the sums could overflow.
+
+    A trained network has dead channels, whose weights are so tiny that the bias fills all 32 bits.
+    Those get a coarser scale, provided that it cannot move a result by a quarter of a code.
+    """
+    given = stage.filter
+    assert given.codes is not None and given.scales is not None
+    bias = np.zeros(scales.shape) if stage.bias is None else stage.bias.astype(np.float64) / scales
+    terms = given.codes[0].size
+    # Rounding can add half a unit to each weight, and to the bias.
+    room = 2**31 - 128 * (terms + 1)
+    if room <= 0 or not np.all(np.isfinite(bias)):
+        return None
+    coarser = np.exp2(np.ceil(np.log2(np.maximum((np.abs(bias) + longest_sums(stage)) / room, 1))))
+    if np.any((coarser > 1) & (128 * terms * coarser * scales > output.scale / 4)):
+        return None
+    if np.any(coarser > 1):
+        each = coarser.reshape(-1, 1, 1, 1)
+        codes = np.rint(given.codes / each).astype(given.codes.dtype)
+        given = replace(given, codes=codes, scales=(given.scales * each).astype(np.float32))
+    return Stage(given, None if stage.bias is None else np.rint(bias / coarser).astype(np.int32))
 
 
 def requantize(network: Network, layer: Layer) -> None:
@@ -88,9 +111,10 @@ def run_on_codes(network: Network, last: Layer) -> None:
     if layer.stages:
         (stage,) = layer.stages
         scales = sum_scales(stage, inputs[0])
-        if scales is None or (bias := bias_codes(stage, scales)) is None:
+        assert last.output.quantizer
+        if scales is None or not (coded := with_bias_codes(stage, scales, last.output.quantizer)):
             return
-        layer.stages = [replace(stage, bias=None if stage.bias is None else bias)]
+        layer.stages = [coded]
     layer.inputs = inputs
     if "max" in layer.op and inputs[0].quantizer != last.output.quantizer:
         layer.output = like(inputs[0], layer.output)
@@ -103,11 +127,7 @@ def read_codes(network: Network, layer: Layer) -> None:
     """A convolution whose results stay floats."""
     codes = codes_behind(network, layer.inputs[0]) if layer.op in CONVOLUTIONS else None
     scales = sum_scales(layer.stages[0], codes) if codes and not codes.constant else None
-    if (
-        codes
-        and scales is not None
-        and bias_codes(Stage(layer.stages[0].filter), scales) is not None
-    ):
+    if codes and scales is not None and np.all(longest_sums(layer.stages[0]) < 2**31):
         layer.inputs[0] = codes
 
 
