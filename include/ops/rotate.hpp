@@ -64,8 +64,7 @@ struct rotate_op {
                                                 const kernel_key& key, spec& resolved,
                                                 status& error) {
     if (!settle_input(given.input, fixed.input, error)) return false;
-    if (!settle(given.rotation, fixed.rotation))
-      return refuse(error, errc::option_mismatch, "rotation: the kernel's type fixes another");
+    if (!settle(given.rotation, fixed.rotation)) return refuse_option(error, "rotation");
     resolved.rotation = given.rotation.value_or(rotation::clockwise);
     if (resolved.rotation > rotation::half)
       return refuse(error, errc::invalid_problem, "rotation: it is unknown");

@@ -4,6 +4,7 @@ import configparser
 import platform
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..build import Project, build_project, find_cross_file
@@ -35,13 +36,17 @@ class Target:
     layout: str | None  # Of the convolutions, if the user chose it.
     fuses: bool
 
-    def host_machine(self, key: str) -> str | None:
+    @cached_property
+    def cross_settings(self) -> configparser.ConfigParser:
         found = configparser.ConfigParser(interpolation=None, strict=False)
         try:
             found.read([find_cross_file(each) for each in self.cross_files], "utf-8")
         except (configparser.Error, UnicodeError) as fault:
             raise Refusal(f"a cross file cannot be read: {fault}") from None
-        value = found.get("host_machine", key, fallback=None)
+        return found
+
+    def host_machine(self, key: str) -> str | None:
+        value = self.cross_settings.get("host_machine", key, fallback=None)
         return value and value.strip("'")
 
     @property

@@ -95,7 +95,7 @@ class OPKILN_BY_FLAGS c_interface {
     const auto planned = detail::dispatch<Operator>(
         entries, key, problem, [&](const kernel_key& /*key*/, const status* mismatch) {
           return detail::missing_entry(
-              named, mismatch != nullptr ? detail::mismatched_option(*mismatch) : nullptr);
+              named, mismatch != nullptr ? mismatch->argument_at(0).name : nullptr);
         });
     if (planned) detail::c_plan<Operator>::keep(*planned, memory);
     return planned.error();

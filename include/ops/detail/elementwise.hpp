@@ -40,8 +40,7 @@ constexpr bool settle_activation(std::optional<activation> wanted,
                                  const std::optional<activation>& fixed, elementwise_spec& spec,
                                  status& error) {
   using kind = activation::kind;
-  if (!settle(wanted, fixed))
-    return refuse(error, errc::option_mismatch, "activation: the kernel's type fixes another");
+  if (!settle(wanted, fixed)) return refuse_option(error, "activation");
   if (!wanted) return true;
   const kind function = wanted->function;
   spec.activation = function == kind::clamp ? *wanted : activation{function};

@@ -284,11 +284,18 @@ constexpr bool settle(Field& value, const Field& fixed) {
   return true;
 }
 
+// Every `option_mismatch` has its field's name as the first argument, where the C interface finds
+// it.
+OPKILN_BY_FLAGS [[gnu::always_inline]] constexpr bool refuse_option(status& error,
+                                                                    const char* field) {
+  return refuse(error, errc::option_mismatch, "{}: the kernel's type fixes another", field);
+}
+
 OPKILN_BY_FLAGS constexpr bool settle_input(shape& input, const shape& fixed, status& error) {
   if (fixed.n == 0) return true;
   if (input == shape{}) input = fixed;
   return input == fixed || refuse(error, errc::option_mismatch,
-                                  "input: the kernel's type fixes its shape at {}x{}x{}x{}",
+                                  "{}: the kernel's type fixes its shape at {}x{}x{}x{}", "input",
                                   fixed.n, fixed.c, fixed.h, fixed.w);
 }
 

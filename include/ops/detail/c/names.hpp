@@ -76,12 +76,4 @@ inline status missing_entry(const opkiln_kernel& named, const char* option) {
        option != nullptr ? option : "", named.op, named.dtype, named.layout, named.backend}};
 }
 
-// The field that an `option_mismatch` is about. Its text starts with that, or with a place for it.
-inline const char* mismatched_option(const status& mismatch) {
-  for (const char* const field : {"input", "activation", "rotation"}) {
-    if (mismatch.text()[0] == field[0]) return field;
-  }
-  return mismatch.argument_at(0).name;
-}
-
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

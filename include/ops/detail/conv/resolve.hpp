@@ -64,8 +64,7 @@ constexpr bool settle_options(conv_request& request, const conv_request& fixed, 
       !settle(request.activation, fixed.activation)                         ? "activation"
       : !settle(request.quantization.rounding, fixed.quantization.rounding) ? "rounding"
                                                                             : nullptr;
-  if (differing == nullptr) return true;
-  return refuse(error, errc::option_mismatch, "{}: the kernel's type fixes another", differing);
+  return differing == nullptr || refuse_option(error, differing);
 }
 
 constexpr bool resolve_channels(const conv_request& request, conv_geometry& geometry,

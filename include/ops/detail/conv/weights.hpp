@@ -198,26 +198,30 @@ constexpr index_t packed_size(const conv_spec& spec) {
   return true;
 }
 
+// The packed weights start at the storage's first whole cache line.
+inline bool check_storage(std::span<std::byte> storage, index_t packed_bytes, status& error) {
+  const index_t needed = packed_bytes + cache_line - 1;
+  return storage.size() >= static_cast<std::size_t>(needed) ||
+         refuse(error, errc::short_buffer,
+                "storage: it has {} bytes, but the packed weights need {}", storage.size(), needed);
+}
+
 [[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_weights(
     const conv_spec& spec, const packed_header& header, const any_const_filter& filter,
     const any_const_bias& bias, std::span<std::byte> storage, stream_ref stream) {
   const index_t size = packed_size(spec);
-  const index_t needed = size + cache_line - 1;
   std::byte* const first = align_to_cache_line(storage.data());
   checked_weights weights;
   status error;
-  const bool packed =
-      check_weights(spec, filter, bias, weights, error) &&
-      (storage.size() >= static_cast<std::size_t>(needed) ||
-       refuse(error, errc::short_buffer, "storage: it has {} bytes, but the packed weights need {}",
-              storage.size(), needed)) &&
-      check_disjoint(1,
-                     {{"storage", byte_range{first, size}},
-                      {"filter", weights.filter},
-                      {"bias", weights.bias},
-                      {"scales", weights.scales}},
-                     error) &&
-      pack_into(spec, weights.plain, first + cache_line, stream, error);
+  const bool packed = check_weights(spec, filter, bias, weights, error) &&
+                      check_storage(storage, size, error) &&
+                      check_disjoint(1,
+                                     {{"storage", byte_range{first, size}},
+                                      {"filter", weights.filter},
+                                      {"bias", weights.bias},
+                                      {"scales", weights.scales}},
+                                     error) &&
+                      pack_into(spec, weights.plain, first + cache_line, stream, error);
   if (packed && spec.reads_plain_filter) {
     error = copy_bytes(spec.device, first + cache_line + table_area(spec), filter.data,
                        weights.filter.bytes, stream);

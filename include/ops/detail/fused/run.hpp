@@ -65,15 +65,10 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
 [[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_stages(
     const fused_spec& spec, const fused_operands& given, std::span<std::byte> storage) {
   const index_t size = packed_size(spec);
-  const index_t needed = size + cache_line - 1;
   std::byte* const first = align_to_cache_line(storage.data());
   std::array<checked_weights, most_stages> weights;
   status error;
-  if (!check_planned(spec.strip_rows != 0, error) ||
-      (std::ssize(storage) < needed &&
-       !refuse(error, errc::short_buffer,
-               "storage: it has {} bytes, but the packed weights need {}", storage.size(),
-               needed)) ||
+  if (!check_planned(spec.strip_rows != 0, error) || !check_storage(storage, size, error) ||
       !check_operands(spec, given, {"storage", byte_range{first, size}}, weights, error)) {
     return error;
   }
