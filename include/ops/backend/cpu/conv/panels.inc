@@ -5,6 +5,9 @@ template <class Products>
 inline constexpr int widest_panel = registers >= 32             ? 4
                                     : Products::temporaries > 0 ? 2
                                                                 : 3;
+// Over windows, floats too need a spare register: without one, GCC keeps a sum on the stack.
+template <class Products>
+inline constexpr int widest_window_panel = registers >= 32 ? widest_panel<Products> : 2;
 
 // Panels differ by one vector at most, and the last is among the widest.
 struct panel_split {

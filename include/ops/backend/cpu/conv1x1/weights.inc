@@ -23,7 +23,8 @@ struct product_shape {
                                        : round_up(inputs, turn_words<Products> * Products::depth)),
         chunk(chunk_words == 0 ? inputs : chunk_words * Products::depth),
         depth(divide_up(padded_inputs * spec.geometry.taps(), Products::depth)),
-        panels(outputs, widest_panel<Products>) {}
+        panels(outputs, chunk_words == 0 ? widest_panel<Products> : widest_window_panel<Products>) {
+  }
 
   [[nodiscard]] constexpr index_t chunk_from(index_t channel) const {
     return lesser(chunk, padded_inputs - channel);

@@ -28,7 +28,7 @@ class chunked_conv {
           break;
       }
       const index_t pixels = (block.h * block.w) + spare_pixels;
-      corners = pixels * widest_panel<Products> * vector_bytes;
+      corners = pixels * widest_window_panel<Products> * vector_bytes;
       places = corners + (pixels * table_entry);
       staged = (places + checked(size.depth / turn) * table_entry).in_whole_cache_lines();
       end = staged + chunk_bytes * chunks;

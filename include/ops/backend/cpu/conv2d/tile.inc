@@ -49,7 +49,7 @@ template <class Products, int Width, int Height>
 // Sums grow in place, so tiles may not overlap. They take up to this many pixels too many instead.
 inline constexpr index_t spare_pixels = tile_pixels(1);
 
-template <class Products, int Width = widest_panel<Products>>
+template <class Products, int Width = widest_window_panel<Products>>
 inline void add_pass(window_pass job, index_t width, index_t pixels) {
   if constexpr (Width > 1) {
     if (width < Width) return add_pass<Products, Width - 1>(job, width, pixels);
