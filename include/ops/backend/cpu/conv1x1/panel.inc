@@ -37,7 +37,7 @@ inline bool has_long_lines(const tensor& whole, size2 block) {
 template <class Products, class Config>
 inline constexpr bool has_extra_store = (std::is_same_v<typename Config::src, f32> &&
                                          Config::dst_layout::info.block == 4 && pieces > 1) ||
-                                        (Products::depth == 4 && Config::dst::info.bits == 8);
+                                        (Config::dst::info.bits == 8 && !is_fallback);
 
 // Scratch for the sums that tiles do not finish themselves.
 inline constexpr index_t sums_bytes = finish_capacity * 4;
@@ -107,7 +107,8 @@ class panel_product {
         return false;
       job.bounds = tile_clamp(call_.spec->activation);
       // Short sums have no time to spare for it.
-      job.fetches_outputs = dst.bytes > distant_bytes && size_.depth >= 32 && !has_planar_pieces;
+      job.fetches_outputs =
+          dst.bytes > fetched_output_bytes && size_.depth >= 32 && !has_planar_pieces;
     } else {
       if (!requantize_.only_saturates()) return false;
       // Blocks are written four pixels at a time, and the shortest tiles have fewer.

@@ -11,9 +11,13 @@ inline constexpr index_t long_row = 20;
 // A block of inputs that stays in the first cache, and one that stays in the second.
 inline constexpr index_t near_block_bytes = 16384;
 inline constexpr index_t far_block_bytes = 131072;
-// Tiles fetch inputs this early, and outputs too if their tensor is larger than a second cache.
+// Tiles fetch inputs and outputs this early, if their tensors are this large. Smaller ones are in
+// the second cache, and on Zen fetching them would only push the weights out of the first.
 inline constexpr index_t pixels_ahead = 12;
-inline constexpr index_t distant_bytes = 2 << 20;
+inline constexpr index_t fetched_input_bytes = 1 << 19;
+inline constexpr index_t fetched_output_bytes = 2 << 20;
+// For a lone pixel's weights. It helps Skylake-SP, and slows Zen 3 by a quarter.
+inline constexpr bool fetches_pages = lanes == 16;
 inline constexpr index_t compact_task_pixels = 48;  // Under -Os.
 
 // A tile in NCHW: outputs by vectors of pixels.

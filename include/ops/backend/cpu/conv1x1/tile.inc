@@ -15,9 +15,9 @@ class block_steps {
  public:
   explicit block_steps(const tensor& whole)
       : count_(whole.channels_last ? 8 : bounded(whole.block() / 2, 1, 8)) {
+    const index_t pixel = whole.bytes > fetched_input_bytes ? 4 * whole.step.pixel : 0;
     for (index_t i = 0; i < count_; ++i) {
-      steps_[i] = {8, &steps_[(i + 1) & (count_ - 1)],
-                   4 * whole.step.pixel * (pixels_ahead + (i * 8 / count_))};
+      steps_[i] = {8, &steps_[(i + 1) & (count_ - 1)], pixel * (pixels_ahead + (i * 8 / count_))};
     }
     if (!whole.channels_last) steps_[count_ - 1].bytes += 4 * (whole.step.plane - whole.block());
   }
@@ -187,7 +187,18 @@ template <int Width, int Count>
   }
   const index_t out_step = job.out_step;
   std::byte* out = job.out;
-  if (const index_t count = job.pixel_codes; count != 0 || height < 4) {
+  const index_t count = job.pixel_codes;
+  if (Width == 2 && count == Width * lanes) {
+    // Two pixels fill a vector.
+#pragma GCC unroll 4
+    for (int i = 0; i < height; i += 2) {
+      const auto& next = rounded[lesser(i + 1, height - 1)];
+      const words codes =
+          requantize.saturated({rounded[i][0], rounded[i][1 % Width], next[0], next[1 % Width]});
+      store_sides(out, i + 1 < height ? out + out_step : out, pieces_to_pixels(codes));
+      out = opaque(out + (2 * out_step));
+    }
+  } else if (count != 0 || height < 4) {
 #pragma GCC unroll 8
     for (const auto& pixel : rounded) {
       const words codes =
@@ -285,7 +296,8 @@ template <class Products, bool ExtraStore, int Width, int Height>
     fetch_weights.start_tile();
     for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
       add_turn<Products, Width, turn>(sums, others, pixels, weights);
-      Height == 1 && !is_fallback ? fetch_pages_ahead(weights) : fetch_weights();
+      if constexpr (Height > 1) fetch_weights();
+      if constexpr (Height == 1 && fetches_pages) fetch_pages_ahead(weights);
       if constexpr (Products::depth == 1 && Height > 1 && Width > 1 && !is_fallback)
         __builtin_prefetch(pixels.first[0] + pixels.offset + step->ahead, 0, 2);
       if constexpr (Width > 1) pin_each(sums);
