@@ -33,7 +33,7 @@ void check_layers(engine which, family kind, role pass, int cases,
 
 void pick_depthwise(conv_problem& p) {
   const index_t window = pick_from(std::array{3, 3, 3, 3, 5, 7, 2, 4, 9});
-  const auto pad = [window] { return one_in(6) ? (window - 1) / 4 : window / 2; };
+  const auto pad = [window] { return one_in(6) ? pick(0, window) : window / 2; };
   p.window = window;
   p.stride = pick(1, 2);
   p.padding = {pad(), pad(), pad(), pad()};

@@ -16,7 +16,9 @@
 #include <ops/backend/cpu/depthwise/word_rows.inc>
 #include <ops/backend/cpu/depthwise/code_tile.inc>
 #include <ops/backend/cpu/depthwise/code_pixels.inc>
+#include <ops/backend/cpu/depthwise/rolled_rows.inc>
 #include <ops/backend/cpu/depthwise/quad_rolling.inc>
+#include <ops/backend/cpu/depthwise/pair_rolling.inc>
 #include <ops/backend/cpu/depthwise/direct_codes.inc>
 #include <ops/backend/cpu/depthwise/staged.inc>
 #include <ops/backend/cpu/depthwise/gradient_3x3.inc>

@@ -1,22 +1,21 @@
-// Depthwise in 8-bit codes without scratch: the usual 3x3 windows, where there are products of
-// quads.
+// Depthwise in 8-bit codes without scratch: the usual 3x3 windows.
 
 // `Stride` is 0 unless the kernel's type fixes it.
-template <class Products, int Block, int Stride>
+template <class Products, class Code, int Block, int Stride>
 class direct_codes {
+  static constexpr bool has_quads = Products::depth == 4;
+
  public:
+  static constexpr bool takes_layout = has_quads
+                                           ? Block == all_channels || Block == 4 || Block == lanes
+                                           : Block == all_channels && !is_fallback;
+
   // The leading channels that it can take: whole vectors, or none.
   static index_t channels_of(const conv_call& call) {
     const conv_geometry& g = call.spec->geometry;
-    const padding& pad = g.pad;
-    const bool suits_row = g.stride == 1
-                               ? pad.left == 1 && pad.right == 1
-                               : g.stride == 2 && g.input.w >= 8 && pad.left <= 1 && pad.right <= 1;
-    const bool is_dense =
-        Block == all_channels || (call.src.step.pixel == Block && call.dst.step.pixel == Block);
-    if (g.window != 3 || g.dilation != 1 || g.group_outputs() != 1 || !suits_row || pad.top > 1 ||
-        pad.bottom > 1 || g.output.w < 4 || !is_dense || has_addends(call) ||
-        !byte_requantizer::suits(*call.spec)) {
+    if (g.window != 3 || g.dilation != 1 || (g.stride != 1 && g.stride != 2) ||
+        g.group_outputs() != 1 || has_addends(call) || !byte_requantizer::suits(*call.spec) ||
+        !(has_quads ? suits_quads(call) : g.output.c >= 2 * lanes)) {
       return 0;
     }
     return lesser(call.dst.padded_channels() / lanes * lanes, g.output.c);
@@ -39,13 +38,13 @@ class direct_codes {
       const patch part{
           n,     c, y, 0, lesser(bundle_channels_, channels_ - c), lesser(band_rows_, size.h - y),
           size.w};
-      const quad_rows rows{call_.src.at<std::byte>(n, c, 0, 0),
-                           call_.dst.at<std::byte>(n, c, 0, 0),
-                           call_.filter + (c / lanes * 6 * vector_bytes),
-                           table.starts() + c,
-                           table.multipliers() + c,
-                           divide_up(part.channels, lanes),
-                           {y, y + part.rows}};
+      const rolled_rows rows{call_.src.at<std::byte>(n, c, 0, 0),
+                             call_.dst.at<std::byte>(n, c, 0, 0),
+                             call_.filter + (c / lanes * rolled_weight_bytes<Products>),
+                             table.starts() + c,
+                             table.multipliers() + c,
+                             divide_up(part.channels, lanes),
+                             {y, y + part.rows}};
       roll<1>(rows);
       roll<2>(rows);
       clear_padding_lanes(call_.dst, part,
@@ -54,11 +53,21 @@ class direct_codes {
   }
 
  private:
+  static bool suits_quads(const conv_call& call) {
+    const conv_geometry& g = call.spec->geometry;
+    const padding& pad = g.pad;
+    const bool suits_row = g.stride == 1 ? pad.left == 1 && pad.right == 1
+                                         : g.input.w >= 8 && pad.left <= 1 && pad.right <= 1;
+    const bool is_dense =
+        Block == all_channels || (call.src.step.pixel == Block && call.dst.step.pixel == Block);
+    return suits_row && is_dense && pad.top <= 1 && pad.bottom <= 1 && g.output.w >= 4;
+  }
+
   direct_codes(const conv_call& call, index_t channels)
       : requantize_(call), call_(call), channels_(channels) {
     const shape& size = call.dst.size;
     // Memory is gone through in its own order.
-    const bool planes_next = call.src.step.plane < call.src.step.row;
+    const bool planes_next = Block == all_channels || call.src.step.plane < call.src.step.row;
     const index_t row_bytes =
         planes_next ? call.src.step.row * call.spec->geometry.stride.h * 2 : size.w * lanes;
     band_rows_ = round_up(even_share(size.h, greater(task_codes / row_bytes, 4)), 2);
@@ -79,10 +88,15 @@ class direct_codes {
   }
 
   template <int Each>
-  void roll(const quad_rows& rows) const {
+  void roll(const rolled_rows& rows) const {
     if constexpr (Stride == 0 || Stride == Each) {
       if (call_.spec->geometry.stride.w != Each) return;
-      roll_quads<Products, Each>(call_, requantize_, four_of(call_.src), four_of(call_.dst), rows);
+      if constexpr (has_quads) {
+        roll_quads<Products, Each>(call_, requantize_, four_of(call_.src), four_of(call_.dst),
+                                   rows);
+      } else {
+        roll_pairs<Products, Code, Each>(call_, requantize_, rows);
+      }
     }
   }
 

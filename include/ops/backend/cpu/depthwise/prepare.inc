@@ -28,9 +28,10 @@ status run_codes(const conv_call& call) {
     if (pixelwise_codes<Products>::suits(call)) return pixelwise_codes<Products>::launch(call);
   }
   index_t done = 0;
-  if constexpr (Products::depth == 4 && (block == all_channels || block == 4 || block == lanes) &&
-                (!Config::fixed.window || Config::fixed.window == 3)) {
-    using direct = direct_codes<Products, block, fixed_length(Config::fixed.stride, false)>;
+  // Quads flip signed codes as they run, so one kernel serves both kinds.
+  using code = std::conditional_t<Products::depth == 4, std::byte, storage_t<typename Config::src>>;
+  using direct = direct_codes<Products, code, block, fixed_length(Config::fixed.stride, false)>;
+  if constexpr (direct::takes_layout && (!Config::fixed.window || Config::fixed.window == 3)) {
     done = direct::channels_of(call);
     if (done > 0) direct::launch(call, done);
   }

@@ -2,17 +2,6 @@
 // and interleaves their bytes in registers: a word holds one channel of a column, from four rows.
 // At stride 1 those serve two rows of outputs.
 
-// Some rows of outputs of some vectors of channels. Steps are in bytes.
-struct quad_rows {
-  const std::byte* src;  // Pixel (0, 0) of the first vector.
-  std::byte* dst;
-  const std::byte* weights;
-  const std::uint32_t* starts;
-  const float* multipliers;
-  index_t vectors;
-  interval rows;
-};
-
 template <class Products, int Stride, class Four>
 class quad_window {
   static constexpr int tracks = Stride == 1 ? 2 : 1;
@@ -31,7 +20,7 @@ class quad_window {
         outputs_(call.dst.size.w),
         left_(call.spec->geometry.pad.left) {}
 
-  [[gnu::always_inline]] void take_weights(const quad_rows& vector) {
+  [[gnu::always_inline]] void take_weights(const rolled_rows& vector) {
     multiplier_ = load(vector.multipliers);
 #pragma GCC unroll 2
     for (int t = 0; t < tracks; ++t) {
@@ -162,7 +151,7 @@ class quad_window {
 
 template <class Products, int Stride, class Four>
 [[gnu::noinline]] void roll_quads(const conv_call& call, const byte_requantizer& requantize,
-                                  Four src, Four dst, quad_rows at) {
+                                  Four src, Four dst, rolled_rows at) {
   constexpr index_t tracks = Stride == 1 ? 2 : 1;
   quad_window<Products, Stride, Four> window(call, requantize, src, dst);
   const index_t height = call.src.size.h;
@@ -192,7 +181,7 @@ template <class Products, int Stride, class Four>
     }
     at.src += src_vector;
     at.dst += dst_vector;
-    at.weights += 6 * vector_bytes;
+    at.weights += rolled_weight_bytes<Products>;
     at.starts += lanes;
     at.multipliers += lanes;
   }

@@ -128,6 +128,13 @@ inline ints load_widened(const Integer* from) {
   }
 }
 
+template <class Byte>
+inline words load_shorts(const Byte* from) {
+  const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from));
+  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm256_cvtepi8_epi16(narrow)
+                                                        : _mm256_cvtepu8_epi16(narrow));
+}
+
 template <class Integer>
 inline void store_narrowed(Integer* to, ints v) {
   // Each half gathers its low parts at its start; then the halves are joined.

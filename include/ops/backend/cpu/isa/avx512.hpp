@@ -92,6 +92,13 @@ inline ints load_widened(const Integer* from) {
   }
 }
 
+template <class Byte>
+inline words load_shorts(const Byte* from) {
+  const __m256i narrow = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from));
+  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_cvtepi8_epi16(narrow)
+                                                        : _mm512_cvtepu8_epi16(narrow));
+}
+
 template <class Integer>
 inline void store_narrowed(Integer* to, ints v) {
   const auto wide = reinterpret_cast<__m512i>(v);

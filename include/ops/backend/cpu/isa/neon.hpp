@@ -99,6 +99,14 @@ inline ints load_widened(const Integer* from) {
                    : reinterpret_cast<int32x4_t>(vmovl_u16(reinterpret_cast<uint16x4_t>(shorts)));
 }
 
+template <class Byte>
+inline words load_shorts(const Byte* from) {
+  const uint8x8_t bytes = vld1_u8(reinterpret_cast<const std::uint8_t*>(from));
+  return std::is_signed_v<Byte>
+             ? reinterpret_cast<words>(vmovl_s8(reinterpret_cast<int8x8_t>(bytes)))
+             : reinterpret_cast<words>(vmovl_u8(bytes));
+}
+
 template <class Integer>
 inline void store_narrowed(Integer* to, ints v) {
   const int16x4_t shorts = vmovn_s32(v);

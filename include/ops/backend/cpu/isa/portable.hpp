@@ -116,6 +116,16 @@ inline ints load_widened(const Integer* from) {
   return ints{narrow[0], narrow[1], narrow[2], narrow[3]};
 }
 
+// Two 8-bit integers per lane, each extended to 16 bits as its type says.
+template <class Byte>
+inline words load_shorts(const Byte* from) {
+  using shorts [[gnu::vector_size(16)]] = std::int16_t;
+  Byte narrow[2 * lanes];
+  std::memcpy(narrow, from, sizeof narrow);
+  return reinterpret_cast<words>(shorts{narrow[0], narrow[1], narrow[2], narrow[3], narrow[4],
+                                        narrow[5], narrow[6], narrow[7]});
+}
+
 // The low 8 or 16 bits of each lane.
 template <class Integer>
 inline void store_narrowed(Integer* to, ints v) {
