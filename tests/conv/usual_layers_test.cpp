@@ -41,6 +41,8 @@ void pick_depthwise(conv_problem& p) {
       one_in(4) ? 2 : 1, pick_channels(),
       pick(std::max<index_t>(window - p.padding.top - p.padding.bottom, 1), 9),
       pick(std::max<index_t>(window - p.padding.left - p.padding.right, 1), one_in(3) ? 36 : 17)};
+  // Codes in NHWC go four vectors of channels at a time.
+  if (p.types.src.bits() == 8 && window == 3 && one_in(2)) p.input.c = pick(64, 210);
   if (one_in(5)) {  // The last layers: a tiny map with many channels.
     p.input.c = pick(64, 150);
     p.input.w = std::max<index_t>(window - p.padding.left - p.padding.right, pick(1, 4));

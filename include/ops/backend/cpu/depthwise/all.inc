@@ -18,6 +18,7 @@
 #include <ops/backend/cpu/depthwise/code_pixels.inc>
 #include <ops/backend/cpu/depthwise/rolled_rows.inc>
 #include <ops/backend/cpu/depthwise/quad_rolling.inc>
+#include <ops/backend/cpu/depthwise/wide_rolling.inc>
 #include <ops/backend/cpu/depthwise/pair_rolling.inc>
 #include <ops/backend/cpu/depthwise/direct_codes.inc>
 #include <ops/backend/cpu/depthwise/staged.inc>

@@ -88,10 +88,12 @@ class direct_codes {
   }
 
   template <int Each>
-  void roll(const rolled_rows& rows) const {
+  void roll(rolled_rows rows) const {
     if constexpr (Stride == 0 || Stride == Each) {
       if (call_.spec->geometry.stride.w != Each) return;
       if constexpr (has_quads) {
+        if constexpr (Block == all_channels)
+          roll_wide_quads<Products, Each>(call_, requantize_, rows);
         roll_quads<Products, Each>(call_, requantize_, four_of(call_.src), four_of(call_.dst),
                                    rows);
       } else {

@@ -160,7 +160,7 @@ template <class Products, int Stride, class Four>
   const index_t dst_row = call.dst.step.row;
   const index_t src_vector = call.src.channel_offset(lanes);
   const index_t dst_vector = call.dst.channel_offset(lanes);
-  for (; at.vectors > 0; --at.vectors) {
+  for (; at.vectors > 0; at.skip<Products>(1, src_vector, dst_vector)) {
     bool has_weights = false;
     for (index_t y = at.rows.first; y < at.rows.last; y += tracks) {
       if (!has_weights) window.take_weights(at);
@@ -179,10 +179,5 @@ template <class Products, int Stride, class Four>
       }
       window.run(in, apart, at.dst + (y * dst_row), y + 1 < at.rows.last ? dst_row : 0);
     }
-    at.src += src_vector;
-    at.dst += dst_vector;
-    at.weights += rolled_weight_bytes<Products>;
-    at.starts += lanes;
-    at.multipliers += lanes;
   }
 }
