@@ -16,8 +16,6 @@ inline constexpr index_t far_block_bytes = 131072;
 inline constexpr index_t pixels_ahead = 12;
 inline constexpr index_t fetched_input_bytes = 1 << 19;
 inline constexpr index_t fetched_output_bytes = 2 << 20;
-// For a lone pixel's weights. It helps Skylake-SP, and slows Zen 3 by a quarter.
-inline constexpr bool fetches_pages = lanes == 16;
 inline constexpr index_t compact_task_pixels = 48;  // Under -Os.
 
 // A tile in NCHW: outputs by vectors of pixels.

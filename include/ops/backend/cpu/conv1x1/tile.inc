@@ -280,6 +280,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
   constexpr int turn = turn_words<Products>;  // Integer inputs are always staged, and need no ring.
   constexpr index_t turn_weights = turn * word_weights;
   weights_fetcher<Products, Width> fetch_weights(job.weights, job.inputs.depth);
+  const bool fetches_pages = Height == 1 && gains_by_fetching_pages();
   const std::byte* const turns_end = job.weights + ((job.inputs.depth & -turn) * word_weights);
   const std::byte* const end = job.weights + (job.inputs.depth * word_weights);
   for (; tiles > 0; --tiles, job.advance(Height)) {
@@ -297,7 +298,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
     for (const pair_step* step = job.inputs.steps; weights != turns_end; weights += turn_weights) {
       add_turn<Products, Width, turn>(sums, others, pixels, weights);
       if constexpr (Height > 1) fetch_weights();
-      if constexpr (Height == 1 && fetches_pages) fetch_pages_ahead(weights);
+      if (fetches_pages) fetch_pages_ahead(weights);
       if constexpr (Products::depth == 1 && Height > 1 && Width > 1 && !is_fallback)
         __builtin_prefetch(pixels.first[0] + pixels.offset + step->ahead, 0, 2);
       if constexpr (Width > 1) pin_each(sums);
@@ -310,6 +311,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
 #pragma GCC unroll 4
       for (int j = 0; j < Width; ++j) sums[j] += others[j];
     }
+    opaque_memory(job);  // Else its offsets wait in vector registers, and come back slowly.
     job.bounds(sums);
     store_results<Width, ExtraStore>(job, sums);
   }

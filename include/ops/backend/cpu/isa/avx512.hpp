@@ -49,6 +49,8 @@ inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_cvtps
 
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
+// It helps Skylake-SP, and slows Zen by a quarter.
+inline bool gains_by_fetching_pages() { return host_x86_features().is_intel; }
 using mask = __mmask16;
 inline mask mask_of(std::uint32_t bits) { return static_cast<mask>(bits); }
 

@@ -70,6 +70,8 @@ inline ints round_to_ints(floats v) {
 inline constexpr bool multiplies_by_lane = false;
 // True if a masked load is as fast as a plain one.
 inline constexpr bool has_free_masks = false;
+// True if a long stream from memory is faster when its coming pages are prefetched.
+constexpr bool gains_by_fetching_pages() { return false; }
 // Chooses lanes: bit i of `bits` stands for lane i.
 using mask = std::uint32_t;
 inline mask mask_of(std::uint32_t bits) { return bits; }

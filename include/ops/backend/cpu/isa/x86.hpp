@@ -18,11 +18,12 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
-struct alignas(4) x86_features {
+struct alignas(8) x86_features {
   bool are_read = false;
   bool avx2 = false;
   bool avx512 = false;
   bool avx512_vnni = false;
+  bool is_intel = false;
 };
 
 [[gnu::cold]] inline x86_features read_x86_features() {
@@ -45,7 +46,9 @@ struct alignas(4) x86_features {
   const bool avx2 = has(saved, ymm_state) && has(ebx, bit_AVX2);
   const bool avx512 = avx2 && has(saved, zmm_and_mask_state) &&
                       has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-  return {true, avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI)};
+  unsigned vendor = 0;
+  __get_cpuid_max(0, &vendor);
+  return {true, avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI), vendor == signature_INTEL_ebx};
 }
 
 // CPUID takes microseconds in a virtual machine, so it is kept. Threads that race store the same
