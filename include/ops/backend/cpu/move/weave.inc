@@ -164,6 +164,21 @@ template <int Unit, toward Goal, class Tile, class Vector>
   }
 }
 
+// One cache line of each plane is fastest if it is one store, and planes that share cache sets need
+// more. But the pixels' lines must stay in the first cache, in the sets that their step reaches.
+template <int Unit, class Vector>
+inline index_t pixels_across(index_t plane_step, index_t pixel_step) {
+  constexpr index_t line_pixels = cache_line / Unit;
+  constexpr index_t way_bytes = 4096;
+  constexpr index_t ways = 8;
+  const int period = std::countr_zero(static_cast<std::uint32_t>(pixel_step | way_bytes));
+  const index_t kept_lines = (ways * way_bytes) >> period;
+  const index_t wanted = plane_step % 512 == 0                       ? 4
+                         : sizeof(Vector) == cache_line && Unit >= 4 ? 1
+                                                                     : 2;
+  return bounded(kept_lines / line_pixels, 1, wanted) * line_pixels;
+}
+
 template <int Unit, toward Goal, class Tile, class Vector>
 [[gnu::noinline]] void weave_tiles(const weaving& area) {
   auto [planar, packed, planes, width, pixels, fill_byte, lines] = area;
@@ -173,9 +188,7 @@ template <int Unit, toward Goal, class Tile, class Vector>
       weave_line<Unit, Goal, Tile>(planar, {packed.data, Tile::planes * Unit}, pixels, planes,
                                    fill);
     } else {
-      // One line of each plane is fastest if it is one store, unless the planes share cache sets.
-      const bool one_line = sizeof(Vector) == cache_line && Unit >= 4 && planar.step % 512 != 0;
-      const index_t stretch = (one_line ? 1 : 2) * cache_line / Unit;
+      const index_t stretch = pixels_across<Unit, Vector>(planar.step, packed.step);
       const index_t whole = planes / Tile::planes;
       for (index_t x = 0, count = 0; x < pixels && whole > 0; x += count) {
         count = whole == 1 || pixels - x < stretch + Tile::pixels ? pixels - x : stretch;
