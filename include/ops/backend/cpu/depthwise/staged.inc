@@ -26,7 +26,7 @@ class staged_depthwise {
   };
 
  public:
-  static constexpr checked scratch_bytes(const conv_spec& spec) {
+  [[gnu::noinline]] static constexpr checked scratch_bytes(const conv_spec& spec) {
     return scratch_map(band_size(window_axes(spec), depth)).end;
   }
   static constexpr depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
