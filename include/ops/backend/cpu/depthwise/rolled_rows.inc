@@ -2,7 +2,7 @@
 
 // Of one vector of channels, as `pack_depthwise_filter` leaves them.
 template <class Products>
-inline constexpr index_t rolled_weight_bytes = 24 / Products::depth* vector_bytes;
+inline constexpr index_t rolled_weight_bytes = 24 / Products::depth * vector_bytes;
 
 struct rolled_rows {
   const std::byte* src;  // Pixel (0, 0) of the first vector.
