@@ -1,12 +1,13 @@
 """The command line."""
 
 import argparse
+import io
 import signal
 import sys
 from pathlib import Path
 
 from . import library
-from .build import build
+from .build import Request, build
 from .listing import listing
 from .manifest import name_like, read_instruction_sets, read_manifest, read_name
 from .output import publish
@@ -28,7 +29,8 @@ def run_generate(given: argparse.Namespace) -> None:
 
 
 def run_build(given: argparse.Namespace) -> None:
-    build(read_manifest(given.manifest), given.output, given.cross_file, given.define)
+    request = Request(given.output, given.cross_file, given.define)
+    build(read_manifest(given.manifest), given.manifest.name, request)
 
 
 # The next two import NumPy and ONNX, which takes a second that the other commands can spare.
@@ -48,8 +50,9 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
     packs = not target.is_bare_metal if given.pack is None else given.pack
-    settings = Settings(name, sets, given.workers, packs)
-    compile_network(network, settings, given.output, given.cross_file, given.define)
+    settings = Settings(name, sets, given.workers, packs, target.is_bare_metal)
+    request = Request(given.output, given.cross_file, given.define, given.name is None)
+    compile_network(network, settings, given.model.name, request)
 
 
 def run_run(given: argparse.Namespace) -> None:
@@ -170,6 +173,8 @@ def make_parser() -> argparse.ArgumentParser:
 def main() -> None:
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # For `opkiln list | head`.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # A path may be in any encoding.
     given = make_parser().parse_args()
     try:
         given.run(given)

@@ -1,82 +1,32 @@
-"""Building generated sources into libraries with Meson."""
+"""Building generated sources into libraries, in a folder that may hold the user's own files."""
 
 import os
-import shutil
-import subprocess
+import re
 import sys
-import sysconfig
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import library
+from .ledger import Ledger
 from .manifest import Manifest
+from .meson import BuildFolder, Project, set_up
 from .output import check_places, mark_of, publish
-from .refusal import Refusal, nearest
+from .refusal import Refusal, nearest, quoted
 from .sources import shim_name, sources_of
 
-# The variables from which Meson takes its compiler and flags, once, when it sets a folder up.
-TOOLCHAIN_VARIABLES = ["CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BOOST_ROOT"]
+# What Meson, Ninja or a compiler's list of dependencies cannot take in a path.
+AWKWARD_IN_PATHS = re.compile("[\0-\x1f\ud800-\udfff|\"'$#;*?<>^`]" + r"|\\" * (os.sep == "/"))
 
 
 @dataclass(frozen=True)
-class Project:
-    name: str
-    sources: dict[str, str]  # Headers too.
-    compiled: list[str]  # Those for the C++ compiler.
-    shims: dict[str, str] = field(default_factory=dict)  # The others, with their compilers.
-    data: dict[str, bytes] = field(default_factory=dict)  # What the sources embed.
-    data_mark: bytes = b""  # How each of those starts.
-
-    @property
-    def gpu_features(self) -> list[str]:
-        compilers = set(self.shims.values())
-        if "cublas" in compilers:
-            compilers.add("cuda")
-        return [
-            f"{each}={'enabled' if each in compilers else 'disabled'}"
-            for each in ("cuda", "cublas", "hip")
-        ]
-
-
-@dataclass(frozen=True)
-class Built:
-    libraries: list[str]
-    objects: Path
-
-    def object_of(self, source: str) -> Path:
-        return next(self.objects.glob(f"*.p/{Path(source).stem}.*.o"))
-
-
-def meson_project(project: Project) -> str:
-    text = f"""project(
-  '{project.name}',
-  'cpp',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true',
-                    'cpp_eh=none', 'cpp_rtti=false'],
-)
-opkiln = subproject('opkiln', default_options: {project.gpu_features!r})
-sources = {project.compiled!r}
-dependencies = [opkiln.get_variable('opkiln_dep')]
-"""
-    for source, compiler in project.shims.items():
-        shim = "hip_shim" if compiler == "hip" else "cuda_shim"
-        text += f"sources += opkiln.get_variable('{shim}').process({source!r})\n"
-    for compiler in sorted(set(project.shims.values())):
-        text += f"dependencies += opkiln.get_variable('opkiln_{compiler}_dep')\n"
-    return f"""{text}
-cpp = meson.get_compiler('cpp')
-build_target(
-  '{project.name}',
-  sources,
-  target_type: host_machine.system() == 'none' ? 'static_library' : 'both_libraries',
-  dependencies: dependencies,
-  cpp_args: ['-ffunction-sections', '-fdata-sections'],
-  link_args: cpp.get_supported_link_arguments('-Wl,--gc-sections'),
-  gnu_symbol_visibility: 'inlineshidden',
-  implicit_include_directories: {str(bool(project.data)).lower()},
-  install: true,  # Else the archive only points to its objects.
-)
-"""
+class Request:
+    folder: Path
+    cross_files: list[str]
+    options: list[str]
+    is_name_derived: bool = False  # From the origin's, so that two origins may have the same.
 
 
 def find_cross_file(given: str) -> Path:
@@ -88,82 +38,97 @@ def find_cross_file(given: str) -> Path:
     raise Refusal(f"there is no cross file {given}. Of those shipped, {nearest(given, shipped)}")
 
 
-def meson(*arguments: str | Path, quietly: bool = False) -> None:
-    # pip put Meson and Ninja beside this command, in a folder that may not be on the PATH.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    if (program := shutil.which("meson", path=path)) is None:
-        raise Refusal("building needs Meson and Ninja: pip install meson ninja")
-    done = subprocess.run(
-        [program, *arguments],
-        env=os.environ | {"PATH": path},
-        stdout=subprocess.PIPE if quietly else sys.stderr,
-        stderr=subprocess.STDOUT if quietly else None,
-        text=True,
-        check=False,
-    )
-    if done.returncode != 0:
+@contextmanager
+def taking_turns(work: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # Generating needs only the standard library.
+
+    work.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(work / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"opkiln: waiting for another build into {work.parent}", file=sys.stderr, flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass
+class Build:
+    """A library that is compiled, and has its name in the folder to itself."""
+
+    project: Project
+    folder: Path
+    ledger: Ledger
+    objects: BuildFolder
+
+    def publish(self, sources: Mapping[str, str]) -> list[str]:
+        """Gives the libraries' names."""
+        name, folder = self.project.name, self.folder
+        libraries = {x: (self.objects.path / x).read_bytes() for x in self.objects.libraries()}
+        # Again, because compiling takes a while.
+        self.ledger.check_places(libraries)
+        check_places(self.project.data, folder, self.project.data_mark)
+        self.ledger.announce(libraries)
+        publish(sources, folder, name, self.project.data | libraries)
+        for file in folder.glob(f"lib{name}.*"):
+            is_library = file.name.partition(".")[2] in ("a", "so", "dylib", "dll", "dll.a")
+            if is_library and file.name not in libraries and self.ledger.owns(file.name):
+                file.unlink()
+        self.ledger.settle(libraries, self.project.origin)
+        return list(libraries)
+
+
+def check_origin(project: Project, folder: Path, ledger: Ledger) -> None:
+    name = project.name
+    is_manifests = (folder / f"{name}.hpp").exists() and (folder / f"{name}.h").exists()
+    is_anothers = ledger.origin not in (None, project.origin) and (folder / f"{name}.h").exists()
+    if is_manifests or is_anothers:
+        source = quoted(ledger.origin) if is_anothers else "a manifest"
         raise Refusal(
-            f"meson {arguments[0]} failed, and no library was written\n{done.stdout or ''}"
+            f"{folder} has a library {name} that was made from {source}. Give this one another "
+            f"name with --name, or replace that one with --name {name}"
         )
 
 
-def set_up(work: Path, cross_files: list[Path], options: list[str], features: list[str]) -> Path:
-    """A folder that was set up in another way starts afresh, because Meson would keep the old."""
-    objects = work / "objects"
-    arguments = [f"--cross-file={file}" for file in cross_files] + [f"-D{o}" for o in options]
-    circumstances = [str(work), str(library.ROOT), *arguments, *features]
-    circumstances += [file.read_text("utf-8", "replace") for file in cross_files]
-    circumstances += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
-    stamp, wanted = objects / "set-up-with", ascii(circumstances)
-    if stamp.exists() and stamp.read_text() == wanted:
-        return objects
-    shutil.rmtree(objects, ignore_errors=True)
-    link = work / "subprojects/opkiln"
-    link.parent.mkdir(exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(library.ROOT, target_is_directory=True)
-    meson("setup", *arguments, objects, work, quietly=True)
-    stamp.write_text(wanted)
-    return objects
-
-
-def build_project(
-    project: Project, folder: Path, cross_files: list[str], options: list[str]
-) -> Built:
-    name = project.name
+@contextmanager
+def building(project: Project, request: Request) -> Iterator[Build]:
+    name, folder = project.name, request.folder
     check_places(project.sources, folder, mark_of(name))
     check_places(project.data, folder, project.data_mark)
-    crossing = [find_cross_file(each) for each in cross_files]
+    cross_files = [find_cross_file(each) for each in request.cross_files]
     work = folder.resolve() / f".{name}.build"
-    publish(
-        project.sources, work, name, project.data | {"meson.build": meson_project(project).encode()}
-    )
-    objects = set_up(work, crossing, options, project.gpu_features)
-    meson("compile", "-C", objects)
+    with taking_turns(work), ExitStack() as stack:
+        ledger = Ledger(folder, name)
+        if request.is_name_derived:
+            check_origin(project, folder, ledger)
+        ledger.adopt_copies_of(x for x in work.glob(f"objects/lib{name}.*") if x.is_file())
+        if AWKWARD_IN_PATHS.search(str(work)):
+            work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opkiln-")))
+        objects = set_up(project, work, cross_files, request.options)
+        ledger.check_places(objects.libraries())
+        objects.compile()
+        yield Build(project, folder, ledger, objects)
 
-    kinds = [f"lib{name}{suffix}" for suffix in (".a", ".so", ".dylib")]
-    libraries = {file: (objects / file).read_bytes() for file in kinds if (objects / file).exists()}
-    publish(project.sources, folder, name, project.data | libraries)
-    for stale in set(kinds) - set(libraries):
-        (folder / stale).unlink(missing_ok=True)
-    return Built(list(libraries), objects)
 
-
-def build(manifest: Manifest, folder: Path, cross_files: list[str], options: list[str]) -> None:
+def build(manifest: Manifest, origin: str, request: Request) -> None:
     name = manifest.name
     compilers = {shim_name(manifest, each): each.backend.compiler for each in manifest.kernels}
     project = Project(
         name,
+        origin,
         sources_of(manifest),
         [f"{name}.cpp", *(source for source, compiler in compilers.items() if compiler == "cpp")],
         {source: compiler for source, compiler in compilers.items() if compiler != "cpp"},
     )
     print(f"opkiln: building {len(manifest.kernels)} kernel(s)", file=sys.stderr)
-    built = build_project(project, folder, cross_files, options)
-
-    from .sizes import size_table  # Only this needs a package beyond the standard library.
-
     shims = {kernel.name: shim_name(manifest, kernel) for kernel in manifest.kernels}
     shims["the C functions, with validation"] = f"{name}.cpp"
-    print(size_table({title: built.object_of(shim) for title, shim in shims.items()}))
-    print("wrote", *(folder / file for file in [f"{name}.h", f"{name}.hpp", *built.libraries]))
+    with building(project, request) as built:
+        from .sizes import size_table  # Generating needs only the standard library.
+
+        print(size_table({title: built.objects.object_of(x) for title, x in shims.items()}))
+        libraries = built.publish(project.sources)
+    print("wrote", *(request.folder / file for file in [f"{name}.h", f"{name}.hpp", *libraries]))

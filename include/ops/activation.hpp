@@ -1,9 +1,10 @@
 // Activations. A tag is both an option of a kernel type and, as `ops::relu{}`, a run-time value.
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <limits>
+
+#include <ops/detail/bits.hpp>
+#include <ops/detail/flags.hpp>
 
 namespace opkiln {
 
@@ -19,14 +20,14 @@ struct activation {
   };
 
   kind function = kind::identity;
-  float low = -std::numeric_limits<float>::infinity();  ///< The bounds of `clamp`.
-  float high = std::numeric_limits<float>::infinity();
+  float low = -detail::infinity;  ///< The bounds of `clamp`.
+  float high = detail::infinity;
 
   // By the bits, less the sign of a zero, so that it needs no FPU and survives -ffast-math.
-  friend constexpr bool operator==(const activation& a, const activation& b) {
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const activation& a, const activation& b) {
     const auto same = [](float x, float y) {
-      const auto first = std::bit_cast<std::uint32_t>(x);
-      const auto second = std::bit_cast<std::uint32_t>(y);
+      const auto first = detail::bits_as<std::uint32_t>(x);
+      const auto second = detail::bits_as<std::uint32_t>(y);
       return first == second || (first | second) << 1 == 0;
     };
     return a.function == b.function && same(a.low, b.low) && same(a.high, b.high);
@@ -34,7 +35,7 @@ struct activation {
 };
 
 /// Limits results to [low, high], in real units also when the output is quantized.
-constexpr activation clamp(float low, float high) { return {activation::kind::clamp, low, high}; }
+OPKILN_BY_FLAGS constexpr activation clamp(float low, float high) { return {activation::kind::clamp, low, high}; }
 
 namespace detail {
 
@@ -42,7 +43,7 @@ template <class Tag>
 struct activation_option {
   using field = activation;
 
-  constexpr operator activation() const { return Tag::value; }
+  OPKILN_BY_FLAGS constexpr operator activation() const { return Tag::value; }
   template <class Problem>
     requires requires(Problem problem) { problem.activation; }
   static constexpr void apply(Problem& problem) {
@@ -58,7 +59,7 @@ struct identity : detail::activation_option<identity> {
 };
 /// max(v, 0).
 struct relu : detail::activation_option<relu> {
-  static constexpr activation value = clamp(0, std::numeric_limits<float>::infinity());
+  static constexpr activation value = clamp(0, detail::infinity);
 };
 /// min(max(v, 0), 6).
 struct relu6 : detail::activation_option<relu6> {

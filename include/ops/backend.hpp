@@ -115,16 +115,16 @@ concept backend_tag = std::same_as<decltype(Tag::info), const detail::backend_in
 /// every `cuda_with` equals `cuda`.
 class backend {
  public:
-  constexpr backend() = default;
+  OPKILN_BY_FLAGS constexpr backend() = default;
   template <backend_tag Tag>
-  constexpr backend(Tag /*tag*/) : info_(&Tag::info) {}
+  OPKILN_BY_FLAGS constexpr backend(Tag /*tag*/) : info_(&Tag::info) {}
 
   [[nodiscard]] constexpr const char* name() const { return info_->name; }
   [[nodiscard]] constexpr memory space() const { return info_->space; }
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
 
-  friend constexpr bool operator==(backend a, backend b) { return a.id() == b.id(); }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(backend a, backend b) { return a.id() == b.id(); }
 
  private:
   const detail::backend_info* info_ = &cpu::info;

@@ -65,8 +65,8 @@ OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_bias_gradient(const bias_spe
 template <class Arguments>
 class bias_gradient_plan {
  public:
-  bias_gradient_plan() = default;
-  constexpr explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
+  OPKILN_BY_FLAGS bias_gradient_plan() = default;
+  OPKILN_BY_FLAGS constexpr explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
 
   [[nodiscard]] const shape& input_shape() const { return spec_.input; }
   /// The kernel, with its signature in full.
@@ -74,7 +74,7 @@ class bias_gradient_plan {
   /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] const char* instruction_set() const { return spec_.isa; }
   /// Only a GPU needs any.
-  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return spec_.workspace.bytes(workers);
   }
 
@@ -86,7 +86,7 @@ class bias_gradient_plan {
   }
 
  private:
-  friend const detail::device_runtime* device_of(const bias_gradient_plan& plan) {
+  OPKILN_BY_FLAGS friend const detail::device_runtime* device_of(const bias_gradient_plan& plan) {
     return plan.spec_.device;
   }
 

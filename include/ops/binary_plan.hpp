@@ -12,7 +12,7 @@ class binary_plan : public detail::weightless_plan_base<Spec> {
  public:
   using detail::weightless_plan_base<Spec>::weightless_plan_base;
 
-  [[nodiscard]] constexpr const shape& other_shape() const { return this->spec().other_input; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& other_shape() const { return this->spec().other_input; }
 
   /// An error leaves `dst` untouched.
   OPKILN_BY_FLAGS status run(const typename Arguments::src& src,

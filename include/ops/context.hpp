@@ -12,8 +12,8 @@ namespace opkiln {
 struct stream_ref {
   void* handle = nullptr;
 
-  constexpr stream_ref() = default;
-  constexpr stream_ref(void* stream) : handle(stream) {}
+  OPKILN_BY_FLAGS constexpr stream_ref() = default;
+  OPKILN_BY_FLAGS constexpr stream_ref(void* stream) : handle(stream) {}
 };
 
 /// Scratch memory, and threads or a stream. Runs that overlap in time need a workspace each.

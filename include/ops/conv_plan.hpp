@@ -19,8 +19,8 @@ namespace detail {
 // What a convolution's plan knows, whichever way it runs.
 class conv_plan_base {
  public:
-  conv_plan_base() = default;
-  constexpr explicit conv_plan_base(const conv_spec& spec) : spec_(spec) {}
+  OPKILN_BY_FLAGS conv_plan_base() = default;
+  OPKILN_BY_FLAGS constexpr explicit conv_plan_base(const conv_spec& spec) : spec_(spec) {}
 
   /// The shapes of the forward operator, also in the plan of a gradient.
   [[nodiscard]] constexpr const shape& input_shape() const { return spec_.geometry.input; }
@@ -33,7 +33,7 @@ class conv_plan_base {
   [[nodiscard]] constexpr const char* instruction_set() const { return spec_.isa; }
 
   /// The workspace that `run` needs on an executor with this many workers.
-  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return spec_.workspace.bytes(workers);
   }
 
@@ -65,12 +65,12 @@ class conv_plan : public detail::conv_plan_base {
     typename parameters::residual residual{};    ///< Of the output's dtype.
   };
 
-  conv_plan() = default;
+  OPKILN_BY_FLAGS conv_plan() = default;
   OPKILN_BY_FLAGS constexpr explicit conv_plan(const detail::conv_spec& spec)
       : conv_plan_base(spec), header_(detail::header_of(spec)) {}
 
   /// The storage that `pack` needs, at any alignment.
-  [[nodiscard]] constexpr std::size_t packed_bytes() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t packed_bytes() const {
     return static_cast<std::size_t>(detail::packed_size(spec()) + detail::cache_line - 1);
   }
 
@@ -103,7 +103,7 @@ class conv_plan : public detail::conv_plan_base {
   }
 
   /// The workspace that `run` needs with a plain filter, which it packs there on each call.
-  [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
     return detail::plain_workspace(spec()).bytes(workers);
   }
 

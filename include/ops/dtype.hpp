@@ -117,16 +117,16 @@ using storage_t = std::conditional_t<std::is_const_v<Dtype>, const typename Dtyp
 /// An element type as a value: `ops::dtype type = ops::f32{};`.
 class dtype {
  public:
-  constexpr dtype() = default;
+  OPKILN_BY_FLAGS constexpr dtype() = default;
   template <dtype_tag Tag>
-  constexpr dtype(Tag /*tag*/) : info_(&Tag::info) {}
+  OPKILN_BY_FLAGS constexpr dtype(Tag /*tag*/) : info_(&Tag::info) {}
 
   [[nodiscard]] constexpr const char* name() const { return info_->name; }
   [[nodiscard]] constexpr int bits() const { return info_->bits; }
-  [[nodiscard]] constexpr bool is_float() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_float() const {
     return info_->kind == detail::number_kind::floating;
   }
-  [[nodiscard]] constexpr bool is_quantized() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_quantized() const {
     return info_->kind == detail::number_kind::quantized;
   }
   /// The range of an integer or quantized type.
@@ -135,7 +135,7 @@ class dtype {
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
 
-  friend constexpr bool operator==(dtype a, dtype b) { return a.id() == b.id(); }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(dtype a, dtype b) { return a.id() == b.id(); }
 
  private:
   const detail::dtype_info* info_ = &none::info;

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include <ops/detail/flags.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {
@@ -13,7 +14,7 @@ struct task_ref {
   void (*function)(const void* state, index_t task, int worker);
   const void* state;
 
-  void operator()(index_t task, int worker) const { function(state, task, worker); }
+  OPKILN_BY_FLAGS void operator()(index_t task, int worker) const { function(state, task, worker); }
 };
 
 /// `parallel_for(count, work)` calls `work(task, worker)` once for each task in [0, count) and
@@ -28,7 +29,7 @@ concept executor = requires(Executor& pool, index_t count, task_ref work) {
 /// Runs everything on the calling thread.
 struct serial_executor {
   [[nodiscard]] static int workers() { return 1; }
-  static void parallel_for(index_t count, task_ref work) {
+  OPKILN_BY_FLAGS static void parallel_for(index_t count, task_ref work) {
     for (index_t task = 0; task < count; ++task) work(task, 0);
   }
 };
@@ -36,15 +37,15 @@ struct serial_executor {
 /// Refers to any executor, which must outlive it. The default one is serial.
 class executor_ref {
  public:
-  constexpr executor_ref() = default;
+  OPKILN_BY_FLAGS constexpr executor_ref() = default;
 
   template <executor Executor>
     requires(!std::is_same_v<std::remove_const_t<Executor>, executor_ref>)
-  executor_ref(Executor& pool)
+  OPKILN_BY_FLAGS executor_ref(Executor& pool)
       : pool_(&pool), workers_(static_cast<int>(pool.workers())), run_(&run_on<Executor>) {}
 
   [[nodiscard]] constexpr int workers() const { return workers_; }
-  void parallel_for(index_t count, task_ref work) const {
+  OPKILN_BY_FLAGS void parallel_for(index_t count, task_ref work) const {
     if (run_ == nullptr) {
       serial_executor::parallel_for(count, work);
     } else {
@@ -54,7 +55,7 @@ class executor_ref {
 
  private:
   template <class Executor>
-  static void run_on(const void* pool, index_t count, task_ref work) {
+  OPKILN_BY_FLAGS static void run_on(const void* pool, index_t count, task_ref work) {
     static_cast<Executor*>(const_cast<void*>(pool))->parallel_for(count, work);
   }
 

@@ -22,7 +22,7 @@ struct filter_shape {
   index_t w = 1;
   size2 positions = 1;  ///< The local layer's output height and width. 1 for the others.
 
-  friend constexpr bool operator==(const filter_shape&, const filter_shape&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const filter_shape&, const filter_shape&) = default;
 };
 
 /// The order of a filter's elements. Any of them goes with any layout of activations.
@@ -44,7 +44,7 @@ namespace detail {
 // The position of weight (o, i, y, x), for every format but `local`.
 class filter_indexer {
  public:
-  constexpr filter_indexer() = default;
+  OPKILN_BY_FLAGS constexpr filter_indexer() = default;
 
   // Unsigned, so that an absurd shape wraps here and is refused where the filter is checked.
   OPKILN_BY_FLAGS constexpr filter_indexer(const filter_shape& size, filter_format format) {
@@ -74,11 +74,11 @@ class filter_indexer {
   [[nodiscard]] constexpr std::size_t elements() const { return elements_; }
 
   // The step from output to output where the inputs of each are adjacent, or else 0.
-  [[nodiscard]] constexpr index_t row_of_adjacent_inputs() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t row_of_adjacent_inputs() const {
     return output_shift_ == 0 && input_ == 1 ? output_ : 0;
   }
 
-  OPKILN_HOST_DEVICE constexpr index_t operator()(index_t o, index_t i, index_t y,
+  OPKILN_BY_FLAGS OPKILN_HOST_DEVICE constexpr index_t operator()(index_t o, index_t i, index_t y,
                                                   index_t x) const {
     return ((o >> output_shift_) * output_) + ((o & ((1 << output_shift_) - 1)) * output_lane_) +
            ((i >> input_shift_) * input_) + ((i & ((1 << input_shift_) - 1)) * input_lane_) +
@@ -100,7 +100,7 @@ class filter_indexer {
 }  // namespace detail
 
 /// How many elements a filter takes, the padding of a blocked format included.
-constexpr std::size_t filter_elements(const filter_shape& size,
+OPKILN_BY_FLAGS constexpr std::size_t filter_elements(const filter_shape& size,
                                       filter_format format = filter_format::oihw) {
   return detail::filter_indexer(size, format).elements();
 }
@@ -114,22 +114,22 @@ class filter_view {
  public:
   using element = storage_t<Dtype>;
 
-  constexpr filter_view() = default;
+  OPKILN_BY_FLAGS constexpr filter_view() = default;
   /// A quantized filter may have one scale per output channel, in place of the problem's one.
   /// They are in host memory wherever the filter is.
-  constexpr filter_view(element* data, const filter_shape& size,
+  OPKILN_BY_FLAGS constexpr filter_view(element* data, const filter_shape& size,
                         filter_format order = filter_format::oihw,
                         std::span<const float> channel_scales = {})
       : data_(data), shape_(size), format_(order), scales_(channel_scales) {}
   template <class Writable>
     requires std::is_same_v<const Writable, Dtype>
-  constexpr filter_view(const filter_view<Writable, Space>& other)
+  OPKILN_BY_FLAGS constexpr filter_view(const filter_view<Writable, Space>& other)
       : filter_view(other.data(), other.shape(), other.format(), other.scales()) {}
 
   [[nodiscard]] constexpr element* data() const { return data_; }
   [[nodiscard]] constexpr const filter_shape& shape() const { return shape_; }
   [[nodiscard]] constexpr filter_format format() const { return format_; }
-  [[nodiscard]] constexpr std::span<const float> scales() const { return scales_; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::span<const float> scales() const { return scales_; }
 
  private:
   element* data_ = nullptr;
@@ -148,8 +148,8 @@ struct basic_any_filter {
   std::span<const float> scales{};
   memory space = memory::host;
 
-  constexpr basic_any_filter() = default;
-  constexpr basic_any_filter(Void* first, opkiln::dtype type, const filter_shape& size,
+  OPKILN_BY_FLAGS constexpr basic_any_filter() = default;
+  OPKILN_BY_FLAGS constexpr basic_any_filter(Void* first, opkiln::dtype type, const filter_shape& size,
                              filter_format order = filter_format::oihw,
                              std::span<const float> channel_scales = {},
                              memory where = memory::host)
@@ -161,12 +161,12 @@ struct basic_any_filter {
         space(where) {}
   template <class Dtype, memory Space>
     requires std::is_convertible_v<storage_t<Dtype>*, Void*>
-  constexpr basic_any_filter(const filter_view<Dtype, Space>& typed)
+  OPKILN_BY_FLAGS constexpr basic_any_filter(const filter_view<Dtype, Space>& typed)
       : basic_any_filter(typed.data(), Dtype{}, typed.shape(), typed.format(), typed.scales(),
                          Space) {}
   template <class Writable>
     requires std::is_same_v<const Writable, Void>
-  constexpr basic_any_filter(const basic_any_filter<Writable>& other)
+  OPKILN_BY_FLAGS constexpr basic_any_filter(const basic_any_filter<Writable>& other)
       : basic_any_filter(other.data, other.dtype, other.shape, other.format, other.scales,
                          other.space) {}
 };

@@ -36,31 +36,31 @@ class fused_plan {
   /// Added to the sums of the last stage.
   using addends = typename conv_plan<Arguments>::addends;
 
-  fused_plan() = default;
-  constexpr explicit fused_plan(const detail::fused_spec& spec) : spec_(spec) {}
+  OPKILN_BY_FLAGS fused_plan() = default;
+  OPKILN_BY_FLAGS constexpr explicit fused_plan(const detail::fused_spec& spec) : spec_(spec) {}
 
-  [[nodiscard]] constexpr const shape& input_shape() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& input_shape() const {
     return spec_.stages[spec_.first_stage].geometry.input;
   }
-  [[nodiscard]] constexpr const shape& output_shape() const { return spec_.last().geometry.output; }
-  [[nodiscard]] constexpr stage_shapes filter_shapes() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& output_shape() const { return spec_.last().geometry.output; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr stage_shapes filter_shapes() const {
     return {spec_.stages[0].filter, spec_.stages[1].filter, spec_.stages[2].filter};
   }
   /// The kernel, with its signature in full.
-  [[nodiscard]] constexpr const kernel_key& key() const { return spec_.last().key; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const kernel_key& key() const { return spec_.last().key; }
   /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] constexpr const char* instruction_set() const { return spec_.isa; }
 
   /// The workspace that `run` needs on an executor with this many workers. It holds the strips.
-  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return detail::workspace_of(spec_, false).bytes(workers);
   }
   /// The same for plain weights, which `run` packs there on each call.
-  [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t plain_workspace_bytes(int workers = 1) const {
     return detail::workspace_of(spec_, true).bytes(workers);
   }
   /// The storage that `pack` needs, at any alignment.
-  [[nodiscard]] constexpr std::size_t packed_bytes() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t packed_bytes() const {
     return static_cast<std::size_t>(detail::packed_size(spec_) + detail::cache_line - 1);
   }
 
@@ -95,7 +95,7 @@ class fused_plan {
   }
 
  private:
-  static detail::fused_operands erased(const plain_weights& weights) {
+  OPKILN_BY_FLAGS static detail::fused_operands erased(const plain_weights& weights) {
     const auto& [expand, depthwise, project] = weights;
     return {{{expand.filter, expand.bias},
              {depthwise.filter, depthwise.bias},

@@ -21,15 +21,15 @@ struct signature {
   dtype weights{};
   dtype dst{};
 
-  constexpr signature() = default;
-  constexpr signature(dtype usual) : src(usual) {}
+  OPKILN_BY_FLAGS constexpr signature() = default;
+  OPKILN_BY_FLAGS constexpr signature(dtype usual) : src(usual) {}
   template <dtype_tag Tag>
-  constexpr signature(Tag usual) : src(usual) {}
-  constexpr signature(dtype from, dtype to) : src(from), dst(to) {}
-  constexpr signature(dtype first, dtype second, dtype result)
+  OPKILN_BY_FLAGS constexpr signature(Tag usual) : src(usual) {}
+  OPKILN_BY_FLAGS constexpr signature(dtype from, dtype to) : src(from), dst(to) {}
+  OPKILN_BY_FLAGS constexpr signature(dtype first, dtype second, dtype result)
       : src(first), weights(second), dst(result) {}
 
-  friend constexpr bool operator==(const signature&, const signature&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const signature&, const signature&) = default;
 };
 
 /// The layouts of a kernel's input and output. Only a few operators let them differ.
@@ -37,13 +37,13 @@ struct layout_pair {
   layout src{};
   layout dst{};
 
-  constexpr layout_pair() = default;
-  constexpr layout_pair(layout both) : src(both), dst(both) {}
+  OPKILN_BY_FLAGS constexpr layout_pair() = default;
+  OPKILN_BY_FLAGS constexpr layout_pair(layout both) : src(both), dst(both) {}
   template <layout_tag Tag>
-  constexpr layout_pair(Tag both) : src(both), dst(both) {}
-  constexpr layout_pair(layout from, layout to) : src(from), dst(to) {}
+  OPKILN_BY_FLAGS constexpr layout_pair(Tag both) : src(both), dst(both) {}
+  OPKILN_BY_FLAGS constexpr layout_pair(layout from, layout to) : src(from), dst(to) {}
 
-  friend constexpr bool operator==(const layout_pair&, const layout_pair&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const layout_pair&, const layout_pair&) = default;
 };
 
 /// A kernel's first three template arguments.
@@ -52,7 +52,7 @@ struct kernel_key {
   layout_pair layout{};
   opkiln::backend backend{};
 
-  friend constexpr bool operator==(const kernel_key&, const kernel_key&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const kernel_key&, const kernel_key&) = default;
 };
 
 }  // namespace opkiln

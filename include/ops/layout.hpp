@@ -77,35 +77,35 @@ concept layout_tag = std::same_as<decltype(Tag::info), const detail::layout_info
 /// A layout as a value: `ops::layout order = ops::nhwc{};`.
 class layout {
  public:
-  constexpr layout() = default;
+  OPKILN_BY_FLAGS constexpr layout() = default;
   template <layout_tag Tag>
-  constexpr layout(Tag /*tag*/) : info_(&Tag::info) {}
+  OPKILN_BY_FLAGS constexpr layout(Tag /*tag*/) : info_(&Tag::info) {}
 
   [[nodiscard]] constexpr const char* name() const { return info_->name; }
   /// The axes 'n', 'c', 'h' and 'w', outermost first. The channel block lies inside them all.
-  [[nodiscard]] constexpr std::string_view order() const { return info_->order; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::string_view order() const { return info_->order; }
   [[nodiscard]] constexpr int block() const { return info_->block; }
   /// True when all of a pixel's channels are adjacent.
-  [[nodiscard]] constexpr bool is_channels_last() const { return order().back() == 'c'; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_channels_last() const { return order().back() == 'c'; }
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
 
   /// Strides without gaps. With 4-bit elements, the innermost axis is padded to whole bytes.
-  [[nodiscard]] constexpr strides dense_strides(const shape& size, int element_bits = 8) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr strides dense_strides(const shape& size, int element_bits = 8) const {
     return arrange(size, element_bits).steps;
   }
   /// The same, except that rows lie this far apart.
-  [[nodiscard]] constexpr strides padded_strides(const shape& size, row_stride row,
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr strides padded_strides(const shape& size, row_stride row,
                                                  int element_bits = 8) const {
     return arrange(size, element_bits, &row).steps;
   }
   /// Elements in a tensor without gaps, the padding of its last channel block included.
-  [[nodiscard]] constexpr std::size_t dense_elements(const shape& size,
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t dense_elements(const shape& size,
                                                      int element_bits = 8) const {
     return arrange(size, element_bits).elements;
   }
 
-  friend constexpr bool operator==(layout a, layout b) { return a.id() == b.id(); }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(layout a, layout b) { return a.id() == b.id(); }
 
  private:
   struct arrangement {
@@ -114,7 +114,7 @@ class layout {
   };
 
   // Unsigned, so that an absurd shape wraps here and is refused where the view is checked.
-  [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits,
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits,
                                               const row_stride* row = nullptr) const {
     const auto lanes = static_cast<std::size_t>(block());
     arrangement dense{{}, lanes};

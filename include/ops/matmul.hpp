@@ -24,14 +24,14 @@ struct matmul_problem {
   index_t n = 0;
 
   /// Of B and C.
-  [[nodiscard]] constexpr opkiln::layout layout() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr opkiln::layout layout() const {
     return format == matrix_format::mk8 ? opkiln::layout(nchw88{}) : nchw44{};
   }
-  [[nodiscard]] constexpr conv1x1_problem as_conv1x1() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr conv1x1_problem as_conv1x1() const {
     return {.input = {1, k, 1, n}, .outputs = m};
   }
-  [[nodiscard]] constexpr filter_shape a_shape() const { return {m, k}; }
-  [[nodiscard]] constexpr filter_format a_format() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr filter_shape a_shape() const { return {m, k}; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr filter_format a_format() const {
     if (format == matrix_format::mk8) return filter_format::oihw8i8o;
     return format == matrix_format::mk4 ? filter_format::oihw4i4o : filter_format::oihw4o4i;
   }

@@ -41,7 +41,7 @@ OPKILN_BY_FLAGS inline std::size_t write_message(const status& error, std::span<
 }
 
 /// The message of an error, or "success".
-inline std::string message(const status& error) {
+OPKILN_BY_FLAGS inline std::string message(const status& error) {
   std::string text(write_message(error, {}), ' ');
   write_message(error, {text.data(), text.size() + 1});
   return text;
@@ -49,7 +49,7 @@ inline std::string message(const status& error) {
 
 /// The same of a result's error.
 template <class Value>
-std::string message(const result<Value>& outcome) {
+OPKILN_BY_FLAGS std::string message(const result<Value>& outcome) {
   return message(outcome.error());
 }
 

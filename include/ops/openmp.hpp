@@ -15,12 +15,12 @@ namespace opkiln {
 class openmp_executor {
  public:
   /// As many threads as OpenMP would use.
-  openmp_executor() = default;
-  explicit openmp_executor(int threads) : threads_(threads) {}
+  OPKILN_BY_FLAGS openmp_executor() = default;
+  OPKILN_BY_FLAGS explicit openmp_executor(int threads) : threads_(threads) {}
 
   [[nodiscard]] int workers() const { return threads_; }
 
-  void parallel_for(index_t count, task_ref work) const {
+  OPKILN_BY_FLAGS void parallel_for(index_t count, task_ref work) const {
     // Static, so that consecutive layers give each thread the data already in its cache.
 #pragma omp parallel for num_threads(threads_) schedule(static)
     for (index_t task = 0; task < count; ++task) work(task, omp_get_thread_num());

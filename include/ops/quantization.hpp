@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include <ops/detail/flags.hpp>
+
 namespace opkiln {
 
 /// A code q of one tensor stands for `(q - zero_point) * scale`.
@@ -11,7 +13,7 @@ struct quantizer {
   float scale = 0;  ///< Positive and finite. 0 means left out.
   std::int32_t zero_point = 0;
 
-  friend constexpr bool operator==(const quantizer&, const quantizer&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const quantizer&, const quantizer&) = default;
 };
 
 /// How an integer sum becomes an output code. Each gives the same bits on every backend.

@@ -33,10 +33,10 @@ struct relayout_spec : unary_spec {
   relayout_problem problem;  // With a scale of 1 and no zero point for what is not quantized.
   bool copies_bits = false;
 
-  [[nodiscard]] constexpr bool is_affine() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_affine() const {
     return problem.scale.size() + problem.offset.size() > 0;
   }
-  [[nodiscard]] index_t source_of(index_t channel) const {
+  OPKILN_BY_FLAGS [[nodiscard]] index_t source_of(index_t channel) const {
     return problem.channels.at_or(channel, channel);
   }
 };

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <limits>
 
+#include <ops/detail/flags.hpp>
+
 namespace opkiln {
 
 /// Every size, stride and offset. Signed, and as wide as a pointer.
@@ -16,7 +18,7 @@ struct shape {
   index_t h = 0;
   index_t w = 0;
 
-  friend constexpr bool operator==(const shape&, const shape&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const shape&, const shape&) = default;
 };
 
 /// Distances in elements. Element (n, c, y, x) of a layout with channel blocks of B lies at
@@ -27,12 +29,12 @@ struct strides {
   index_t row = 0;
   index_t pixel = 0;
 
-  friend constexpr bool operator==(const strides&, const strides&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const strides&, const strides&) = default;
 };
 
 /// For a view whose only gaps are at the ends of its rows, as in a camera's frame or a `cv::Mat`.
 struct row_stride {
-  constexpr explicit row_stride(index_t count) : elements(count) {}
+  OPKILN_BY_FLAGS constexpr explicit row_stride(index_t count) : elements(count) {}
 
   index_t elements;  ///< From one row to the next.
 };
@@ -42,13 +44,13 @@ struct size2 {
   index_t h = left_out;
   index_t w = left_out;
 
-  constexpr size2() = default;
-  constexpr size2(index_t both) : h(both), w(both) {}
-  constexpr size2(index_t height, index_t width) : h(height), w(width) {}
+  OPKILN_BY_FLAGS constexpr size2() = default;
+  OPKILN_BY_FLAGS constexpr size2(index_t both) : h(both), w(both) {}
+  OPKILN_BY_FLAGS constexpr size2(index_t height, index_t width) : h(height), w(width) {}
 
   /// False when left out.
-  constexpr explicit operator bool() const { return h != left_out || w != left_out; }
-  friend constexpr bool operator==(const size2&, const size2&) = default;
+  OPKILN_BY_FLAGS constexpr explicit operator bool() const { return h != left_out || w != left_out; }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const size2&, const size2&) = default;
 
  private:
   static constexpr index_t left_out = std::numeric_limits<index_t>::min();
@@ -61,14 +63,14 @@ struct padding {
   index_t bottom = 0;
   index_t right = 0;
 
-  constexpr padding() = default;
-  constexpr padding(index_t all) : padding(all, all) {}
-  constexpr padding(index_t vertical, index_t horizontal)
+  OPKILN_BY_FLAGS constexpr padding() = default;
+  OPKILN_BY_FLAGS constexpr padding(index_t all) : padding(all, all) {}
+  OPKILN_BY_FLAGS constexpr padding(index_t vertical, index_t horizontal)
       : padding(vertical, horizontal, vertical, horizontal) {}
-  constexpr padding(index_t above, index_t before, index_t below, index_t after)
+  OPKILN_BY_FLAGS constexpr padding(index_t above, index_t before, index_t below, index_t after)
       : top(above), left(before), bottom(below), right(after) {}
 
-  friend constexpr bool operator==(const padding&, const padding&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const padding&, const padding&) = default;
 };
 
 }  // namespace opkiln

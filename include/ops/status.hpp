@@ -46,14 +46,14 @@ class [[nodiscard]] status {
     const char* name = nullptr;  ///< Null for a number.
     index_t number = 0;
 
-    constexpr argument() = default;
-    constexpr argument(const char* static_name) : name(static_name) {}
+    OPKILN_BY_FLAGS constexpr argument() = default;
+    OPKILN_BY_FLAGS constexpr argument(const char* static_name) : name(static_name) {}
     template <std::integral Integer>
-    constexpr argument(Integer value) : number(static_cast<index_t>(value)) {}
+    OPKILN_BY_FLAGS constexpr argument(Integer value) : number(static_cast<index_t>(value)) {}
   };
   static constexpr int max_arguments = 6;
 
-  constexpr status() = default;
+  OPKILN_BY_FLAGS constexpr status() = default;
 
   // Out of line and cold, so that each check costs its caller a few bytes.
   OPKILN_BY_FLAGS
@@ -73,12 +73,12 @@ class [[nodiscard]] status {
   }
 
   /// True on success.
-  constexpr explicit operator bool() const { return code_ == errc::ok; }
+  OPKILN_BY_FLAGS constexpr explicit operator bool() const { return code_ == errc::ok; }
   [[nodiscard]] constexpr errc code() const { return code_; }
   /// The message, with `{}` in place of each argument.
-  [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : "success"; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : "success"; }
   [[nodiscard]] constexpr int argument_count() const { return count_; }
-  [[nodiscard]] constexpr argument argument_at(int i) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr argument argument_at(int i) const {
     const value& each = values_[static_cast<unsigned>(i)];
     return ((names_ >> i) & 1) != 0 ? argument(each.name) : argument(each.number);
   }
@@ -154,7 +154,7 @@ class [[nodiscard]] result {
   OPKILN_BY_FLAGS constexpr result(const status& error) : error_(error) {}
 
   /// True when there is a value.
-  constexpr explicit operator bool() const { return static_cast<bool>(error_); }
+  OPKILN_BY_FLAGS constexpr explicit operator bool() const { return static_cast<bool>(error_); }
   [[nodiscard]] constexpr const status& error() const { return error_; }
   constexpr const Value& operator*() const { return value_; }
   constexpr const Value* operator->() const { return &value_; }
@@ -163,7 +163,7 @@ class [[nodiscard]] result {
   template <class Operator>
   friend struct detail::kernel_entry;
 
-  constexpr result() = default;
+  OPKILN_BY_FLAGS constexpr result() = default;
 
   Value value_{};
   status error_{};

@@ -15,8 +15,8 @@ namespace detail {
 template <class Spec>
 class weightless_plan_base {
  public:
-  weightless_plan_base() = default;
-  constexpr explicit weightless_plan_base(const Spec& spec) : spec_(spec) {}
+  OPKILN_BY_FLAGS weightless_plan_base() = default;
+  OPKILN_BY_FLAGS constexpr explicit weightless_plan_base(const Spec& spec) : spec_(spec) {}
 
   [[nodiscard]] constexpr const shape& input_shape() const { return spec_.input; }
   [[nodiscard]] constexpr const shape& output_shape() const { return spec_.output; }
@@ -25,7 +25,7 @@ class weightless_plan_base {
   /// The name of a tag in `ops::isa`, or "none" on a backend other than the CPU.
   [[nodiscard]] constexpr const char* instruction_set() const { return spec_.isa; }
   /// Only pooling needs any.
-  [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t workspace_bytes(int workers = 1) const {
     return spec_.workspace.bytes(workers);
   }
 
@@ -33,7 +33,7 @@ class weightless_plan_base {
   [[nodiscard]] constexpr const Spec& spec() const { return spec_; }
 
  private:
-  friend const device_runtime* device_of(const weightless_plan_base& plan) {
+  OPKILN_BY_FLAGS friend const device_runtime* device_of(const weightless_plan_base& plan) {
     return plan.spec_.device;
   }
 

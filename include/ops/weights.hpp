@@ -21,8 +21,8 @@ struct basic_any_bias {
   opkiln::dtype dtype{};
   std::size_t size = 0;
 
-  constexpr basic_any_bias() = default;
-  constexpr basic_any_bias(Void* first, opkiln::dtype type, std::size_t count)
+  OPKILN_BY_FLAGS constexpr basic_any_bias() = default;
+  OPKILN_BY_FLAGS constexpr basic_any_bias(Void* first, opkiln::dtype type, std::size_t count)
       : data(first), dtype(type), size(count) {}
 };
 
@@ -32,7 +32,7 @@ using any_const_bias = basic_any_bias<const void>;
 
 namespace detail {
 
-constexpr dtype bias_dtype_of(dtype dst) { return dst.is_quantized() ? qs32{} : dst; }
+OPKILN_BY_FLAGS constexpr dtype bias_dtype_of(dtype dst) { return dst.is_quantized() ? qs32{} : dst; }
 
 // A hash of each thing that packed weights depend on. On the host it is their first cache line.
 struct packed_header {
@@ -58,17 +58,17 @@ struct device_label {
 /// quantization, whatever its batch, image size or threads. They are no file format.
 class packed_weights {
  public:
-  constexpr packed_weights() = default;
+  OPKILN_BY_FLAGS constexpr packed_weights() = default;
   /// Refers to a copy of another's `bytes()`, on the host. It must be aligned to 4 bytes; 64 is
   /// faster.
-  constexpr explicit packed_weights(std::span<const std::byte> copy) : bytes_(copy) {}
-  constexpr packed_weights(std::span<const std::byte> packed, const detail::device_label& label)
+  OPKILN_BY_FLAGS constexpr explicit packed_weights(std::span<const std::byte> copy) : bytes_(copy) {}
+  OPKILN_BY_FLAGS constexpr packed_weights(std::span<const std::byte> packed, const detail::device_label& label)
       : bytes_(packed), label_(label) {}
 
-  [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
 
  private:
-  friend constexpr const detail::device_label& label_of(const packed_weights& weights) {
+  OPKILN_BY_FLAGS friend constexpr const detail::device_label& label_of(const packed_weights& weights) {
     return weights.label_;
   }
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..build import Project, build_project, find_cross_file
+from ..build import Request, building, find_cross_file
 from ..manifest import VERSION
+from ..meson import Project
 from ..refusal import Refusal
-from ..sizes import memory_of
+from ..sizes import code_bytes, sections_of
 from .arena import plan_arena
 from .fuse import fuse_blocks, fuse_epilogues
 from .graph import Network
@@ -18,7 +19,8 @@ from .integers import use_integers
 from .kernels import entry_of
 from .layouts import choose_layouts, working_layout
 from .onnx_file import read_model
-from .sources import Settings, generate
+from .sources import Figures, Settings, generate
+from .stack import stack_bound
 from .translate import TRANSLATIONS, translate
 from .weights_file import MAGIC
 
@@ -55,7 +57,7 @@ class Target:
 
     @property
     def blocked_layout(self) -> str:
-        is_x86 = (self.host_machine("cpu_family") or platform.machine()) == "x86_64"
+        is_x86 = (self.host_machine("cpu_family") or platform.machine()) in ("x86_64", "AMD64")
         sets = self.instruction_sets or ["avx512"]
         if is_x86 and any(name.startswith("avx512") for name in sets):
             return "nchw16c"
@@ -91,9 +93,24 @@ def manifest_text(network: Network, settings: Settings) -> str:
     return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
 
 
-def compile_network(
-    network: Network, settings: Settings, folder: Path, cross_files: list[str], options: list[str]
-) -> None:
+def memory_report(code: Path, figures: Figures, weights: int, settings: Settings) -> str:
+    sections = sections_of(code)
+    ram = sum(each.size for each in sections if each.is_variable)
+    rows = [
+        (code_bytes(sections), "code"),
+        (weights, "weights"),
+        (ram, "RAM, of which"),
+        (figures.arena, "  the arena, with the workspace"),
+        (figures.packed, "  packed copies of the weights"),
+        (ram - figures.arena - figures.packed, "  plans"),
+    ]
+    if settings.is_bare_metal:
+        entries = [f"{settings.name}_{each}" for each in ("prepare", "run")]
+        rows.append((stack_bound(code, entries), "stack at most, besides that RAM"))
+    return "\n".join(f"{count:>10} bytes  {what}" for count, what in rows)
+
+
+def compile_network(network: Network, settings: Settings, origin: str, request: Request) -> None:
     name, arena = settings.name, plan_arena(network)
     if arena.tensor_bytes > MOST_BYTES:
         raise Refusal(f"the arena would have {arena.tensor_bytes} bytes; the limit is {MOST_BYTES}")
@@ -104,26 +121,17 @@ def compile_network(
     print(f"opkiln: building {layers} layer(s)", file=sys.stderr)
     project = Project(
         name,
-        generated.sources,
+        origin,
+        generated.sources(),
         [f"{name}.cpp", f"{name}_weights.cpp"],
         data={f"{name}.weights": generated.weights},
         data_mark=MAGIC,
     )
-    built = build_project(project, folder, cross_files, options)
-    code, state = memory_of(built.object_of(f"{name}.cpp"))
-    arena_bytes = sum(n for section, n in state.items() if "5arena" in section)
-    packed = sum(n for section, n in state.items() if "packed_copies" in section) * settings.packs
-    ram = sum(state.values())
-    for count, what in [
-        (code, "code"),
-        (size, "weights"),
-        (ram, "RAM, of which"),
-        (arena_bytes, "  the arena, with the workspace"),
-        (packed, "  packed copies of the weights"),
-        (ram - arena_bytes - packed, "  plans"),
-    ]:
-        print(f"{count:>10} bytes  {what}")
-    print(
-        "wrote",
-        *(folder / file for file in [f"{name}.h", f"{name}.cpp", *project.data, *built.libraries]),
-    )
+    with building(project, request) as built:
+        code = built.objects.object_of(f"{name}.cpp")
+        figures = Figures.read(code)
+        report = memory_report(code, figures, size, settings)
+        libraries = built.publish(generated.sources(figures))
+    print(report)
+    written = [f"{name}.h", f"{name}.cpp", *project.data, *libraries]
+    print("wrote", *(request.folder / file for file in written))

@@ -1,4 +1,4 @@
-"""The C++ of each layer: its declarations, and its lines in `prepare` and `run`."""
+"""The C++ of each layer: its kernel, its problem, and the functions that prepare and run it."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -46,6 +46,18 @@ def wrapped(code: str, indent: str, continued: str) -> str:
     return filled(pieces_of(code, WIDTH - len(continued)), indent, continued)
 
 
+def function(head: str, result: str, attributes: str) -> str:
+    return f"[[{attributes}]] bool {head} {{\n{wrapped(f'return {result};', '  ', ' ' * 6)}}}\n"
+
+
+def packing_key(layer: Layer) -> tuple[object, ...]:
+    """What packed weights may depend on, besides the plain ones."""
+    tensors = [layer.inputs[0], *(x.output for x in layer.stages if x.output), layer.output]
+    scales = [x.filter.scales.tobytes() for x in layer.stages if x.filter.scales is not None]
+    kinds = [(x.dtype, x.layout, x.quantizer, x.shape[1]) for x in tensors]
+    return (layer.op, layer.window, *kinds, *scales)
+
+
 def laid_out(tensor: Tensor) -> Array:
     assert tensor.constant
     codes = tensor.constant.codes
@@ -65,9 +77,8 @@ def laid_out(tensor: Tensor) -> Array:
 @dataclass
 class LayerText:
     declaration: str
-    preparing: str
-    running: str
     workspace_end: str
+    packed_bytes: str | None  # Of a copy of its own.
     header: str
 
 
@@ -77,8 +88,9 @@ class LayerWriter:
     ) -> None:
         self.network, self.arena, self.file = network, arena, file
         self.backend, self.packs = backend, packs
+        self.packers: dict[tuple[object, ...], str] = {}  # The step that packs each set of weights.
         self.pointers = {
-            network.owner(port.tensor): f"{side}_{number}"
+            network.owner(port.tensor): f"on.{side}_{number}"
             for side, ports in (("input", network.inputs), ("output", network.outputs))
             for number, port in enumerate(ports)
         }
@@ -90,7 +102,7 @@ class LayerWriter:
         if tensor.constant:
             data = self.stored(laid_out(tensor))
         elif tensor in self.arena.offsets:
-            data = f"in_arena<ops::{tensor.dtype}>({self.arena.offsets[tensor]})"
+            data = f"on.in_arena<ops::{tensor.dtype}>({self.arena.offsets[tensor]})"
         else:
             data = self.pointers[self.network.owner(tensor)]
         return f"{{{data}, {braced(tensor.shape)}}}"
@@ -128,23 +140,32 @@ class LayerWriter:
             )
             + f"step<{alias}, problem_{number}> {step};\n"
         )
-        preparing = f"      ok({step}.make_plan()) &&\n"
+        preparing, packed_bytes = [f"ok({step}.make_plan())"], None
         arguments = [self.view(tensor) for tensor in layer.inputs]
         if layer.stages:
             weights = self.weights(layer)
             if self.packs:
-                packing = f"{step}.plan->pack({weights}, {step}.take_from(storage))"
-                preparing += wrapped(f"ok({step}.keep({packing})) &&", " " * 6, " " * 10)
+                packer = self.packers.setdefault((weights, *packing_key(layer)), step)
+                if packer == step:
+                    packing = f"{step}.plan->pack({weights}, {step}.take_from(storage))"
+                    preparing.append(f"ok({step}.keep({packing}))")
+                    packed_bytes = f"{step}.needs.packed_bytes"
+                weights = f"{packer}.weights"
             residual = [f"{{.residual = {each}}}" for each in arguments[1:]]
-            arguments = [arguments[0], f"{step}.weights" if self.packs else weights, *residual]
+            arguments = [arguments[0], weights, *residual]
         start = self.arena.free_from[layer]
-        arguments += [self.view(layer.output), f"lend({start}, threads)"]
-        running = wrapped(f"ok({step}.plan->run({', '.join(arguments)})) &&", " " * 6, " " * 10)
-        needed = "workspace_bytes" if self.packs else "plain_workspace_bytes"
-        return LayerText(
-            declaration,
-            preparing,
-            running,
-            f"{start} + {step}.needs.{needed}",
-            kernel.operator.header,
+        arguments += [self.view(layer.output), f"on.workspace_from({start})"]
+        storage = "storage" if packed_bytes else "/*storage*/"
+        declaration += function(
+            f"prepare_{number}(std::span<std::byte>& {storage}, reporter& ok)",
+            " && ".join(preparing),
+            "gnu::noinline, gnu::cold",
         )
+        declaration += function(
+            f"run_{number}(const run_state& on, reporter& ok)",
+            f"ok({step}.plan->run({', '.join(arguments)}))",
+            "gnu::noinline",
+        )
+        needed = "workspace_bytes" if self.packs else "plain_workspace_bytes"
+        workspace_end = f"{start} + {step}.needs.{needed}"
+        return LayerText(declaration, workspace_end, packed_bytes, kernel.operator.header)

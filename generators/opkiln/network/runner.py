@@ -3,19 +3,22 @@
 import ctypes
 import io
 import statistics
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ..output import replace_changed
+from ..output import is_written_in_place, real_path, write_results
 from ..refusal import Refusal, quoted
 from .graph import Array
 from .kernels import times
-from .weights_file import read_description
+from .weights_file import read_checked
 
 BENCH_SECONDS = 2
+LIBRARY_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
 
 
 class CompiledModel:
@@ -30,11 +33,17 @@ class CompiledModel:
         if len(found) > 1:
             names = ", ".join(each.stem for each in found)
             raise Refusal(f"{folder} has several models; choose with --name among: {names}")
-        description, name = read_description(found[0]), found[0].stem
+        (header, description), name = read_checked(found[0]), found[0].stem
+        file = folder / f"lib{name}{LIBRARY_SUFFIX}"
+        if not file.exists():
+            raise Refusal(f"there is no {file}; was the model compiled for this machine?")
+        # The description sizes the arrays, so it must be the library's own.
+        if header not in file.read_bytes():
+            raise Refusal(f"{file} was compiled with other weights than {found[0]}; compile again")
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs = [np.empty(x["shape"], x["dtype"]) for x in description["outputs"]]
         try:
-            library = ctypes.CDLL(str((folder / f"lib{name}.so").resolve()))
+            library = ctypes.CDLL(str(file.resolve()))
         except OSError as fault:
             raise Refusal(f"{fault}; was it compiled for this machine?") from None
         self.function = library[f"{name}_run"]
@@ -72,9 +81,16 @@ class CompiledModel:
 def read_array(file: Path) -> Array:
     with file.open("rb") as stream:
         try:
-            return np.asarray(np.lib.format.read_array(stream))
-        except (ValueError, MemoryError) as fault:
+            # Given the file itself NumPy would seek, which a pipe cannot.
+            return np.asarray(np.lib.format.read_array(SimpleNamespace(read=stream.read)))
+        except Exception as fault:  # It parses the header as Python, and so has errors of all kinds.
             raise Refusal(f"{file} is not an array as numpy.save writes it: {fault}") from None
+
+
+def as_npy(array: Array) -> bytes:
+    saved = io.BytesIO()
+    np.save(saved, array)
+    return saved.getvalue()
 
 
 def bench(model: CompiledModel, inputs: list[Array]) -> str:
@@ -96,12 +112,10 @@ def run_model(
     model = CompiledModel(folder, name)
     if not outputs and not timed:
         raise Refusal("give -o OUTPUT.npy, --bench or both")
-    if outputs and len({file.resolve() for file in outputs}) != len(model.outputs):
+    files = [real_path(file) for file in outputs if file.is_file() or not is_written_in_place(file)]
+    if len(outputs) not in (0, len(model.outputs)) or len(set(files)) != len(files):
         raise Refusal(f"the model has {len(model.outputs)} output(s); give each its own -o")
     arrays = [read_array(file) for file in inputs]
-    for file, result in zip(outputs, model(*arrays), strict=False):
-        saved = io.BytesIO()
-        np.save(saved, result)
-        replace_changed({file.name: saved.getvalue()}, file.parent)
+    write_results(list(zip(outputs, map(as_npy, model(*arrays)), strict=False)))
     if timed:
         print(bench(model, arrays))

@@ -1,7 +1,10 @@
 """The generated files of a model."""
 
+import struct
 from dataclasses import dataclass
+from pathlib import Path
 from string import Template
+from typing import Self
 
 from ..kernel import backend_tag
 from ..library import PACKAGE
@@ -10,7 +13,9 @@ from .arena import Arena
 from .graph import ELEMENTS, Network, Port
 from .kernels import times
 from .layer_text import C_TYPES, LayerWriter, as_comment, wrapped
-from .weights_file import HEADER, WeightsFile
+from .weights_file import HEADER, WeightsFile, fletcher_sums
+
+FIGURES_MARK = "opkiln figures:"
 
 
 @dataclass(frozen=True)
@@ -19,13 +24,44 @@ class Settings:
     instruction_sets: list[str]  # Empty for all.
     workers: int = 1
     packs: bool = True  # Once, into memory of its own. Else each layer does as it runs.
+    is_bare_metal: bool = False
     backend: str = "cpu"
 
 
 @dataclass(frozen=True)
+class Figures:
+    """Bytes of memory. They depend on the kernels, so the C++ compiler works them out."""
+
+    workspace: int
+    arena: int
+    packed: int
+
+    @classmethod
+    def read(cls, object_file: Path) -> Self:
+        after_mark = object_file.read_bytes().partition(FIGURES_MARK.encode() + b"\0")[2]
+        return cls(*struct.unpack_from("<3Q", after_mark))
+
+
+@dataclass(frozen=True)
 class Generated:
-    sources: dict[str, str]
+    fields: dict[str, str]  # Of the templates.
     weights: bytes
+
+    def sources(self, figures: Figures | None = None) -> dict[str, str]:
+        name, workspace = self.fields["name"], ""
+        if figures:
+            workspace = "/* Of a workspace for one run, at any alignment. */\n"
+            workspace += f"#define {name.upper()}_WORKSPACE_BYTES {figures.workspace}\n"
+        templates = {
+            f"{name}.h": "model.h",
+            f"{name}.cpp": "model.cpp",
+            f"{name}_weights.cpp": "weights.cpp",
+        }
+        texts = {x: (PACKAGE / f"network/{y}.in").read_text("utf-8") for x, y in templates.items()}
+        return {
+            target: banner(name) + Template(text).substitute(self.fields, workspace=workspace)
+            for target, text in texts.items()
+        }
 
 
 def described(ports: list[Port]) -> list[dict[str, object]]:
@@ -33,7 +69,7 @@ def described(ports: list[Port]) -> list[dict[str, object]]:
 
 
 def port_texts(network: Network, name: str) -> dict[str, str]:
-    parameters, arguments, facts = [], [], ""
+    parameters, arguments, facts, arrays = [], [], "", ""
     for side, ports in (("input", network.inputs), ("output", network.outputs)):
         for number, port in enumerate(ports):
             argument, element = f"{side}_{number}", C_TYPES[ELEMENTS[port.tensor.dtype]]
@@ -41,10 +77,15 @@ def port_texts(network: Network, name: str) -> dict[str, str]:
             arguments.append(argument)
             parameters.append(f"{'const ' * (side == 'input')}{element}* {argument}")
             facts += f"/* {as_comment(port.name)}: {times(port.dims) or 'one number'} */\n"
-            facts += f"#define {name.upper()}_{argument.upper()}_SIZE {n * c * h * w}\n"
+            size = f"{name}_{argument}_size".upper()
+            facts += f"#define {size} {n * c * h * w}\n"
+            arrays += f'      {{"{argument}", on.{argument}, {size}}},\n'
     return {
         "parameters": ", ".join(parameters),
-        "any_null": " || ".join(f"{each} == nullptr" for each in arguments),
+        "arguments": ", ".join(arguments),
+        "port_fields": "".join(f"  {each};\n" for each in parameters),
+        "port_arrays": arrays,
+        "input_count": str(len(network.inputs)),
         "port_sizes": facts,
     }
 
@@ -56,7 +97,8 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
     kernels = [layer for layer in network.layers if layer.op != "view"]
     texts = [writer.text_of(layer, number) for number, layer in enumerate(kernels, start=1)]
     weights = file.finish()
-    packed = [f"step_{i}.needs.packed_bytes" for i, x in enumerate(kernels, start=1) if x.stages]
+    numbers = range(1, len(texts) + 1)
+    word_sum, sum_of_sums = fletcher_sums(weights)
     headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {
         "message.hpp",
         "weights.hpp",
@@ -71,18 +113,12 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "header": wrapped(", ".join(map(str, weights[: HEADER.size])), " " * 4, " " * 4),
         "layers": "\n".join(text.declaration for text in texts),
         "workspace_ends": wrapped(", ".join(x.workspace_end for x in texts), " " * 4, " " * 4),
-        "packed_sizes": "".join(f" +\n    {each}" for each in packed if settings.packs),
-        "preparing": "".join(text.preparing for text in texts),
-        "running": "".join(text.running for text in texts),
+        "packed_sizes": "".join(f" +\n    {x.packed_bytes}" for x in texts if x.packed_bytes),
+        "preparing": "".join(f" &&\n      prepare_{i}(storage, ok)" for i in numbers),
+        "running": "".join(f" &&\n      run_{i}(on, ok)" for i in numbers),
+        "figures_mark": FIGURES_MARK,
+        "weights_size": str(len(weights)),
+        "sum": str(word_sum),
+        "sum_of_sums": str(sum_of_sums),
     }
-    templates = {
-        f"{name}.h": "model.h",
-        f"{name}.cpp": "model.cpp",
-        f"{name}_weights.cpp": "weights.cpp",
-    }
-    sources = {
-        target: banner(name)
-        + Template((PACKAGE / f"network/{source}.in").read_text("utf-8")).substitute(fields)
-        for target, source in templates.items()
-    }
-    return Generated(sources, weights)
+    return Generated(fields, weights)

@@ -25,7 +25,7 @@ template <class Dtype>
 using void_like = std::conditional_t<std::is_const_v<Dtype>, const void, void>;
 
 template <class Dtype>
-constexpr void* without_const(const Dtype* data) {
+OPKILN_BY_FLAGS constexpr void* without_const(const Dtype* data) {
   return const_cast<Dtype*>(data);
 }
 
@@ -33,19 +33,19 @@ template <class Dtype, class Layout, memory Space>
 struct view_argument : basic_any_view<void_like<Dtype>> {
   using erased = basic_any_view<void_like<Dtype>>;
 
-  constexpr view_argument() : erased(nullptr, Dtype{}, Layout{}, {}, {}, Space) {}
-  constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size)
+  OPKILN_BY_FLAGS constexpr view_argument() : erased(nullptr, Dtype{}, Layout{}, {}, {}, Space) {}
+  OPKILN_BY_FLAGS constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size)
       : erased(first, Dtype{}, Layout{}, size) {
     this->space = Space;
   }
-  constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size, row_stride row)
+  OPKILN_BY_FLAGS constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size, row_stride row)
       : erased(view<Dtype, Layout, Space>(first, size, row)) {}
-  constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size,
+  OPKILN_BY_FLAGS constexpr view_argument(storage_t<Dtype>* first, const opkiln::shape& size,
                           const opkiln::strides& steps)
       : erased(view<Dtype, Layout, Space>(first, size, steps)) {}
 
   template <class GivenDtype, class GivenLayout, memory GivenSpace>
-  constexpr view_argument(const view<GivenDtype, GivenLayout, GivenSpace>& given)
+  OPKILN_BY_FLAGS constexpr view_argument(const view<GivenDtype, GivenLayout, GivenSpace>& given)
       : erased(without_const(given.data()), Dtype{}, Layout{}, given.shape(), given.strides(),
                Space) {
     check_elements<Dtype, GivenDtype, Space, GivenSpace>();
@@ -59,14 +59,14 @@ template <class Dtype, memory Space>
 struct filter_argument : basic_any_filter<void_like<Dtype>> {
   using erased = basic_any_filter<void_like<Dtype>>;
 
-  constexpr filter_argument() : filter_argument(nullptr, {}) {}
-  constexpr filter_argument(storage_t<Dtype>* first, const filter_shape& size,
+  OPKILN_BY_FLAGS constexpr filter_argument() : filter_argument(nullptr, {}) {}
+  OPKILN_BY_FLAGS constexpr filter_argument(storage_t<Dtype>* first, const filter_shape& size,
                             filter_format order = filter_format::oihw,
                             std::span<const float> channel_scales = {})
       : erased(first, Dtype{}, size, order, channel_scales, Space) {}
 
   template <class GivenDtype, memory GivenSpace>
-  constexpr filter_argument(const filter_view<GivenDtype, GivenSpace>& given)
+  OPKILN_BY_FLAGS constexpr filter_argument(const filter_view<GivenDtype, GivenSpace>& given)
       : erased(without_const(given.data()), Dtype{}, given.shape(), given.format(), given.scales(),
                Space) {
     check_elements<Dtype, GivenDtype, Space, GivenSpace>();

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/tensor.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
@@ -116,7 +116,7 @@ struct tensor_needs {
   }
   viewed.size = given.shape;
   viewed.step = given.strides;
-  viewed.block_shift = std::countr_zero(static_cast<unsigned>(given.layout.block()));
+  viewed.block_shift = trailing_zeros(static_cast<unsigned>(given.layout.block()));
   viewed.bits = given.dtype.bits();
   viewed.channels_last = given.layout.is_channels_last();
   if (given.shape.n == 0) return true;

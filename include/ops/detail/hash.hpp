@@ -12,7 +12,7 @@ namespace opkiln::detail {
 inline constexpr std::uint32_t hash_basis = 2166136261U;
 inline constexpr std::uint32_t hash_prime = 16777619U;
 
-constexpr std::uint32_t hash_name(const char* name) {
+OPKILN_BY_FLAGS constexpr std::uint32_t hash_name(const char* name) {
   std::uint32_t hash = hash_basis;
   for (; *name != '\0'; ++name) hash = (hash ^ static_cast<unsigned char>(*name)) * hash_prime;
   return hash;

@@ -12,6 +12,18 @@
 
 namespace opkiln::detail {
 
+// The integers [first, last).
+struct interval {
+  index_t first = 0;
+  index_t last = 0;
+
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t size() const { return last - first; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool contains(index_t i) const { return first <= i && i < last; }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const interval&, const interval&) = default;
+};
+
+inline namespace OPKILN_FLAGS {
+
 // For a >= 0 and b > 0.
 OPKILN_HOST_DEVICE constexpr index_t divide_up(index_t a, index_t b) { return (a + b - 1) / b; }
 OPKILN_HOST_DEVICE constexpr index_t round_up(index_t a, index_t b) { return divide_up(a, b) * b; }
@@ -27,23 +39,23 @@ OPKILN_HOST_DEVICE constexpr index_t bounded(index_t value, index_t low, index_t
 constexpr index_t floor_divide(index_t a, index_t b) { return (a < 0 ? a - b + 1 : a) / b; }
 constexpr index_t ceil_divide(index_t a, index_t b) { return -floor_divide(-a, b); }
 
+// For a >= 0 and b >= 0.
+constexpr index_t common_divisor(index_t a, index_t b) {
+  while (b != 0) {
+    const index_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
 // Tells the compiler which way a branch mostly goes.
 [[gnu::always_inline]] inline bool rarely(bool condition) {
   return __builtin_expect(static_cast<long>(condition), 0) != 0;
 }
 
-// The integers [first, last).
-struct interval {
-  index_t first = 0;
-  index_t last = 0;
-
-  [[nodiscard]] constexpr index_t size() const { return last - first; }
-  [[nodiscard]] constexpr bool contains(index_t i) const { return first <= i && i < last; }
-  friend constexpr bool operator==(const interval&, const interval&) = default;
-};
-
 // Those i in [0, count) for which `origin + i * step` lies in [0, extent).
-OPKILN_BY_FLAGS constexpr interval steps_inside(index_t origin, index_t step, index_t count,
+constexpr interval steps_inside(index_t origin, index_t step, index_t count,
                                                 index_t extent) {
   const index_t first = origin < 0 ? lesser(divide_up(-origin, step), count) : 0;
   if (origin + ((count - 1) * step) < extent) return {first, count};
@@ -79,25 +91,27 @@ template <class Integer>
   return false;
 }
 
+}  // namespace OPKILN_FLAGS
+
 // A non-negative size that remembers having overflowed, so that a formula needs one check.
 class checked {
  public:
   // Far enough below the largest index_t that rounding up and scaling to bits cannot wrap.
   static constexpr index_t limit = std::numeric_limits<index_t>::max() / 16;
 
-  constexpr checked(index_t value = 0)
+  OPKILN_BY_FLAGS constexpr checked(index_t value = 0)
       : value_(static_cast<std::size_t>(value) > limit ? limit + 1 : value) {}
 
-  [[nodiscard]] constexpr bool overflowed() const { return value_ > limit; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool overflowed() const { return value_ > limit; }
   [[nodiscard]] constexpr index_t value() const { return value_; }
 
-  friend constexpr checked operator+(checked a, checked b) { return a.value_ + b.value_; }
-  friend constexpr checked operator*(checked a, checked b) {
+  OPKILN_BY_FLAGS friend constexpr checked operator+(checked a, checked b) { return a.value_ + b.value_; }
+  OPKILN_BY_FLAGS friend constexpr checked operator*(checked a, checked b) {
     index_t product = 0;
     const bool wrapped = product_wraps(a.value_, b.value_, product);
     return wrapped || a.overflowed() || b.overflowed() ? -1 : product;
   }
-  [[nodiscard]] constexpr checked in_whole_cache_lines() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr checked in_whole_cache_lines() const {
     return (value_ + cache_line - 1) & -cache_line;
   }
 

@@ -20,6 +20,7 @@
 #include <type_traits>
 
 #include <ops/detail/arguments.hpp>
+#include <ops/detail/strict_floats.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/memory_needs.hpp>
 #include <ops/status.hpp>
@@ -44,13 +45,6 @@ template <class Config, class Spec>
 struct device_entry {
   static status prepare(Spec& spec);
 };
-
-template <class Config>
-constexpr void require_strict_floats() {
-  static_assert(!OPKILN_LOOSE_FLOATS || sizeof(Config) == 0,
-                "opkiln: kernels need exact rounding and NaN, which -ffast-math gives up; use "
-                "them in a file compiled without it");
-}
 
 template <class Layout>
 using same_layout = from_to<Layout, Layout>;
@@ -150,6 +144,7 @@ struct compiled_here {
                     "operator's header under <ops/backend/>");
       return false;
     } else {
+      require_strict_floats<Config>();
       return backend::template prepare<Config>(spec, error);
     }
   }
@@ -277,7 +272,7 @@ using kernel = decltype(check_kernel<Operator, Types, Layouts, Backend, Options.
 // Gives `value` the kernel's fixed value, if it has one, unless the problem asks for another.
 // Both are false when left out.
 template <class Field>
-constexpr bool settle(Field& value, const Field& fixed) {
+OPKILN_BY_FLAGS constexpr bool settle(Field& value, const Field& fixed) {
   if (!fixed) return true;
   if (value && !(value == fixed)) return false;
   value = fixed;

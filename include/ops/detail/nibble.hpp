@@ -9,11 +9,11 @@
 namespace opkiln::detail {
 
 // Without its sign.
-inline std::uint8_t read_nibble(const std::byte* codes, index_t offset) {
+OPKILN_BY_FLAGS inline std::uint8_t read_nibble(const std::byte* codes, index_t offset) {
   return static_cast<std::uint8_t>(codes[offset / 2] >> (offset % 2 * 4)) & 0xF;
 }
 
-inline void write_nibble(std::byte* codes, index_t offset, std::int32_t code) {
+OPKILN_BY_FLAGS inline void write_nibble(std::byte* codes, index_t offset, std::int32_t code) {
   const index_t shift = offset % 2 * 4;
   codes[offset / 2] = (codes[offset / 2] & ~(std::byte{0xF} << shift)) |
                       (static_cast<std::byte>(code & 0xF) << shift);

@@ -1,9 +1,9 @@
 // Validation of scales and zero points.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 #include <ops/status.hpp>
@@ -12,7 +12,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // Null for a usable scale. Reads the bits, so that it needs no FPU and survives -ffast-math.
 constexpr const char* scale_fault(float scale) {
-  const auto bits = std::bit_cast<std::uint32_t>(scale);
+  const auto bits = bits_as<std::uint32_t>(scale);
   const std::uint32_t magnitude = bits & 0x7FFFFFFFU;
   if (magnitude == 0) return "zero";
   if (magnitude > 0x7F800000U) return "NaN";
@@ -21,20 +21,20 @@ constexpr const char* scale_fault(float scale) {
 }
 
 constexpr bool is_finite(float value) {
-  return (std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFFU) < 0x7F800000U;
+  return (bits_as<std::uint32_t>(value) & 0x7FFFFFFFU) < 0x7F800000U;
 }
 
 // low <= high, and neither is NaN.
 constexpr bool are_ordered(float low, float high) {
   constexpr std::int32_t infinity = 0x7F800000;
   const auto rank = [](float value) {
-    const auto bits = std::bit_cast<std::int32_t>(value);
+    const auto bits = bits_as<std::int32_t>(value);
     return bits < 0 ? -(bits & 0x7FFFFFFF) : bits;
   };
   return -infinity <= rank(low) && rank(low) <= rank(high) && rank(high) <= infinity;
 }
 
-constexpr bool is_left_out(float scale) { return std::bit_cast<std::uint32_t>(scale) == 0; }
+constexpr bool is_left_out(float scale) { return bits_as<std::uint32_t>(scale) == 0; }
 
 constexpr bool check_zero_point(const char* name, std::int32_t zero_point, dtype type,
                                 status& error) {

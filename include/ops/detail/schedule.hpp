@@ -17,7 +17,7 @@ struct workspace_needs {
   checked shared;
   checked per_worker;
 
-  [[nodiscard]] constexpr std::size_t bytes(int workers) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t bytes(int workers) const {
     std::size_t total = 0;
     const auto count = static_cast<std::size_t>(greater(workers, 1));
     const bool wrapped = product_wraps(static_cast<std::size_t>(per_worker.value()), count, total);

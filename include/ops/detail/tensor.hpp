@@ -15,7 +15,7 @@ struct byte_range {
   const void* first = nullptr;
   index_t bytes = 0;
 
-  [[nodiscard]] bool intersects(const byte_range& other) const {
+  OPKILN_BY_FLAGS [[nodiscard]] bool intersects(const byte_range& other) const {
     const auto mine = reinterpret_cast<std::uintptr_t>(first);
     const auto theirs = reinterpret_cast<std::uintptr_t>(other.first);
     if (bytes == 0 || other.bytes == 0) return false;
@@ -38,32 +38,32 @@ struct tensor {
   int bits = 0;
   bool channels_last = false;
 
-  [[nodiscard]] index_t block() const { return index_t{1} << block_shift; }
-  [[nodiscard]] index_t planes() const { return (size.c + block() - 1) >> block_shift; }
-  [[nodiscard]] index_t padded_channels() const { return planes() << block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] index_t block() const { return index_t{1} << block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] index_t planes() const { return (size.c + block() - 1) >> block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] index_t padded_channels() const { return planes() << block_shift; }
   // Channels that are adjacent in memory at each pixel.
-  [[nodiscard]] index_t channel_run() const { return channels_last ? size.c : block(); }
-  [[nodiscard]] byte_range range() const { return {data, bytes}; }
-  [[nodiscard]] std::array<axis, 4> axes() const {
+  OPKILN_BY_FLAGS [[nodiscard]] index_t channel_run() const { return channels_last ? size.c : block(); }
+  OPKILN_BY_FLAGS [[nodiscard]] byte_range range() const { return {data, bytes}; }
+  OPKILN_BY_FLAGS [[nodiscard]] std::array<axis, 4> axes() const {
     return {
         {{size.n, step.batch}, {planes(), step.plane}, {size.h, step.row}, {size.w, step.pixel}}};
   }
 
-  [[nodiscard]] index_t channel_offset(index_t c) const {
+  OPKILN_BY_FLAGS [[nodiscard]] index_t channel_offset(index_t c) const {
     return ((c >> block_shift) * step.plane) + (c & (block() - 1));
   }
   OPKILN_BY_FLAGS [[nodiscard]] index_t offset(index_t n, index_t c, index_t y, index_t x) const {
     return (n * step.batch) + channel_offset(c) + (y * step.row) + (x * step.pixel);
   }
   template <class Element>
-  [[nodiscard]] Element* at(index_t n, index_t c, index_t y, index_t x) const {
+  OPKILN_BY_FLAGS [[nodiscard]] Element* at(index_t n, index_t c, index_t y, index_t x) const {
     return reinterpret_cast<Element*>(data) + offset(n, c, y, x);
   }
 
   // True when each row continues where the one above ends, or there is no tensor.
-  [[nodiscard]] bool rows_adjoin() const { return step.row == size.w * step.pixel; }
+  OPKILN_BY_FLAGS [[nodiscard]] bool rows_adjoin() const { return step.row == size.w * step.pixel; }
   // Treats each image as one long row. Needs rows_adjoin().
-  void join_rows() {
+  OPKILN_BY_FLAGS void join_rows() {
     size.w *= size.h;
     step.row = size.w * step.pixel;
     size.h = 1;

@@ -1,10 +1,10 @@
 // What the elementwise operators, pooling and softmax share as operators.
 #pragma once
 
-#include <bit>
 #include <boost/mp11/algorithm.hpp>
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/activation.hpp>
 #include <ops/detail/kernel.hpp>
 #include <ops/detail/quantizer.hpp>
@@ -51,7 +51,7 @@ constexpr bool resolve_input(shape input, const shape& fixed, const kernel_key& 
 constexpr bool resolve_quantizer(const char* name, quantizer& codes, dtype type, status& error) {
   if (!type.is_quantized()) codes = {1};
   return check_quantizer(name, codes, type, error) &&
-         (std::bit_cast<std::uint32_t>(codes.scale) >= 0x800000U ||
+         (bits_as<std::uint32_t>(codes.scale) >= 0x800000U ||
           refuse(error, errc::invalid_problem, "{}: the scale is below 2^-126", name));
 }
 

@@ -80,7 +80,6 @@ constexpr bool prepare_first(Spec& spec, mp_list<Targets...> /*compiled*/) {
 struct cpu_implementation {
   template <class Config, class Spec>
   OPKILN_BY_FLAGS static constexpr bool prepare(Spec& spec, status& error) {
-    require_strict_floats<Config>();
     return prepare_first<Config>(spec, typename targets_of<typename Config::backend>::type{}) ||
            refuse(
                error, errc::unsupported_cpu,

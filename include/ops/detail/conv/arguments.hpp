@@ -21,12 +21,12 @@ struct bias_argument : basic_any_bias<void_like<Dtype>> {
   using erased = basic_any_bias<void_like<Dtype>>;
   using values = std::span<storage_t<Dtype>>;
 
-  constexpr bias_argument() = default;
-  constexpr bias_argument(storage_t<Dtype>* first, std::size_t count)
+  OPKILN_BY_FLAGS constexpr bias_argument() = default;
+  OPKILN_BY_FLAGS constexpr bias_argument(storage_t<Dtype>* first, std::size_t count)
       : erased(first, Dtype{}, count) {}
   template <class Range>
     requires std::is_constructible_v<values, Range&>
-  constexpr bias_argument(Range&& range)  // NOLINT(*-forwarding-reference-overload, *-std-forward)
+  OPKILN_BY_FLAGS constexpr bias_argument(Range&& range)  // NOLINT(*-forwarding-reference-overload, *-std-forward)
       : erased(values(range).data(), Dtype{}, values(range).size()) {
     static_assert(Space == memory::host || is_span<std::remove_cvref_t<Range>>,
                   "opkiln: a GPU kernel's bias is in device memory; give {pointer, count} or a "

@@ -132,7 +132,7 @@ struct converting_conv_operator
 
 // Fills in what a one-call form can tell from its views.
 template <class Problem>
-Problem deduce(Problem given, const shape& input, const filter_shape& filter) {
+OPKILN_BY_FLAGS Problem deduce(Problem given, const shape& input, const filter_shape& filter) {
   if (given.input == shape{}) given.input = input;
   if constexpr (requires { given.window; }) {
     if (!given.window) given.window = {filter.h, filter.w};

@@ -31,9 +31,9 @@ struct conv_geometry {
   index_t groups = 1;
   bool flip = false;
 
-  [[nodiscard]] constexpr index_t group_inputs() const { return input.c / groups; }
-  [[nodiscard]] constexpr index_t group_outputs() const { return output.c / groups; }
-  [[nodiscard]] constexpr index_t taps() const { return window.h * window.w; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_inputs() const { return input.c / groups; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_outputs() const { return output.c / groups; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t taps() const { return window.h * window.w; }
 };
 
 // A validated filter and bias, as the user gave them.
@@ -81,18 +81,18 @@ struct conv_spec {
   status (*run_filter_gradient)(const filter_gradient_call&) = nullptr;
 
   // What the operator reads and writes: a data gradient runs from the output to the input.
-  [[nodiscard]] constexpr const shape& src_shape() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& src_shape() const {
     return role == conv_role::backward_data ? geometry.output : geometry.input;
   }
-  [[nodiscard]] constexpr const shape& dst_shape() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& dst_shape() const {
     return role == conv_role::backward_data ? geometry.input : geometry.output;
   }
-  [[nodiscard]] dtype bias_type() const { return bias_dtype_of(key.types.dst); }
-  [[nodiscard]] float filter_scale(const float* channel_scales, index_t channel) const {
+  OPKILN_BY_FLAGS [[nodiscard]] dtype bias_type() const { return bias_dtype_of(key.types.dst); }
+  OPKILN_BY_FLAGS [[nodiscard]] float filter_scale(const float* channel_scales, index_t channel) const {
     return channel_scales != nullptr ? channel_scales[channel] : quantization.filter.scale;
   }
   // The scale of a channel's integer sum.
-  [[nodiscard]] float sum_scale(const float* channel_scales, index_t channel) const {
+  OPKILN_BY_FLAGS [[nodiscard]] float sum_scale(const float* channel_scales, index_t channel) const {
     return quantization.src.scale * filter_scale(channel_scales, channel);
   }
 };

@@ -2,9 +2,9 @@
 // same bits from integers alone, so that firmware needs neither an FPU nor its emulation.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/host_device.hpp>
 #include <ops/detail/quantizer.hpp>
@@ -28,7 +28,7 @@ struct long_float {
 [[gnu::noinline]] constexpr long_float scaled_product(float a, float b, float c) {
   int exponent = 63 - 150 + 48;
   const auto mantissa_of = [&exponent](float value, int power) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
+    const auto bits = bits_as<std::uint32_t>(value);
     const auto field = static_cast<int>((bits >> 23) & 0xFFU);
     exponent += power * (field == 0 ? 1 : field);
     return (bits & 0x7FFFFFU) | (field == 0 ? 0 : 0x800000U);
@@ -89,7 +89,7 @@ inline tflite_multiplier tflite_multiplier_of(const conv_spec& spec, const float
 
 // A bound of a clamp as a code: `bound / scale` in f32, rounded with ties away from zero.
 [[gnu::noinline]] constexpr std::int32_t tflite_code(float bound, quantizer codes, dtype type) {
-  const auto bits = std::bit_cast<std::uint32_t>(bound);
+  const auto bits = bits_as<std::uint32_t>(bound);
   constexpr int most_bits = 9;  // Any more saturate.
   index_t steps = bits << 1 == 0 ? 0 : 1 << most_bits;
   if (steps != 0 && is_finite(bound)) {

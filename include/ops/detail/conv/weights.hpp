@@ -2,12 +2,12 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <span>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/check_tensor.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
@@ -162,7 +162,7 @@ struct checked_weights {
   const kernel_key& key = spec.key;
   const filter_shape& size = spec.filter;
   const quantization& q = spec.quantization;
-  const auto word = [](auto value) { return std::bit_cast<std::int32_t>(value); };
+  const auto word = [](auto value) { return bits_as<std::int32_t>(value); };
   return {
       .kernel = hash_numbers({word(hash_name(spec.name)), word(key.types.src.id()),
                               word(key.types.weights.id()), word(key.types.dst.id()),

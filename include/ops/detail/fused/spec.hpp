@@ -20,12 +20,12 @@ struct fused_spec {
   index_t strip_rows = 0;  // Of the output.
   workspace_needs stage_workspace;
 
-  [[nodiscard]] constexpr bool expands() const { return first_stage == 0; }
-  [[nodiscard]] constexpr const conv_geometry& window_geometry() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool expands() const { return first_stage == 0; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const conv_geometry& window_geometry() const {
     return stages[1].geometry;
   }
-  [[nodiscard]] constexpr const conv_spec& last() const { return stages.back(); }
-  [[nodiscard]] constexpr std::span<const conv_spec> used() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const conv_spec& last() const { return stages.back(); }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::span<const conv_spec> used() const {
     return std::span(stages).subspan(first_stage);
   }
 };

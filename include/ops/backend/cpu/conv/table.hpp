@@ -1,11 +1,11 @@
 // What the CPU convolutions pack for each output channel, and how they pack a weight.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
 #include <ops/weights.hpp>
@@ -59,7 +59,7 @@ void pack_table(const conv_spec& spec, const plain_weights& given, std::byte* me
     const bias_element bias =
         given.bias != nullptr ? static_cast<const bias_element*>(given.bias)[c] : bias_element{};
     if constexpr (dtype(Src{}).is_float()) {
-      table.starts()[c] = std::bit_cast<std::uint32_t>(static_cast<float>(bias));
+      table.starts()[c] = bits_as<std::uint32_t>(static_cast<float>(bias));
     } else if constexpr (dtype(Dst{}).is_float()) {
       table.float_biases()[c] = bias;
     } else {
@@ -96,7 +96,7 @@ inline std::uint8_t flipped_zero_point(const conv_spec& spec) {
 template <int Depth, class Weight>
 std::uint32_t pack_weight(const conv_spec& spec, Weight weight, std::uint32_t& word, index_t slot) {
   if constexpr (Depth == 1) {
-    word = std::bit_cast<std::uint32_t>(static_cast<float>(weight));
+    word = bits_as<std::uint32_t>(static_cast<float>(weight));
     return 0;
   } else {
     constexpr int bits = 32 / Depth;

@@ -2,7 +2,6 @@
 // image.
 #pragma once
 
-#include <numeric>
 
 #include <ops/detail/conv/spec.hpp>
 
@@ -40,7 +39,7 @@ struct window_axis {
 
   // Outputs this far apart read inputs that are equal modulo the dilation.
   [[nodiscard]] constexpr index_t period() const {
-    return dilation == 1 ? 1 : dilation / std::gcd(stride, dilation);
+    return dilation == 1 ? 1 : dilation / common_divisor(stride, dilation);
   }
 
   struct sampled;
@@ -76,7 +75,7 @@ struct window_axis::thinned {
 
 inline window_axis::thinned window_axis::unstuffed(index_t first, index_t spread) const {
   if (spread == 1) return {*this, 0, 1};
-  const index_t shared = std::gcd(spread, dilation);
+  const index_t shared = common_divisor(spread, dilation);
   const index_t tap_step = spread / shared;
   index_t tap = 0;
   while (tap < taps && (origin + first + (tap * dilation)) % spread != 0) ++tap;

@@ -14,7 +14,7 @@ struct staged_axis {
   staged_axis(index_t count, index_t first, index_t apart, index_t spread, index_t extent)
       : slots(count), pixel_step(apart), is_spread(spread > 1) {
     if (is_spread) {
-      const index_t shared = std::gcd(apart, spread);
+      const index_t shared = common_divisor(apart, spread);
       if (first % shared != 0) return;
       while ((first + (first_slot * apart)) % spread != 0) ++first_slot;
       slot_step = spread / shared;

@@ -31,13 +31,19 @@ using floats [[gnu::vector_size(64)]] = float;
 using ints [[gnu::vector_size(64)]] = std::int32_t;
 using words [[gnu::vector_size(64)]] = std::uint32_t;
 
+// Masks that choose every lane, which the compiler drops. GCC 12 warns that its own unmasked
+// intrinsics read undefined vectors, and with -flto no pragma can silence that.
+inline constexpr __mmask8 all_8 = 0xFF;
+inline constexpr __mmask16 all_16 = 0xFFFF;
+inline constexpr __mmask32 all_32 = 0xFFFFFFFF;
+
 inline floats multiply_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
 inline floats accumulate(floats sum, floats a, floats b) {
   asm volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
-inline floats min(floats a, floats b) { return _mm512_min_ps(a, b); }
-inline floats max(floats a, floats b) { return _mm512_max_ps(a, b); }
+inline floats min(floats a, floats b) { return _mm512_maskz_min_ps(all_16, a, b); }
+inline floats max(floats a, floats b) { return _mm512_maskz_max_ps(all_16, a, b); }
 
 template <class Vector>
 inline Vector pinned(Vector v) {
@@ -45,7 +51,7 @@ inline Vector pinned(Vector v) {
   return v;
 }
 
-inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_cvtps_epi32(v)); }
+inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_maskz_cvtps_epi32(all_16, v)); }
 
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
@@ -72,12 +78,12 @@ inline floats load_repeated(const float* from) {
     return _mm512_set1_ps(*from);
   } else {
     static_assert(Block == 4);
-    return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
+    return _mm512_maskz_broadcast_f32x4(all_16, _mm_loadu_ps(from));
   }
 }
 
 inline floats permute(floats v, ints from) {
-  return _mm512_permutexvar_ps(reinterpret_cast<__m512i>(from), v);
+  return _mm512_maskz_permutexvar_ps(all_16, reinterpret_cast<__m512i>(from), v);
 }
 
 template <class Integer>
@@ -85,39 +91,38 @@ inline ints load_widened(const Integer* from) {
   constexpr bool is_signed = std::is_signed_v<Integer>;
   if constexpr (sizeof(Integer) == 1) {
     const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from));
-    return reinterpret_cast<ints>(is_signed ? _mm512_cvtepi8_epi32(narrow)
-                                            : _mm512_cvtepu8_epi32(narrow));
+    return reinterpret_cast<ints>(is_signed ? _mm512_maskz_cvtepi8_epi32(all_16, narrow)
+                                            : _mm512_maskz_cvtepu8_epi32(all_16, narrow));
   } else {
     const __m256i narrow = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from));
-    return reinterpret_cast<ints>(is_signed ? _mm512_cvtepi16_epi32(narrow)
-                                            : _mm512_cvtepu16_epi32(narrow));
+    return reinterpret_cast<ints>(is_signed ? _mm512_maskz_cvtepi16_epi32(all_16, narrow)
+                                            : _mm512_maskz_cvtepu16_epi32(all_16, narrow));
   }
 }
 
 template <class Byte>
 inline words load_shorts(const Byte* from) {
   const __m256i narrow = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from));
-  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_cvtepi8_epi16(narrow)
-                                                        : _mm512_cvtepu8_epi16(narrow));
+  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_maskz_cvtepi8_epi16(all_32, narrow)
+                                                        : _mm512_maskz_cvtepu8_epi16(all_32, narrow));
 }
 
 template <class Integer>
 inline void store_narrowed(Integer* to, ints v) {
   const auto wide = reinterpret_cast<__m512i>(v);
   if constexpr (sizeof(Integer) == 1) {
-    _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_cvtepi32_epi8(wide));
+    _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_cvtepi32_epi8(all_16, wide));
   } else {
-    _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to), _mm512_cvtepi32_epi16(wide));
+    _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to), _mm512_maskz_cvtepi32_epi16(all_16, wide));
   }
 }
 
 inline floats load_float16(const float16* from) {
-  return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from)));
+  return _mm512_maskz_cvtph_ps(all_16, _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from)));
 }
 inline void store_float16(float16* to, floats v) {
-  // The masked form: without optimisation, GCC's plain one is a macro that warns.
   _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to),
-                      _mm512_maskz_cvtps_ph(0xFFFF, v, _MM_FROUND_TO_NEAREST_INT));
+                      _mm512_maskz_cvtps_ph(all_16, v, _MM_FROUND_TO_NEAREST_INT));
 }
 
 inline words load_upper_halves(const std::uint16_t* from) {
@@ -130,12 +135,12 @@ inline void store_upper_halves(std::uint16_t* to, words v) {
 inline words load_sides(const std::byte* low, const std::byte* high) {
   const __m256i first = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(low));
   const __m256i second = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(high));
-  return reinterpret_cast<words>(_mm512_inserti64x4(_mm512_castsi256_si512(first), second, 1));
+  return reinterpret_cast<words>(_mm512_maskz_inserti64x4(all_8, _mm512_castsi256_si512(first), second, 1));
 }
 inline void store_sides(std::byte* low, std::byte* high, words v) {
   const auto all = reinterpret_cast<__m512i>(v);
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(high), _mm512_extracti64x4_epi64(all, 1));
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low), _mm512_castsi512_si256(all));
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(high), _mm512_maskz_extracti64x4_epi64(all_8, all, 1));
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low), _mm512_maskz_extracti64x4_epi64(all_8, all, 0));
 }
 
 // For pieces that are not evenly spaced. The stores go backwards, so that the first wins a tie.
@@ -151,10 +156,10 @@ inline words load_pieces(const std::byte* from, const index_t (&apart)[3]) {
 inline void store_pieces(std::byte* to, const index_t (&apart)[3], words v) {
   const auto at = [to](index_t offset) { return reinterpret_cast<__m128i_u*>(to + offset); };
   const auto all = reinterpret_cast<__m512i>(v);
-  _mm_storeu_si128(at(apart[2]), _mm512_extracti32x4_epi32(all, 3));
-  _mm_storeu_si128(at(apart[1]), _mm512_extracti32x4_epi32(all, 2));
-  _mm_storeu_si128(at(apart[0]), _mm512_extracti32x4_epi32(all, 1));
-  _mm_storeu_si128(at(0), _mm512_castsi512_si128(all));
+  _mm_storeu_si128(at(apart[2]), _mm512_maskz_extracti32x4_epi32(all_8, all, 3));
+  _mm_storeu_si128(at(apart[1]), _mm512_maskz_extracti32x4_epi32(all_8, all, 2));
+  _mm_storeu_si128(at(apart[0]), _mm512_maskz_extracti32x4_epi32(all_8, all, 1));
+  _mm_storeu_si128(at(0), _mm512_maskz_extracti32x4_epi32(all_8, all, 0));
 }
 
 inline words load_pieces(const std::byte* from, index_t step) {
@@ -168,11 +173,11 @@ inline words load_pieces(const std::byte* from, index_t step) {
 }
 inline void store_pieces(std::byte* to, index_t step, words v) {
   const auto all = reinterpret_cast<__m512i>(v);
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_castsi512_si128(all));
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_extracti32x4_epi32(all, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_extracti32x4_epi32(all_8, all, 0));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_maskz_extracti32x4_epi32(all_8, all, 1));
   to += 2 * step;
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_extracti32x4_epi32(all, 2));
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_extracti32x4_epi32(all, 3));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_extracti32x4_epi32(all_8, all, 2));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_maskz_extracti32x4_epi32(all_8, all, 3));
 }
 
 inline words pack_saturated(const ints (&v)[4], words offsets) {
@@ -189,9 +194,9 @@ inline ints doubled_high_product(ints a, ints b) {
   const auto x = reinterpret_cast<longs>(a);
   const auto y = reinterpret_cast<longs>(b);
   const auto even = reinterpret_cast<longs>(
-      _mm512_mul_epi32(reinterpret_cast<whole>(x), reinterpret_cast<whole>(y)));
+      _mm512_maskz_mul_epi32(all_8, reinterpret_cast<whole>(x), reinterpret_cast<whole>(y)));
   const auto odd = reinterpret_cast<longs>(
-      _mm512_mul_epi32(reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
+      _mm512_maskz_mul_epi32(all_8, reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
   return reinterpret_cast<ints>(
       _mm512_mask_blend_epi32(0xAAAA, reinterpret_cast<whole>((even + (1U << 30)) >> 31),
                               reinterpret_cast<whole>((odd + (1U << 30)) << 1)));

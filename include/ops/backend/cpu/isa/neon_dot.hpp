@@ -61,7 +61,9 @@ struct target : neon::target {
 #if defined(__ARM_FEATURE_DOTPROD)
     return true;
 #elif defined(__linux__)
-    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+    // HWCAP_ASIMDDP of the kernel's ABI, which Android's <sys/auxv.h> does not define.
+    constexpr unsigned long dot_product = 1UL << 20;
+    return (getauxval(AT_HWCAP) & dot_product) != 0;
 #else
     return false;
 #endif

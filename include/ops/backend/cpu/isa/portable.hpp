@@ -60,7 +60,8 @@ inline ints round_to_ints(floats v) {
   const floats big =
       reinterpret_cast<floats>((reinterpret_cast<words>(v) & 0x80000000U) | 0x4B000000U);
   const floats rounded = pinned(v + big) - big;
-  const ints has_fraction = (v < 0x1p23F) & (v > -0x1p23F);
+  // One comparison, of the bits: for Helium, g++ 12 joins the masks of two in lane 0 alone.
+  const ints has_fraction = (reinterpret_cast<words>(v) & 0x7FFFFFFFU) < 0x4B000000U;
   return __builtin_convertvector(has_fraction ? rounded : v, ints);
 #endif
 }

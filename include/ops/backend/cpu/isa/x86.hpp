@@ -2,19 +2,25 @@
 #pragma once
 
 #include <cpuid.h>
+#include <immintrin.h>
 
 #include <atomic>
 
 #include <ops/detail/flags.hpp>
 
-// GCC 12 warns about the self-initialised "undefined" vectors in its own intrinsics.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+// MinGW's g++ spills wide vectors with aligned moves, but cannot align the stack for them. These
+// macros of the assembler's make each such move the unaligned one, which is as fast.
+#if defined(_WIN32) && !defined(__clang__)
+asm(".ifndef .Lopkiln_unaligned_moves\n"
+    ".set .Lopkiln_unaligned_moves, 1\n"
+    ".irp kind, ps, pd\n"
+    ".macro vmova\\kind operands:vararg\n vmovu\\kind \\operands\n .endm\n"
+    ".endr\n"
+    ".irp bits, , 32, 64\n"
+    ".macro vmovdqa\\bits operands:vararg\n vmovdqu\\bits \\operands\n .endm\n"
+    ".endr\n"
+    ".endif\n");
 #endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

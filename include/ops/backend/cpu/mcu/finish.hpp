@@ -1,11 +1,11 @@
 // What the microcontroller kernels share: their table, and the way from a sum to a code.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
+#include <ops/detail/bits.hpp>
 #include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
@@ -38,7 +38,7 @@ void pack(const conv_spec& spec, const plain_weights& given, std::byte* table,
                                 codes.dst.scale};
     } else {
       channels[c].multiplier.mantissa =
-          std::bit_cast<std::int32_t>(spec.sum_scale(given.scales, c));
+          bits_as<std::int32_t>(spec.sum_scale(given.scales, c));
     }
   }
 }
@@ -118,7 +118,7 @@ template <bool UsesFloats>
       } else {
         code = requantize_in_floats(
             spec, static_cast<std::int32_t>(sum),
-            std::bit_cast<float>(table[c].multiplier.mantissa),
+            bits_as<float>(table[c].multiplier.mantissa),
             call.residual.data == nullptr ? nullptr : code_at(call.residual, at, c));
       }
     }

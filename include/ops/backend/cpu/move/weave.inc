@@ -171,7 +171,7 @@ inline index_t pixels_across(index_t plane_step, index_t pixel_step) {
   constexpr index_t line_pixels = cache_line / Unit;
   constexpr index_t way_bytes = 4096;
   constexpr index_t ways = 8;
-  const int period = std::countr_zero(static_cast<std::uint32_t>(pixel_step | way_bytes));
+  const int period = trailing_zeros(static_cast<std::uint32_t>(pixel_step | way_bytes));
   const index_t kept_lines = (ways * way_bytes) >> period;
   const index_t wanted = plane_step % 512 == 0                       ? 4
                          : sizeof(Vector) == cache_line && Unit >= 4 ? 1
