@@ -10,12 +10,11 @@ rm -rf "$units"
 mkdir -p "$units"
 flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Iinclude -Itests -Ibench -Iexamples
     -DOPKILN_TEST_ENGINES=78 -DOPKILN_BENCH_WORKLOADS='"list"')
-left_out=none
+left_out=()
 if find_peers; then
     flags+=("-isystem${peers:-/usr}/include/opencv"{4,5} ${peers:+"-isystem$peers/include"})
 else
-    say "without oneDNN 3, clang-tidy leaves out bench/"
-    left_out=bench
+    left_out+=('bench/, for lack of oneDNN 3')
 fi
 
 # The GPU kernels as the executor compiles them: a sample reaches all their code.
@@ -31,13 +30,16 @@ END
 for manifest in examples/camera/camera.toml examples/board/board.toml tests/packaging/tiny.toml; do
     PYTHONPATH=generators python3 -m opkiln generate "$manifest" -o "$units/generated"
 done
+cp tests/compat/1.0/tiny.onnx "$units/net.onnx"
+PYTHONPATH=generators "$cache/lint/bin/python" -m opkiln compile "$units/net.onnx" -o "$units/generated" \
+    --input-shape 1x2 --isa portable -Doptimization=0 &>"$units/net.log" || die "$(<"$units/net.log")"
 flags+=("-isystem$units/generated")
 cat >"$units/programs.cpp" <<END
 #include <ops/c/dlpack.hpp>
 #include "camera.hpp"
 template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
 END
-git ls-files '*.c' ':!tests/models' ':!tests/compat' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
+git ls-files '*.c' ':!tests/compat' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
     sed '/ warnings\{0,1\} generated\.$/d'
 
 while read -r file; do
@@ -48,7 +50,6 @@ while read -r file; do
     tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
         tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;
-    "$left_out"/*) continue ;;
     bench/footprint/firmware.cpp) unit=conformance ;; # Apart from the example's own weights.
     bench/footprint/*) unit=programs ;;
     bench/*) unit=bench ;;
@@ -63,11 +64,13 @@ done < <(git ls-files --cached --others --exclude-standard '*.cpp')
 if nvcc=$(command -v nvcc); then
     flags+=("-isystem$(dirname -- "$(realpath -- "$nvcc")")/../include" -DOPKILN_WITH_CUBLAS)
 else
-    say "without the CUDA toolkit, clang-tidy leaves out the GPU code"
+    left_out+=('the GPU code, for lack of the CUDA toolkit')
     rm "$units/gpu.cpp"
 fi
+[[ ${left_out[0]:-} != bench* ]] || rm "$units/bench.cpp"
 printf '%s\n' "${flags[@]}" >"$units/compile_flags.txt"
 sed -i "s|^-I|-I$root/|" "$units/compile_flags.txt"
 find "$units" -maxdepth 1 -name '*.cpp' -print0 |
     xargs -0 -n 1 -P "$jobs" clang-tidy-19 --quiet --config-file=.clang-tidy 2>&1 |
     sed '/ warnings\{0,1\} generated\.$/d'
+((${#left_out[@]} == 0)) || die "clang-tidy left out: ${left_out[*]}"

@@ -1,4 +1,4 @@
-/* Start-up, printing and exit on qemu's MPS2 board. The last two are semihosting calls. */
+/* Start-up, printing and exit on qemu's MPS2 and MPS3 boards. The last two are semihosting calls. */
   .syntax unified
   .thumb
 
@@ -9,6 +9,13 @@
   .global reset
   .thumb_func
 reset:
+#ifdef __ARM_FP
+  ldr r0, =0xE000ED88  /* CPACR: the FPU is off until this allows it. */
+  mov r1, #0xF << 20
+  str r1, [r0]
+  dsb
+  isb
+#endif
   ldr r0, =data_start
   ldr r1, =data_in_flash
   ldr r2, =data_end

@@ -82,7 +82,9 @@ flags = ['-ffunction-sections']
 if host_machine.system() != 'windows'  # There it would store each array of zeros in the file.
   flags += '-fdata-sections'
 endif
-if get_option('b_lto') or ' '.join(get_option('cpp_args')).contains('-flto')
+if host_machine.system() == 'windows'
+  flags += '-fno-lto'  # It would part the code from the macros of ops/detail/assembler.hpp.
+elif get_option('b_lto') or ' '.join(get_option('cpp_args')).contains('-flto')
   flags += cpp.first_supported_argument({no_lto})  # Sizes are read from machine code.
 endif
 if is_bare_metal

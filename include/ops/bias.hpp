@@ -18,20 +18,20 @@ namespace detail {
 struct bias_call;
 
 struct bias_spec {
-  kernel_key key;
-  shape input;
+  kernel_key key{};
+  shape input{};
   // The backend fills in the rest.
   const char* isa = "none";
-  workspace_needs workspace;
+  workspace_needs workspace{};
   const device_runtime* device = nullptr;
   status (*run)(const bias_call&) = nullptr;
 };
 
 // On a batch that is not empty.
 struct bias_call {
-  tensor gradient;
+  tensor gradient{};
   void* bias = nullptr;
-  workers crew;
+  workers crew{};
 };
 
 OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_bias_gradient(const bias_spec& spec,
@@ -39,8 +39,8 @@ OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_bias_gradient(const bias_spe
                                                                   const any_bias& bias,
                                                                   const context& lent) {
   const auto& [types, order, where] = spec.key;
-  bias_call call;
-  byte_range written;
+  bias_call call{};
+  byte_range written{};
   if (status error;
       !check_planned(spec.run != nullptr, error) ||
       !check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input}, gradient,
@@ -90,7 +90,7 @@ class bias_gradient_plan {
     return plan.spec_.device;
   }
 
-  detail::bias_spec spec_;
+  detail::bias_spec spec_{};
 };
 
 namespace detail {

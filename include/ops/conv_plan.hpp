@@ -43,7 +43,7 @@ class conv_plan_base {
  private:
   friend const device_runtime* device_of(const conv_plan_base& plan) { return plan.spec_.device; }
 
-  conv_spec spec_;
+  conv_spec spec_{};
 };
 
 }  // namespace detail
@@ -144,7 +144,7 @@ class conv_plan : public detail::conv_plan_base {
     return detail::run_plain(spec(), views, filter, bias, lent);
   }
 
-  detail::packed_header header_;
+  detail::packed_header header_{};
 };
 
 /// Runs a filter gradient.

@@ -29,9 +29,9 @@ class fused_plan {
     stage_weights project{};
   };
   struct stage_shapes {
-    filter_shape expand;
-    filter_shape depthwise;
-    filter_shape project;
+    filter_shape expand{};
+    filter_shape depthwise{};
+    filter_shape project{};
   };
   /// Added to the sums of the last stage.
   using addends = typename conv_plan<Arguments>::addends;
@@ -102,7 +102,7 @@ class fused_plan {
              {project.filter, project.bias}}};
   }
 
-  detail::fused_spec spec_;
+  detail::fused_spec spec_{};
 };
 
 }  // namespace opkiln

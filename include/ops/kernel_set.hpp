@@ -46,7 +46,7 @@ using any_plan =
 /// One member of a kernel set.
 struct kernel_info {
   const char* name;  ///< The operator's.
-  kernel_key key;
+  kernel_key key{};
 };
 
 /// Kernel types, lists of them and other sets, flattened. Only these are ever instantiated.

@@ -109,7 +109,7 @@ class layout {
 
  private:
   struct arrangement {
-    strides steps;
+    strides steps{};
     std::size_t elements;
   };
 

@@ -1,13 +1,13 @@
 // An executor on OpenMP's threads. Not part of <ops/ops.hpp> unless OpenMP is enabled.
 #pragma once
 
+#include <ops/executor.hpp>
+
 #ifndef _OPENMP
 #error "opkiln: <ops/openmp.hpp> needs OpenMP; compile and link with -fopenmp"
 #endif
 
 #include <omp.h>
-
-#include <ops/executor.hpp>
 
 namespace opkiln {
 

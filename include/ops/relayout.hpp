@@ -30,7 +30,7 @@ struct relayout_problem {
 namespace detail {
 
 struct relayout_spec : unary_spec {
-  relayout_problem problem;  // With a scale of 1 and no zero point for what is not quantized.
+  relayout_problem problem{};  // With a scale of 1 and no zero point for what is not quantized.
   bool copies_bits = false;
 
   OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_affine() const {

@@ -37,7 +37,7 @@ class weightless_plan_base {
     return plan.spec_.device;
   }
 
-  Spec spec_;
+  Spec spec_{};
 };
 
 }  // namespace detail

@@ -1,5 +1,5 @@
-// Prints a hash of integer results for each backend that the host runs. The scales make many near
-// ties, where a fused multiply and add would change a code.
+// Prints a hash of integer results for the reference and the instruction set ISA. The scales make
+// many near ties, where a fused multiply and add would change a code.
 #include <cstddef>
 #include <cstdint>
 #include <iostream>
@@ -11,6 +11,10 @@
 #include <ops/ops.hpp>
 
 namespace ops = opkiln;
+
+#ifndef ISA
+#define ISA portable
+#endif
 
 namespace {
 
@@ -64,7 +68,6 @@ template <class Backend>
 void print_hash() {
   using importer = ops::relayout<ops::from_to<ops::u8, ops::qs8>, ops::nhwc, Backend>;
   const auto plan = importer::plan({.input = size, .scale = 0.1F, .offset = -0.3F, .dst = {0.2F}});
-  if (plan.error().code() == ops::errc::unsupported_cpu) return;
   hasher all;
   std::vector<std::int8_t> codes(count);
   all.add(plan->run({small_numbers<std::uint8_t>(count, 4, 0).data(), size}, {codes.data(), size}),
@@ -80,12 +83,7 @@ void print_hash() {
 
 int main() try {
   print_hash<ops::reference>();
-#ifdef __x86_64__
-  print_hash<ops::cpu_with<ops::isa::avx512_vnni>>();
-  print_hash<ops::cpu_with<ops::isa::avx512>>();
-  print_hash<ops::cpu_with<ops::isa::avx2>>();
-#endif
-  print_hash<ops::cpu_with<ops::isa::portable>>();
+  print_hash<ops::cpu_with<ops::isa::ISA>>();
   return 0;
 } catch (const std::exception& fault) {
   std::cerr << fault.what() << '\n';

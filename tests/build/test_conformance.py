@@ -18,7 +18,7 @@ def write_tensor(folder, name, shape, values, **more):
     return {"file": f"{name}.npy", "dtype": "Float32", "shape": shape, **more}
 
 
-def run(expected=(21, 32, 3), dtype="Float32", **changes):
+def run(expected=(21, 32, 3), dtype="Float32", file="case.json", backend="portable", **changes):
     """Runs a window of (1, 10) over (1, 2, 3), with padding after it only."""
     with tempfile.TemporaryDirectory() as root:
         folder = Path(root) / "the_case"
@@ -33,8 +33,9 @@ def run(expected=(21, 32, 3), dtype="Float32", **changes):
             "output": write_tensor(folder, "expected", [1, 1, 1, 3], expected, dtype=dtype),
             "compare": {"atol": 0, "rtol": 0},
         }
-        (folder / "case.json").write_text(json.dumps(case | changes))
-        return subprocess.run([sys.argv[1], root], capture_output=True, text=True, check=False)
+        (folder / file).write_text(json.dumps(case | changes))
+        command = [sys.argv[1], root, "--backend", backend]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 class Runner(unittest.TestCase):
@@ -62,6 +63,12 @@ class Runner(unittest.TestCase):
     def test_unsupported_case(self):
         self.assert_fails(run(dtype="Int32"), "no such kernel")
         self.assert_fails(run(op="pooling"), "the op pooling is unknown")
+
+    def test_nothing_is_left_out_silently(self):
+        self.assert_fails(run(file="Case.JSON.txt"), "cannot be run")
+        done = run(backend="hip")
+        self.assertNotIn("passed", done.stdout)
+        self.assertEqual(done.returncode, 2)
 
     def test_short_file(self):
         self.assert_fails(run((21, 32)), "expected.npy is no")

@@ -20,6 +20,7 @@ INCLUDES = {
 VOCABULARY = [
     "version.h",
     "detail/flags.hpp",
+    "detail/bits.hpp",
     "detail/hash.hpp",
     "detail/host_device.hpp",
     "shape.hpp",

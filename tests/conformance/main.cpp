@@ -1,6 +1,5 @@
 // Runs a folder of conformance cases. docs/testing.md gives their format.
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -70,29 +69,39 @@ std::string fault_of(const fs::path& folder, const testing::subject& on) try {
   return std::string("the case cannot be run: ") + fault.what();
 }
 
-std::vector<fs::path> cases_in(const fs::path& folder) {
-  if (exists(folder / "case.json")) return {folder};
-  std::vector<fs::path> all;
+// A folder with arrays but no case.json is a case too, and fails.
+std::set<fs::path> cases_in(const fs::path& folder) {
+  std::set<fs::path> all;
   for (const fs::directory_entry& entry :
        fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
-    if (entry.path().filename() == "case.json") all.push_back(entry.path().parent_path());
+    const fs::path& file = entry.path();
+    if (file.filename() == "case.json" || file.extension() == ".npy") all.insert(file.parent_path());
   }
   if (all.empty()) throw std::runtime_error("there is no case.json under " + folder.string());
-  std::ranges::sort(all);
   return all;
+}
+
+bool belongs_to(const std::string& backend, testing::engine each) {
+  const std::string name = name_of(each);
+  if (backend == "simt" || backend == "cuda") return name.starts_with(backend);
+  if (backend != "cpu") return backend == name;
+  // On Arm, `cpu` leaves out the portable kernels.
+  const bool is_spare = each == testing::engine::portable && processor_has(testing::engine::neon);
+  return processor_has(each) && !is_spare;
 }
 
 std::vector<testing::subject> subjects_named(const std::string& backend) {
   std::vector<testing::subject> chosen;
   for (std::size_t i = 0; i < testing::engine_names.size(); ++i) {
     const auto each = static_cast<testing::engine>(i);
-    const std::string name = name_of(each);
-    const bool in_family =
-        backend == "cpu" ? !is_device(each)
-                         : (backend == "simt" || backend == "cuda") && name.starts_with(backend);
-    if ((in_family || backend == name) && host_runs(each)) chosen.push_back(subject_of(each));
+    if (!belongs_to(backend, each)) continue;
+    if (!host_runs(each)) {
+      throw std::runtime_error(std::string(name_of(each)) +
+                               " is not in this build, or this machine does not run it; "
+                               "--backend can name another alone");
+    }
+    chosen.push_back(subject_of(each));
   }
-  if (chosen.empty()) throw std::runtime_error("this machine does not run " + backend);
   return chosen;
 }
 
@@ -113,7 +122,7 @@ int main(int argc, char** argv) try {
       ->check(CLI::IsMember(backends));
   CLI11_PARSE(app, argc, argv);
 
-  const std::vector<fs::path> cases = cases_in(folder);
+  const std::set<fs::path> cases = cases_in(folder);
   const std::vector<testing::subject> subjects = subjects_named(backend);
   std::cout << "A case passes if it does on:";
   for (const testing::subject& each : subjects) std::cout << ' ' << each.name;

@@ -16,20 +16,25 @@ from onnxruntime import quantization
 ROOT = Path(__file__).resolve().parent.parent.parent
 FOLDER = Path(tempfile.mkdtemp(prefix="opkiln models ")).resolve()
 atexit.register(shutil.rmtree, FOLDER)
-# Without optimisation a model compiles in seconds. Other tests check the optimised kernels.
+# Without optimisation a model compiles in seconds. A few tests take the default options.
 QUICK = ["--isa", "portable", "-Doptimization=0", "-Dwarning_level=2", "-Dwerror=true"]
+VARIABLES = os.environ | {"PYTHONPATH": str(ROOT / "generators")}
 
 
-def attempt(*command):
-    variables = os.environ | {"PYTHONPATH": str(ROOT / "generators")}
-    arguments = list(map(str, command))
+def attempt(*command, **variables):
     return subprocess.run(
-        arguments, cwd=FOLDER, env=variables, capture_output=True, text=True, check=False
+        list(map(str, command)),
+        cwd=FOLDER,
+        env=VARIABLES | variables,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
     )
 
 
-def run(*command):
-    done = attempt(*command)
+def run(*command, **variables):
+    done = attempt(*command, **variables)
     if done.returncode != 0:
         raise AssertionError(
             f"{command} gave {done.returncode}\n{done.stdout}\n{done.stderr[-6000:]}"
@@ -129,3 +134,27 @@ def quantized(file, image, name, **options):
 
     quantization.quantize_static(file, FOLDER / f"{name}.onnx", Samples(), **options)
     return FOLDER / f"{name}.onnx"
+
+
+def mobilenet_v2(name):
+    """The published architecture, for 224x224 pictures."""
+    d = Drawing()
+    x = d.relu6(d.conv(d.input("image", [1, 3, 224, 224]), 3, 32, 3, strides=[2, 2]))
+    x, channels = d.conv(d.relu6(d.conv(x, 32, 32, 3, group=32)), 32, 16), 16
+    stages = [(24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+    for outputs, blocks, first_stride in stages:
+        for block in range(blocks):
+            wide, stride = 6 * channels, 1 if block else first_stride
+            y = d.relu6(d.conv(x, channels, wide))
+            y = d.relu6(d.conv(y, wide, wide, 3, group=wide, strides=[stride] * 2))
+            y = d.conv(y, wide, outputs)
+            x, channels = d.Add(x, y) if block else y, outputs
+    x = d.Flatten(d.GlobalAveragePool(d.relu6(d.conv(x, 320, 1280))))
+    logits = d.Gemm(x, d.noise(1000, 1280, scale=0.03), d.noise(1000), transB=1)
+    return d.save(name, logits), d.noise(1, 3, 224, 224)
+
+
+def scaling(name, factor=2.0, op="Mul"):
+    """The smallest model with weights: four numbers, each times a constant."""
+    d = Drawing()
+    return d.save(name, getattr(d, op)(d.input("x", [1, 4]), np.full((1, 4), factor, np.float32)))

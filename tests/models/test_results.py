@@ -110,7 +110,7 @@ class Floats(unittest.TestCase):
         self.assertEqual({"add", "depthwise", "relayout"} & set(ops), set())
         self.assertIn("depthwise", [entry["op"] for entry in entries_of(file, "--no-fuse")])
 
-        report = run(*OPKILN, "compile", file, "-o", "mobile", *QUICK)
+        report = run(*OPKILN, "compile", file, "-o", "mobile")  # As a user would: all by default.
         self.assert_agrees(file, CompiledModel(FOLDER / "mobile"), image=image)
         figures = {what: int(n) for n, what in re.findall(r"(\d+) bytes +(?:the )?(\w+)", report)}
         wide = 64 * 64 * 64 * 4
@@ -138,7 +138,9 @@ class Codes(unittest.TestCase):
         self.assertIn("inverted_residual", [entry["op"] for entry in entries])
         in_floats = {entry["op"] for entry in entries if entry["dtype"] == "f32"}
         self.assertEqual(in_floats, {"activate", "softmax"})
-        assert_array_equal(compiled(file)(image)[0], self.assert_layers_agree(file, image))
+        run(*OPKILN, "compile", file, "-o", "defaults")  # As a user would: all by default.
+        (fused,) = CompiledModel(FOLDER / "defaults")(image)
+        assert_array_equal(fused, self.assert_layers_agree(file, image))
 
     def test_unsigned_activations_weights_by_channel_and_nodes_left_in_float(self):
         file, image = mobile_network("small", 32, 16)

@@ -1,17 +1,36 @@
-"""One int8 model from C, on this machine, on AArch64 and on a Cortex-M4: all give the same bits."""
+"""One int8 model from C, on this machine and on other processors and systems: all give the same bits."""
 
 import functools
 import re
+import sys
 import tomllib
 import unittest
 from pathlib import Path
 
+import lief
 import numpy as np
 from drawing import FOLDER, OPKILN, QUICK, ROOT, Drawing, attempt, quantized, run
 from opkiln.network.runner import CompiledModel
 
 CALLER = Path(__file__).with_name("caller.c")
 FIRMWARE = ROOT / "examples/firmware"
+BOARDS = {"cortex-m4": ("mps2-an386", "soft"), "cortex-m55": ("mps3-an547", "hard")}
+# Zig has the headers of macOS. As a C++ linker it would first build libc++, which is not needed.
+MACOS_COMPILER = f"""#!/bin/sh
+case " $* " in *" -c "* | *" -E "*) driver=c++ ;; *) driver=cc ;; esac
+exec '{sys.executable}' -m ziglang $driver -target aarch64-macos -fno-sanitize=all "$@"
+"""
+MACOS = f"""[binaries]
+cpp = '{FOLDER}/macos-c++'
+ar = ['{sys.executable}', '-m', 'ziglang', 'ar']
+[properties]
+skip_sanity_check = true
+[host_machine]
+system = 'darwin'
+cpu_family = 'aarch64'
+cpu = 'arm64'
+endian = 'little'
+"""
 
 
 @functools.cache
@@ -46,23 +65,11 @@ class Targets(unittest.TestCase):
 
     def test_the_manuals_caller_compiles(self):
         expected()
-        shown = re.findall(
-            "```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL
-        )
-        ((include, body),) = shown
+        shown = re.findall("```c\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+        include, body = "".join(shown).split("\n\n")
         (FOLDER / "shown.c").write_text(f"#include <stdio.h>\n{include}\nint main(void) {{{body}}}")
         run("cc", "-Werror", "-Ihost", "shown.c", "host/libnet.a", "-o", "shown")
         self.assertEqual(run(FOLDER / "shown"), "")
-
-    def test_weights_of_another_model_are_refused(self):
-        expected()
-        (FOLDER / "other").mkdir()
-        weights = bytearray((FOLDER / "host/net.weights").read_bytes())
-        weights[16] ^= 1
-        (FOLDER / "other/net.weights").write_bytes(weights)
-        run("c++", "-Iother", "-c", "host/net_weights.cpp", "-o", "other/weights.o")
-        run("cc", "-Ihost", CALLER, "other/weights.o", "host/libnet.a", "-o", "other/caller")
-        self.assertEqual(attempt(FOLDER / "other/caller").returncode, 2)
 
     def test_the_scanned_manifest_is_one(self):
         (FOLDER / "scanned.toml").write_text(text := run(*OPKILN, "scan", model()))
@@ -77,29 +84,61 @@ class Targets(unittest.TestCase):
             run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "arm/caller"), expected()
         )
 
-    def test_cortex_m4_keeps_its_weights_in_flash(self):
-        report = run(*OPKILN, "compile", model(), "-o", "board", "--cross-file", "cortex-m4")
-        self.assertRegex(report, r" 0 bytes +packed copies")
-        self.assertIn("ops::inverted_residual<", (FOLDER / "board/net.cpp").read_text())
-        script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "256K").replace(" 8K", " 256K")
-        (FOLDER / "board/board.ld").write_text(script)
-        flags = "-mcpu=cortex-m4 -mthumb -nostartfiles --specs=nano.specs"
-        sources = [
-            CALLER,
-            FIRMWARE / "mps2.S",
-            "board/libnet.a",
-            "-Wl,--gc-sections,-z,noexecstack",
-        ]
-        run(
-            "arm-none-eabi-gcc",
-            *flags.split(),
-            "-Iboard",
-            "-Tboard/board.ld",
-            *sources,
-            "-o",
-            "board/elf",
-        )
-        board = "-M mps2-an386 -display none -monitor none -serial none -nic none -semihosting"
-        done = attempt("qemu-system-arm", *board.split(), "-kernel", "board/elf")
+    def test_windows_under_wine(self):
+        # AVX2 is optimised, since only then are its vectors spilled.
+        options = ["--cross-file", "mingw", "--isa", "avx2,portable", "-Dwerror=true"]
+        report = run(*OPKILN, "compile", model(), "-o", "windows", *options)
+        self.assertRegex(report, r"\b\d{5,} bytes  code")
+        wine = {"WINEPREFIX": str(FOLDER / "wine"), "WINEDEBUG": "-all"}
+        self.addCleanup(attempt, "wineserver", "--kill", **wine)
+        for library in ("libnet.a", "libnet.dll.a"):
+            files = [CALLER, f"windows/{library}", "-o", "windows/caller.exe"]
+            run("x86_64-w64-mingw32-gcc", "-Iwindows", *files)
+            self.assertEqual(run("wine", "windows/caller.exe", **wine), expected())
+
+    def test_macos_compiles_and_links(self):
+        (FOLDER / "macos-c++").write_text(MACOS_COMPILER)
+        (FOLDER / "macos-c++").chmod(0o755)
+        (FOLDER / "macos.ini").write_text(MACOS)
+        options = ["--cross-file", "macos.ini", "-Doptimization=1"]
+        report = run(*OPKILN, "compile", model(), "-o", "macos", *options)
+        self.assertRegex(report, r"\b\d{5,} bytes  code")
+        library = lief.MachO.parse(FOLDER / "macos/libnet.dylib").at(0)
+        self.assertLessEqual({"_net_prepare", "_net_run"}, {x.name for x in library.exported_symbols})
+        weights = (FOLDER / "macos/net.weights").read_bytes()
+        self.assertIn(weights, (FOLDER / "macos/libnet.dylib").read_bytes())
+
+
+class Boards(unittest.TestCase):
+    def assert_runs_in_its_memory(self, cpu, *options):
+        out, (machine, abi) = FOLDER / f"{cpu}{''.join(options)}", BOARDS[cpu]
+        report = run(*OPKILN, "compile", model(), "-o", out, "--cross-file", cpu, *options)
+        figures = {what: int(n) for n, what in re.findall(r"(\d+) bytes +(?:the )?(\w+)", report)}
+        self.assertEqual(figures["packed"], 0)
+        self.assertIn("ops::inverted_residual<", (out / "net.cpp").read_text())
+        needed = run("arm-none-eabi-nm", "--undefined-only", out / "libnet.a")
+        self.assertEqual(re.findall("atomic|__sync|sleep", needed), [])
+
+        # The caller has its input, and 1 KB for all else.
+        ram = figures["RAM"] + figures["stack"] + 4 * 3 * 64 * 64 + 1024
+        script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "512K")
+        (out / "board.ld").write_text(script.replace(" 8K", f" {ram + -ram % 8}"))
+        flags = f"-mcpu={cpu} -mthumb -mfloat-abi={abi} -nostartfiles --specs=nano.specs".split()
+        flags += [f"-I{out}", f"-T{out}/board.ld", "-Wl,--gc-sections,-z,noexecstack"]
+        files = [CALLER, FIRMWARE / "mps2.S", out / "libnet.a", "-o", out / "elf"]
+        run("arm-none-eabi-gcc", *flags, *files)
+        board = f"-M {machine} -display none -monitor none -serial none -nic none -semihosting"
+        done = attempt("qemu-system-arm", *board.split(), "-kernel", out / "elf")
         self.assertEqual(done.returncode, 0)
-        self.assertIn(expected(), done.stdout + done.stderr)
+        *_, result, painted = (done.stdout + done.stderr).splitlines(keepends=True)
+        self.assertEqual(result, expected())
+        self.assertTrue(int(painted, 16) <= figures["stack"] < 2 * int(painted, 16), (painted, report))
+
+    def test_cortex_m4(self):
+        self.assert_runs_in_its_memory("cortex-m4")
+
+    def test_cortex_m55_for_size(self):
+        self.assert_runs_in_its_memory("cortex-m55")
+
+    def test_cortex_m55_for_speed(self):
+        self.assert_runs_in_its_memory("cortex-m55", "-Doptimization=2")

@@ -1,6 +1,5 @@
 """Libraries for other processors and for GPUs."""
 
-import shutil
 import unittest
 
 from outside import HERE, build, entries, opkiln, run
@@ -39,7 +38,6 @@ class Targets(unittest.TestCase):
         self.assertIn("memset", needed)
         self.assertLessEqual(needed, {"memchr", "memcmp", "memcpy", "memset", "strlen"})
 
-    @unittest.skipUnless(shutil.which("nvcc") and shutil.which("hipcc"), "it needs nvcc and hipcc")
     def test_cpu_cuda_and_hip_in_one_library(self):
         mixed = (HERE / "tiny.toml").read_text().replace('"cpu"', '["cpu", "cuda", "hip"]')
         out = build(mixed, "-Dopkiln:nvidia_architectures=90", "-Dopkiln:amd_architectures=gfx90a")

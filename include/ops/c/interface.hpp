@@ -31,7 +31,7 @@ class OPKILN_BY_FLAGS c_interface {
       return report({errc::invalid_problem, "plan and kernel: neither may be null"}, message);
     plan->opaque[0] = nullptr;
     status error;
-    kernel_key key;
+    kernel_key key{};
     if (!detail::check_struct("problem", problem, error) || !detail::read_key(*kernel, key, error))
       return report(error, message);
     error = detail::missing_entry(*kernel, nullptr);

@@ -2,6 +2,7 @@
 // the linker may take them from a file that was built for a newer processor.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <ops/detail/flags.hpp>
@@ -15,13 +16,15 @@ constexpr To bits_as(const From& value) {
   return __builtin_bit_cast(To, value);
 }
 
-// These two take a value that is not zero.
+// Of a value that is not zero.
 constexpr int trailing_zeros(std::uint32_t value) {
   int zeros = 0;
   for (; value % 2 == 0; value /= 2) ++zeros;
   return zeros;
 }
-constexpr std::uint32_t power_of_two_within(std::uint32_t value) {
+
+// The largest that is not above `value`, or 0.
+constexpr std::ptrdiff_t power_of_two_within(std::ptrdiff_t value) {
   while ((value & (value - 1)) != 0) value &= value - 1;
   return value;
 }

@@ -13,11 +13,11 @@ namespace opkiln::detail {
 enum class combination : std::uint8_t { none, sum, product };
 
 struct elementwise_spec : unary_spec {
-  shape other_input;
-  opkiln::activation activation;
-  quantizer src;  // Each has a scale of 1 and no zero point where its tensor is not quantized.
-  quantizer other;
-  quantizer dst;
+  shape other_input{};
+  opkiln::activation activation{};
+  quantizer src{};  // Each has a scale of 1 and no zero point where its tensor is not quantized.
+  quantizer other{};
+  quantizer dst{};
 };
 
 inline namespace OPKILN_FLAGS {

@@ -20,6 +20,7 @@
 #include <type_traits>
 
 #include <ops/detail/arguments.hpp>
+#include <ops/detail/assembler.hpp>
 #include <ops/detail/strict_floats.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/memory_needs.hpp>
@@ -217,7 +218,7 @@ struct usable_kernel {
     if constexpr (requires { operation::template resolve_types<Config>(spec, error); }) {
       if (!operation::template resolve_types<Config>(spec, error)) return error;
     }
-    memory_needs most;
+    memory_needs most{};
     implementation<operation, typename Config::backend>::template prepare_each<Config>(
         spec, [&](const typename operation::spec& each) { cover(most, plan_type(each), workers); });
     return most;

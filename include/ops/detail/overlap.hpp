@@ -43,7 +43,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS {
 // One argument of a call: a tensor, or plain bytes.
 struct operand {
   const char* name;
-  byte_range range;
+  byte_range range{};
   const tensor* viewed = nullptr;
 
   operand(const char* argument, const tensor& whole)

@@ -15,8 +15,8 @@ struct pool_spec : unary_spec {
   size2 stride = 1;
   padding pad;
   bool counts_padding = false;
-  quantizer src;  // Each has a scale of 1 and no zero point where its tensor is not quantized.
-  quantizer dst;
+  quantizer src{};  // Each has a scale of 1 and no zero point where its tensor is not quantized.
+  quantizer dst{};
 };
 
 inline namespace OPKILN_FLAGS {

@@ -33,7 +33,7 @@ struct workers {
   executor_ref executor;
   stream_ref stream;
   void* cublas = nullptr;
-  byte_range workspace;  // The part that will be written.
+  byte_range workspace{};  // The part that will be written.
   std::byte* shared = nullptr;
   std::byte* first_scratch = nullptr;
   index_t scratch_bytes = 0;

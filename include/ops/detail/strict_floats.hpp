@@ -3,12 +3,12 @@
 
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/flags.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
-// On 32-bit x86 floats pass through the x87, even with -mfpmath=sse. It rounds at another place, and
-// changes the bits of a signalling NaN.
+// The x87 rounds at another place, and changes the bits of a signalling NaN that it only moves.
 #if defined(__i386__) && !defined(__SSE2_MATH__) || __FLT_EVAL_METHOD__ == 2 || \
     defined(__x86_64__) && __FLT_EVAL_METHOD__ == -1 && !defined(__clang__)
 inline constexpr bool has_x87_floats = true;
@@ -36,9 +36,10 @@ struct strict_floats {
   // Clang has no macro for most parts of -ffast-math, so its optimiser is asked. Each of these is a
   // constant only if it may reassociate, take reciprocals, or assume that all values are finite.
   [[gnu::used]] static void probe(float x) {
-    const auto bits = [](float value) { return __builtin_bit_cast(std::uint32_t, value); };
-    if (__builtin_constant_p(bits((x + 0x1p23F) - 0x1p23F) ^ bits(x)) ||
-        __builtin_constant_p(bits(x / 3) ^ bits(x * (1.0F / 3))) ||
+    using bits = std::uint32_t;
+    const bits by_rounding = bits_as<bits>((x + 0x1p23F) - 0x1p23F) ^ bits_as<bits>(x);
+    const bits by_dividing = bits_as<bits>(x / 3) ^ bits_as<bits>(x * (1.0F / 3));
+    if (__builtin_constant_p(by_rounding) || __builtin_constant_p(by_dividing) ||
         __builtin_constant_p(__builtin_isnan(x)) || __builtin_constant_p(__builtin_isinf(x))) {
       refuse_loose_floats();
     }

@@ -14,13 +14,13 @@ namespace opkiln::detail {
 struct unary_call;
 
 struct unary_spec {
-  kernel_key key;
-  shape input;
-  shape output;
+  kernel_key key{};
+  shape input{};
+  shape output{};
   bool works_in_place = false;
   // The backend fills in the rest.
   const char* isa = "none";
-  workspace_needs workspace;
+  workspace_needs workspace{};
   const device_runtime* device = nullptr;
   status (*run)(const unary_call&) = nullptr;
 };
@@ -28,10 +28,10 @@ struct unary_spec {
 // On a batch that is not empty.
 struct unary_call {
   const unary_spec* spec = nullptr;
-  tensor src;
-  tensor dst;
-  tensor other;  // Only a binary operator has one.
-  workers crew;
+  tensor src{};
+  tensor dst{};
+  tensor other{};  // Only a binary operator has one.
+  workers crew{};
 
   template <class Spec>
   OPKILN_BY_FLAGS [[nodiscard]] const Spec& spec_as() const {
@@ -77,7 +77,7 @@ inline operand input_of(const unary_call& call, const char* name, const tensor& 
                                            const any_const_view& src, const any_const_view& other,
                                            const any_const_view& dst, const context& lent) {
   const auto& [types, order, where] = spec.key;
-  unary_call call;
+  unary_call call{};
   call.spec = &spec;
   if (status error; !check_planned(spec.run != nullptr, error) ||
                     !check_tensor({"other", types.weights, order.src, where.space(), other_shape},
@@ -89,7 +89,7 @@ inline operand input_of(const unary_call& call, const char* name, const tensor& 
 
 [[gnu::noinline]] inline status run_unary(const unary_spec& spec, const any_const_view& src,
                                           const any_const_view& dst, const context& lent) {
-  unary_call call;
+  unary_call call{};
   call.spec = &spec;
   return run_unary(call, src, dst, lent);
 }

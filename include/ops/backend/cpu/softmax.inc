@@ -38,7 +38,7 @@ class softmax_job {
   [[gnu::always_inline]] static floats read(const Element* from, index_t count) {
     if (count == lanes) return load(from);
     const floats present = load_first(from, count);  // With a name, for nvcc.
-    const floats absent = splat(-std::numeric_limits<float>::infinity());
+    const floats absent = splat(-infinity);
     return lane_numbers() < static_cast<std::int32_t>(count) ? present : absent;
   }
 

@@ -8,6 +8,7 @@
 #include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/backend/cpu/isa/portable.hpp>
 #include <ops/detail/kernel.hpp>
+#include <ops/detail/unoptimised_floats.hpp>
 #ifdef __x86_64__
 #include <ops/backend/cpu/isa/avx2.hpp>
 #include <ops/backend/cpu/isa/avx512.hpp>

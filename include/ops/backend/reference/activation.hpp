@@ -1,8 +1,6 @@
 // The activations, on one value.
 #pragma once
 
-#include <cmath>
-
 #include <ops/activation.hpp>
 #include <ops/backend/reference/element.hpp>
 
@@ -25,9 +23,9 @@ inline float activate(const activation& f, float v) {
     case activation::kind::hard_sigmoid:
       return hard_swish(1, v);
     case activation::kind::sigmoid:
-      return 1 / (1 + std::exp(-v));
+      return 1 / (1 + __builtin_expf(-v));
     case activation::kind::silu:
-      return v / (1 + std::exp(-v));
+      return v / (1 + __builtin_expf(-v));
     case activation::kind::identity:
       break;
   }

@@ -28,7 +28,7 @@ status run_bias_gradient(const bias_call& call) {
 template <>
 struct implementation<bias_backward_op, reference> {
   template <class Config>
-  static bool prepare(bias_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(bias_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_bias_gradient<storage_t<typename Config::src>,
                                           storage_t<typename Config::dst>>;
     return true;

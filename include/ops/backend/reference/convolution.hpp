@@ -212,7 +212,7 @@ template <class Operator>
   requires std::is_same_v<typename Operator::spec, conv_spec>
 struct implementation<Operator, reference> {
   template <class Config>
-  static bool prepare(conv_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(conv_spec& spec, status& /*error*/) {
     using loops =
         oracle::convolution<typename Config::src, typename Config::weights, typename Config::dst>;
     if constexpr (Operator::role == conv_role::backward_filter) {

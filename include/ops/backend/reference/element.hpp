@@ -1,14 +1,16 @@
 // Visiting elements, and scalar arithmetic as the definitions state it: one rounding per operation.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 
 #include <ops/detail/tensor.hpp>
+#include <ops/detail/unoptimised_floats.hpp>
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
+
+// Built-ins stand for the float functions of <cmath>, for the reason that detail/bits.hpp gives.
 
 // The trip through memory keeps the compiler from fusing this product with the next addition.
 inline float rounded_product(float a, float b) {
@@ -20,12 +22,12 @@ inline float dequantize(std::int32_t code, const quantizer& codes) {
   return rounded_product(static_cast<float>(code - codes.zero_point), codes.scale);
 }
 
-inline float round_half_away(float value) { return std::round(value); }
+inline float round_half_away(float value) { return __builtin_roundf(value); }
 
 // Independent of the floating-point environment, unlike std::nearbyint.
 inline float round_half_even(float value) {
-  const float away = std::round(value);
-  return std::fabs(away - value) == 0.5F ? 2 * std::round(value / 2) : away;
+  const float away = __builtin_roundf(value);
+  return __builtin_fabsf(away - value) == 0.5F ? 2 * __builtin_roundf(value / 2) : away;
 }
 
 // Adds the zero point to a whole number and clamps to the type's codes. NaN gives the lowest.

@@ -36,7 +36,7 @@ template <class Operator>
   requires std::is_same_v<typename Operator::spec, elementwise_spec>
 struct implementation<Operator, reference> {
   template <class Config>
-  static bool prepare(elementwise_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(elementwise_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_elementwise<Operator, typename Config::src, typename Config::dst>;
     return true;
   }

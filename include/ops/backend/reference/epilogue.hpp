@@ -30,7 +30,7 @@ inline std::int32_t requantize_as_tflite(const conv_spec& spec, std::int32_t tot
       static_cast<std::int32_t>(static_cast<std::uint32_t>(total) << greater(shift, 0));
   const auto high = static_cast<double>(((raised * mantissa) + (1 << 30)) >> 31);
   const double v = std::round(std::ldexp(high, static_cast<int>(lesser(shift, 0))));
-  const auto bound = [&](float real) { return std::round(real / codes.dst.scale); };
+  const auto bound = [&](float real) { return round_half_away(real / codes.dst.scale); };
   return saturate(
       clamped(static_cast<float>(v), bound(spec.activation.low), bound(spec.activation.high)),
       codes.dst.zero_point, spec.key.types.dst);

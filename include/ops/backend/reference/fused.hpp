@@ -12,7 +12,7 @@ template <class Operator>
   requires std::is_same_v<typename Operator::spec, fused_spec>
 struct implementation<Operator, reference> {
   template <class Config>
-  static bool prepare(fused_spec& spec, status& error) {
+  OPKILN_BY_FLAGS static bool prepare(fused_spec& spec, status& error) {
     prepare_stages<Config>(spec, checked::limit, [&]<class Stage>(Stage, conv_spec& stage) {
       implementation<typename Stage::operation, reference>::template prepare<Stage>(stage, error);
     });

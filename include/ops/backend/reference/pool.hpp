@@ -1,8 +1,6 @@
 // Pooling as plain loops. Means are summed in double.
 #pragma once
 
-#include <cmath>
-#include <limits>
 #include <type_traits>
 
 #include <ops/backend/reference/real.hpp>
@@ -17,7 +15,7 @@ template <pooling Kind, class Dtype>
 status run_pool(const unary_call& call) {
   const auto& spec = call.spec_as<pool_spec>();
   write_each<Dtype>(call.dst, spec.dst, [&](const shape& out) {
-    float most = -std::numeric_limits<float>::infinity();
+    float most = -infinity;
     double sum = 0;
     index_t inputs = 0;
     for_each_element({1, 1, spec.window.h, spec.window.w}, [&](const shape& tap) {
@@ -25,7 +23,7 @@ status run_pool(const unary_call& call) {
                      (out.w * spec.stride.w) - spec.pad.left + tap.w};
       if (in.h < 0 || in.h >= spec.input.h || in.w < 0 || in.w >= spec.input.w) return;
       const float v = real_at<storage_t<Dtype>>(call.src, in, {1, spec.src.zero_point});
-      if (v > most || std::isnan(v)) most = v;
+      if (v > most || __builtin_isnan(v)) most = v;
       sum += v;
       ++inputs;
     });
@@ -44,7 +42,7 @@ template <class Operator>
   requires std::is_same_v<typename Operator::spec, pool_spec>
 struct implementation<Operator, reference> {
   template <class Config>
-  static bool prepare(pool_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(pool_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_pool<Operator::kind, typename Config::src>;
     return true;
   }

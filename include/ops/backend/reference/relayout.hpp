@@ -81,7 +81,7 @@ status run_relayout(const unary_call& call) {
 template <>
 struct implementation<relayout_op, reference> {
   template <class Config>
-  static bool prepare(relayout_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(relayout_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_relayout<typename Config::src, typename Config::dst>;
     return true;
   }

@@ -35,7 +35,7 @@ inline status run_rotate(const unary_call& call) {
 template <>
 struct implementation<rotate_op, reference> {
   template <class Config>
-  static bool prepare(rotate_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(rotate_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_rotate;
     return true;
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 
 #include <ops/backend/reference/element.hpp>
 #include <ops/softmax.hpp>
@@ -19,7 +18,7 @@ status run_softmax(const unary_call& call) {
     const auto input = [&](index_t c) -> double {
       return static_cast<float>(element_of<Element>(call.src, {pixel.n, c, pixel.h, pixel.w}));
     };
-    double most = -std::numeric_limits<double>::infinity();
+    double most = -infinity;
     for (index_t c = 0; c < size.c; ++c) most = std::fmax(most, input(c));
     double sum = 0;
     for (index_t c = 0; c < size.c; ++c) sum += std::exp(input(c) - most);
@@ -37,7 +36,7 @@ status run_softmax(const unary_call& call) {
 template <>
 struct implementation<softmax_op, reference> {
   template <class Config>
-  static bool prepare(unary_spec& spec, status& /*error*/) {
+  OPKILN_BY_FLAGS static bool prepare(unary_spec& spec, status& /*error*/) {
     spec.run = &oracle::run_softmax<storage_t<typename Config::src>>;
     return true;
   }

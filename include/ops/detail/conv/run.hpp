@@ -93,9 +93,9 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
 [[gnu::noinline]] inline status run_packed(const conv_spec& spec, const packed_header& header,
                                            const conv_views& views, const packed_weights& packed,
                                            const context& lent) {
-  checked_weights weights;
+  checked_weights weights{};
   weights.filter = {packed.bytes().data(), packed_size(spec)};
-  conv_call call;
+  conv_call call{};
   if (status error; !check_planned(spec.run != nullptr, error) ||
                     !check_packed(spec, header, packed, error) ||
                     !check_call(spec, views, weights, lent, spec.workspace, call, error) ||
@@ -117,8 +117,8 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
 [[gnu::noinline]] inline status run_plain(const conv_spec& spec, const conv_views& views,
                                           const any_const_filter& filter,
                                           const any_const_bias& bias, const context& lent) {
-  checked_weights weights;
-  conv_call call;
+  checked_weights weights{};
+  conv_call call{};
   status error;
   if (!check_weights(spec, filter, bias, weights, error) ||
       !check_call(spec, views, weights, lent, plain_workspace(spec), call, error) ||
@@ -140,9 +140,9 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
                                                     const any_const_view& dst_gradient,
                                                     const any_filter& filter, const context& lent) {
   const signature& types = spec.key.types;
-  filter_gradient_call call;
+  filter_gradient_call call{};
   call.spec = &spec;
-  byte_range written;
+  byte_range written{};
   if (status error;
       !check_planned(spec.run_filter_gradient != nullptr, error) ||
       !check_kind("filter", filter.dtype, types.dst, filter.space, spec.key.backend.space(),

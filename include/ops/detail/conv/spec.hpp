@@ -22,8 +22,8 @@ enum class conv_role : std::uint8_t { forward, backward_data, backward_filter };
 
 // Always that of the forward operator.
 struct conv_geometry {
-  shape input;
-  shape output;
+  shape input{};
+  shape output{};
   size2 window;
   size2 stride;
   size2 dilation;
@@ -50,12 +50,12 @@ struct filter_gradient_call;
 struct conv_spec {
   const char* name = "";
   conv_role role = conv_role::forward;
-  kernel_key key;
-  conv_geometry geometry;
-  filter_shape filter;
+  kernel_key key{};
+  conv_geometry geometry{};
+  filter_shape filter{};
   bool per_position = false;  // The local layer.
-  opkiln::activation activation;
-  opkiln::quantization quantization;  // Zero for tensors that are not quantized; has a rounding.
+  opkiln::activation activation{};
+  opkiln::quantization quantization{};  // Zero for tensors that are not quantized; has a rounding.
   bool (*check_scales)(const conv_spec&, std::span<const float>,
                        status&) = nullptr;  // If quantized.
   std::int32_t lowest_code = 0;             // With tflite rounding, the activation.
@@ -69,7 +69,7 @@ struct conv_spec {
   bool reads_plain_filter = false;       // Then `pack` makes the table alone.
   bool is_compact = false;               // The kernel is that for -Os, which packs in its own way.
   bool multiplies_signed_codes = false;  // Else the CPU makes its 8-bit inputs unsigned.
-  workspace_needs workspace;
+  workspace_needs workspace{};
   // Both areas are zeroed beforehand.
   void (*pack)(const conv_spec&, const plain_weights&, std::byte* table,
                std::byte* filter) = nullptr;
@@ -100,25 +100,25 @@ struct conv_spec {
 // A forward operator or a data gradient, on a batch that is not empty.
 struct conv_call {
   const conv_spec* spec = nullptr;
-  tensor src;
-  tensor dst;
-  tensor full_bias;  // These two may be absent.
-  tensor residual;
+  tensor src{};
+  tensor dst{};
+  tensor full_bias{};  // These two may be absent.
+  tensor residual{};
   const std::byte* table = nullptr;
   const std::byte* filter = nullptr;
   bool may_have_bias = true;
-  workers crew;
+  workers crew{};
 };
 
 // A filter gradient, on a batch that is not empty.
 struct filter_gradient_call {
   const conv_spec* spec = nullptr;
-  tensor src;
-  tensor dst_gradient;
+  tensor src{};
+  tensor dst_gradient{};
   void* filter = nullptr;
   filter_format format{};
   filter_indexer position;
-  workers crew;
+  workers crew{};
 };
 
 }  // namespace opkiln::detail

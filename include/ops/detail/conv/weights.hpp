@@ -120,10 +120,10 @@ bool check_filter_scales(const conv_spec& spec, std::span<const float> scales, s
 
 // Weights that have passed their checks, and the memory that they occupy.
 struct checked_weights {
-  plain_weights plain;
-  byte_range filter;
-  byte_range bias;
-  byte_range scales;
+  plain_weights plain{};
+  byte_range filter{};
+  byte_range bias{};
+  byte_range scales{};
 };
 
 // A kernel set's plan calls this first. `check_weights` takes it for granted.
@@ -211,7 +211,7 @@ inline bool check_storage(std::span<std::byte> storage, index_t packed_bytes, st
     const any_const_bias& bias, std::span<std::byte> storage, stream_ref stream) {
   const index_t size = packed_size(spec);
   std::byte* const first = align_to_cache_line(storage.data());
-  checked_weights weights;
+  checked_weights weights{};
   status error;
   const bool packed = check_weights(spec, filter, bias, weights, error) &&
                       check_storage(storage, size, error) &&

@@ -108,7 +108,7 @@ struct fused_operator {
     shape input = given.input;
     if (!settle_input(input, fixed.input, error)) return false;
     // The stages' problems have names, because nvcc fails on designated lists as arguments.
-    conv1x1_problem fixed_pointwise;
+    conv1x1_problem fixed_pointwise{};
     fixed_pointwise.quantization.rounding = fixed.quantization.rounding;
     quantization codes{.dst = given.quantization.src, .rounding = given.quantization.rounding};
     const auto then = [&](const auto& stage) {

@@ -66,7 +66,7 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
     const fused_spec& spec, const fused_operands& given, std::span<std::byte> storage) {
   const index_t size = packed_size(spec);
   std::byte* const first = align_to_cache_line(storage.data());
-  std::array<checked_weights, most_stages> weights;
+  std::array<checked_weights, most_stages> weights{};
   status error;
   if (!check_planned(spec.strip_rows != 0, error) || !check_storage(storage, size, error) ||
       !check_operands(spec, given, {"storage", byte_range{first, size}}, weights, error)) {
@@ -91,7 +91,7 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
                              status& error) {
   outer = spec.last();
   outer.geometry.input = spec.stages[spec.first_stage].geometry.input;
-  checked_weights weights;
+  checked_weights weights{};
   weights.filter = packed;
   return check_kinds(outer, views, error) &&
          check_call(outer, views, weights, lent, workspace_of(spec, packed.first == nullptr), call,
@@ -100,7 +100,7 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
 
 [[gnu::noinline]] inline status run_fused(const fused_spec& spec, const conv_views& views,
                                           const packed_weights& packed, const context& lent) {
-  std::array<stage_memory, most_stages> memory;
+  std::array<stage_memory, most_stages> memory{};
   std::span<const std::byte> rest = packed.bytes();
   status error;
   if (!check_planned(spec.strip_rows != 0, error)) return error;
@@ -111,8 +111,8 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
     memory[i] = {rest.data() + cache_line, rest.data() + cache_line + table_area(stage)};
     rest = rest.subspan(static_cast<std::size_t>(lesser(packed_area(stage), std::ssize(rest))));
   }
-  conv_spec outer;
-  conv_call call;
+  conv_spec outer{};
+  conv_call call{};
   const byte_range bytes{packed.bytes().data(), packed_size(spec)};
   if (check_fused_call(spec, views, bytes, lent, outer, call, error) && call.dst.size.n > 0)
     strip_job::launch(spec, call, memory);
@@ -121,9 +121,9 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
 
 [[gnu::noinline]] inline status run_fused(const fused_spec& spec, const conv_views& views,
                                           const fused_operands& given, const context& lent) {
-  std::array<checked_weights, most_stages> weights;
-  conv_spec outer;
-  conv_call call;
+  std::array<checked_weights, most_stages> weights{};
+  conv_spec outer{};
+  conv_call call{};
   status error;
   if (!check_fused_call(spec, views, {}, lent, outer, call, error) ||
       !check_operands(spec, given, {"dst", call.dst}, weights, error) ||
@@ -131,7 +131,7 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
       call.dst.size.n == 0) {
     return error;
   }
-  std::array<stage_memory, most_stages> memory;
+  std::array<stage_memory, most_stages> memory{};
   std::byte* area = call.crew.shared;
   for (std::size_t i = spec.first_stage; i < most_stages; ++i) {
     const conv_spec& stage = spec.stages[i];

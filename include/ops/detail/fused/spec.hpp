@@ -13,12 +13,12 @@ inline constexpr std::size_t most_stages = 3;
 
 struct fused_spec {
   // Expand, depthwise and project, each as if it ran on whole tensors.
-  std::array<conv_spec, most_stages> stages;
+  std::array<conv_spec, most_stages> stages{};
   std::size_t first_stage = 0;  // 1 without an expand.
   // The backend fills in the rest.
   const char* isa = "none";
   index_t strip_rows = 0;  // Of the output.
-  workspace_needs stage_workspace;
+  workspace_needs stage_workspace{};
 
   OPKILN_BY_FLAGS [[nodiscard]] constexpr bool expands() const { return first_stage == 0; }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr const conv_geometry& window_geometry() const {

@@ -27,8 +27,8 @@ constexpr conv_spec for_rows(conv_spec stage, index_t input_rows, index_t output
 // Where the strips of the two inner tensors lie in a worker's scratch.
 struct strip_map {
   struct buffer {
-    shape size;
-    strides step;
+    shape size{};
+    strides step{};
     checked bytes;
 
     constexpr buffer(const conv_spec& stage, index_t rows)
@@ -92,7 +92,7 @@ class strip_job {
   // has too. It does so strip by strip as that one does, and so the shares change no result.
   void run(index_t first, index_t last, std::byte* scratch) const {
     const index_t all = whole_.dst.size.n * strips_;
-    interval held;
+    interval held{};
     for (index_t i = first * all / shares_; i < last * all / shares_; ++i) {
       const index_t n = i / strips_;
       const index_t strip = i % strips_;
@@ -159,7 +159,7 @@ class strip_job {
       move_rows_up(buffer, wanted.first - held.first, fresh.first - wanted.first);
     held = wanted;
     if (fresh.size() == 0) return;
-    conv_call call;
+    conv_call call{};
     call.src = rows_of(whole_.src, n, fresh);
     call.dst = rows_of(buffer, 0, {fresh.first - wanted.first, wanted.size()});
     run_stage(0, for_rows(spec_.stages[0], fresh.size(), fresh.size()), call, scratch);
@@ -182,7 +182,7 @@ class strip_job {
     conv_spec depthwise = for_rows(spec_.stages[1], inputs.size(), outputs.size());
     depthwise.geometry.pad.top = inputs.first - padded.first;
     depthwise.geometry.pad.bottom = padded.last - inputs.last;
-    conv_call call;
+    conv_call call{};
     call.src = spec_.expands() ? rows_of(viewed(map_.expanded, scratch), 0, {0, inputs.size()})
                                : rows_of(whole_.src, n, inputs);
     call.dst = rows_of(viewed(map_.filtered, scratch + map_.expanded.bytes.value()), 0,

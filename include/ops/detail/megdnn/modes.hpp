@@ -70,7 +70,7 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   // All that a move could refuse is refused here, before anything is written.
   if (status error; !check_address("src", src.data, src.dtype, error)) return error;
   if (status error; !check_address("dst", dst.data, dst.dtype, error)) return error;
-  workers crew;
+  workers crew{};
   if (status error; !check_context(lent, {}, crew, error)) return error;
   const byte_range written{dst.data, static_cast<index_t>(recipe.made.bytes)};
   const byte_range read{src.data, recipe.src_elements * src.dtype.bits() / 8};

@@ -8,20 +8,6 @@
 
 #include <ops/detail/flags.hpp>
 
-// MinGW's g++ spills wide vectors with aligned moves, but cannot align the stack for them. These
-// macros of the assembler's make each such move the unaligned one, which is as fast.
-#if defined(_WIN32) && !defined(__clang__)
-asm(".ifndef .Lopkiln_unaligned_moves\n"
-    ".set .Lopkiln_unaligned_moves, 1\n"
-    ".irp kind, ps, pd\n"
-    ".macro vmova\\kind operands:vararg\n vmovu\\kind \\operands\n .endm\n"
-    ".endr\n"
-    ".irp bits, , 32, 64\n"
-    ".macro vmovdqa\\bits operands:vararg\n vmovdqu\\bits \\operands\n .endm\n"
-    ".endr\n"
-    ".endif\n");
-#endif
-
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
 struct alignas(8) x86_features {

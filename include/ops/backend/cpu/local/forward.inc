@@ -29,7 +29,7 @@ class local_forward : local_forward_sizes {
                                            : 8) {
       const index_t wanted =
           images == 1 ? staged_floats / g.pixels_read(positions).value() : cached_taps / g.taps();
-      channels = lesser(greater(std::bit_floor(static_cast<std::size_t>(wanted)), 4), g.inputs);
+      channels = lesser(greater(power_of_two_within(wanted), 4), g.inputs);
       // A whole block is staged fastest.
       if (images > 1 && block >= 4 && channels == 2 * block) channels = block;
       image_floats =

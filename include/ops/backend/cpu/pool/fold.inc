@@ -11,7 +11,7 @@ struct largest {
     if constexpr (in_bytes) {
       return as<vector>(words{} + in_each_byte(std::numeric_limits<cell>::lowest()));
     } else {
-      return splat(-std::numeric_limits<float>::infinity());
+      return splat(-infinity);
     }
   }
   template <class From>
