@@ -65,6 +65,7 @@ layer_tests = executable(
   'layers/dense_test.cpp',
   'layers/elementwise_test.cpp',
   'layers/fused_test.cpp',
+  'layers/long_sums_test.cpp',
   'layers/reductions_test.cpp',
   link_whole: test_main,
   link_with: weightless_kernels,

@@ -14,6 +14,7 @@
 
 #include "conv/agreement.hpp"
 #include "conv/generate.hpp"
+#include "conv/long_sums.hpp"
 #include "support/check.hpp"
 
 namespace {
@@ -56,6 +57,12 @@ void check_members(int cases) {
           require_agreement(on, pick_epilogue(problem));
         },
         kernel.describe());
+    if (is_depthwise || !kernel.types.src.is_float()) continue;
+    conv_problem deep = kernel;
+    deep.input = {1, 2 * 20001, 1, 7};
+    deep.outputs = 4;
+    deep.groups = 2;
+    check_property(1, [&] { require_long_sums(on, deep); });
   }
 }
 

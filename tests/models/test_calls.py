@@ -148,7 +148,7 @@ class Calls(unittest.TestCase):
             with self.subTest(title):
                 (folder / "net.weights").write_bytes(data)
                 files = [folder / "main.o", code, folder / "net_weights.cpp"]
-                run("c++", "-flto", f"-I{folder}", *files, "-o", folder / "main")
+                run("c++", "-flto", f"-Wa,-I{folder}", *files, "-o", folder / "main")
                 self.assertEqual(attempt(folder / "main").returncode, status)
 
 

@@ -132,7 +132,7 @@ class Boards(unittest.TestCase):
         self.assertEqual(done.returncode, 0)
         *_, result, painted = (done.stdout + done.stderr).splitlines(keepends=True)
         self.assertEqual(result, expected())
-        self.assertTrue(int(painted, 16) <= figures["stack"] < 2 * int(painted, 16), (painted, report))
+        self.assertTrue(int(painted, 16) <= figures["stack"] < 32768, (painted, report))
 
     def test_cortex_m4(self):
         self.assert_runs_in_its_memory("cortex-m4")

@@ -185,6 +185,13 @@ constexpr void cover(memory_needs& most, const Plan& plan, int workers) {
   }
 }
 
+inline namespace OPKILN_FLAGS {
+// A variable, so that it has a section of its own, and the linker keeps only the kernels in use.
+template <class Config, class Source>
+inline constexpr kernel_entry<typename Config::operation> entry_for{
+    &Config::key, &Config::fixed, &Source::prepare, Config::option_count};
+}  // namespace OPKILN_FLAGS
+
 // `Source::prepare` completes a spec.
 template <class Config, class Source = compiled_here<Config>>
 struct usable_kernel {
@@ -205,7 +212,7 @@ struct usable_kernel {
   /// Validates a problem and prepares to run it. Allocates nothing. With the kernels of `isa::mcu`
   /// it can be a constant expression.
   OPKILN_BY_FLAGS static constexpr result<plan_type> plan(const problem& wanted) {
-    return seldom(&kernel_entry<operation>::template plan<plan_type>)(entry_of(usable_kernel{}),
+    return seldom(&kernel_entry<operation>::template plan<plan_type>)(entry_for<Config, Source>,
                                                                       wanted);
   }
 
@@ -227,7 +234,7 @@ struct usable_kernel {
  private:
   [[gnu::always_inline]] friend constexpr kernel_entry<operation> entry_of(
       usable_kernel /*kernel*/) {
-    return {&Config::key, &Config::fixed, &Source::prepare, Config::option_count};
+    return entry_for<Config, Source>;
   }
 };
 

@@ -26,12 +26,12 @@ constexpr bool is_finite(float value) {
 
 // low <= high, and neither is NaN.
 constexpr bool are_ordered(float low, float high) {
-  constexpr std::int32_t infinity = 0x7F800000;
+  constexpr std::int32_t infinite = 0x7F800000;
   const auto rank = [](float value) {
     const auto bits = bits_as<std::int32_t>(value);
     return bits < 0 ? -(bits & 0x7FFFFFFF) : bits;
   };
-  return -infinity <= rank(low) && rank(low) <= rank(high) && rank(high) <= infinity;
+  return -infinite <= rank(low) && rank(low) <= rank(high) && rank(high) <= infinite;
 }
 
 constexpr bool is_left_out(float scale) { return bits_as<std::uint32_t>(scale) == 0; }

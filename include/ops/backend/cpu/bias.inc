@@ -11,21 +11,16 @@ struct bias_gradient {
     const shape& size = call.gradient.size;
     for (index_t c = first * lanes; c < last * lanes; c += lanes) {
       patch image{0, c, 0, 0, lesser(lanes, size.c - c), size.h, size.w};
-      floats total{};
-      for (; image.n < size.n; ++image.n) total += sum_of(image);
-      store_first(static_cast<Dst*>(call.bias) + c, total, image.channels);
+      long_sum total;
+      for (; image.n < size.n; ++image.n) {
+        image.for_each_part(most_pixels,
+                            [&](const patch& part, index_t /*before*/) { add_part(part, total); });
+      }
+      store_first(static_cast<Dst*>(call.bias) + c, total.value(), image.channels);
     }
   }
 
-  // Sums of sums round less than one long sum.
-  [[nodiscard]] floats sum_of(const patch& image) const {
-    floats total{};
-    image.for_each_part(most_pixels,
-                        [&](const patch& part, index_t /*before*/) { add_part(part, total); });
-    return total;
-  }
-
-  void add_part(const patch& part, floats& total) const {
+  void add_part(const patch& part, long_sum& total) const {
     floats pixels[most_pixels + 3];
     read(call.gradient, part, {pixels, lanes, part});
     for (index_t i = 0; i < 3; ++i) pixels[part.pixels() + i] = floats{};
@@ -34,7 +29,7 @@ struct bias_gradient {
 #pragma GCC unroll 4
       for (int j = 0; j < 4; ++j) sums[j] += pixels[i + j];
     }
-    total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    total.add((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include <ops/backend/cpu/activation.hpp>
 #include <ops/backend/cpu/conv/table.hpp>
+#include <ops/backend/cpu/long_sum.hpp>
 #include <ops/backend/cpu/move.hpp>
 #include <ops/detail/conv/spec.hpp>
 

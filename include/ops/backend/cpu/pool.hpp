@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <ops/backend/cpu/long_sum.hpp>
 #include <ops/backend/cpu/move.hpp>
 #include <ops/pool.hpp>
 #include <type_traits>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <limits>
-#include <ops/backend/cpu/simd.hpp>
+#include <ops/backend/cpu/long_sum.hpp>
 #include <ops/softmax.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/softmax.inc>

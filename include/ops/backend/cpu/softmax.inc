@@ -1,7 +1,8 @@
 // Softmax in three passes, of which the last computes the exponentials again, and so needs no
 // scratch. The lanes are channels where those are adjacent, and else pixels.
 
-template <class Element>
+// `MayBeLong` is false where the kernel's type fixes so few channels that they are one block.
+template <class Element, bool MayBeLong>
 class softmax_job {
  public:
   static status launch(const unary_call& call) {
@@ -12,13 +13,11 @@ class softmax_job {
 
   // A task is one pixel, or one vector of them.
   void run(index_t first, index_t last, std::byte* /*scratch*/) const {
-    auto at = tasks_.position(first);
-    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
-      const auto [n, y, part] = at;
-      const index_t x = part * together_;
-      normalize(src_.at<Element>(n, 0, y, x), dst_.at<Element>(n, 0, y, x),
-                lesser(together_, dst_.size.w - x));
+    if constexpr (MayBeLong) {
+      if (dst_.size.c > sum_block_terms * (by_channel_ ? lanes : 1))
+        return normalize_each<true>(first, last);
     }
+    normalize_each<false>(first, last);
   }
 
  private:
@@ -42,6 +41,19 @@ class softmax_job {
     return lane_numbers() < static_cast<std::int32_t>(count) ? present : absent;
   }
 
+  // A few channels have no time to spare for blocks, so long sums have a loop of their own.
+  template <bool IsLong>
+  void normalize_each(index_t first, index_t last) const {
+    auto at = tasks_.position(first);
+    for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
+      const auto [n, y, part] = at;
+      const index_t x = part * together_;
+      normalize<IsLong>(src_.at<Element>(n, 0, y, x), dst_.at<Element>(n, 0, y, x),
+                        lesser(together_, dst_.size.w - x));
+    }
+  }
+
+  template <bool IsLong>
   void normalize(const Element* from, Element* to, index_t pixels) const {
     const index_t channels = dst_.size.c;
     const index_t each = by_channel_ ? lanes : 1;
@@ -57,8 +69,12 @@ class softmax_job {
       most = max(most, permute(most, lane_numbers() ^ apart));
 
     floats sum{};
-    for (index_t c = 0; c < channels; c += each)
+    floats carried{};
+    for (index_t c = 0, terms = 0; c < channels; c += each) {
       sum += exponential(read(from + (c * step), count_at(c)) - most);
+      if (IsLong && ++terms % sum_block_terms == 0) carry(carried, sum);
+    }
+    if constexpr (IsLong) sum += carried;
     for (int apart = 1; by_channel_ && apart < lanes; apart *= 2)
       sum += permute(sum, lane_numbers() ^ apart);
 
@@ -81,5 +97,7 @@ class softmax_job {
 template <class Config>
 constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/,
                        unary_spec& spec) {
-  spec.run = &softmax_job<storage_t<typename Config::src>>::launch;
+  constexpr shape fixed = Config::fixed.input;
+  constexpr bool may_be_long = fixed.n == 0 || fixed.c > sum_block_terms;
+  spec.run = &softmax_job<storage_t<typename Config::src>, may_be_long>::launch;
 }

@@ -84,7 +84,11 @@ class compact_conv1x1 {
         pixels[i] = row + (is_inside[i] ? column * src.step.pixel : 0);
       }
       floats done[2][height];
-      sum_tile(pixels, input, weights, done);
+      if (rarely(inputs_ > product_block_terms)) {
+        sum_tile_by_blocks(pixels, input, weights, done);
+      } else {
+        sum_tile(pixels, {input, input + inputs_}, weights, done);
+      }
       for (index_t j = 0; j < 2 && j * lanes < part.channels; ++j) {
         for (int i = 0; i < height; ++i)
           done[j][i] = load(starts + (j * lanes)) + (is_inside[i] ? done[j][i] : floats{});
@@ -97,7 +101,19 @@ class compact_conv1x1 {
     }
   }
 
-  [[gnu::noinline]] void sum_tile(const float* const (&given)[height], index_t c,
+  [[gnu::noinline]] void sum_tile_by_blocks(const float* const (&pixels)[height], index_t input,
+                                            const floats* weights,
+                                            floats (&done)[2][height]) const {
+    long_sum sums[2][height];
+    for (index_t i = 0; i < inputs_; i += product_block_terms) {
+      sum_tile(pixels, {input + i, input + lesser(i + product_block_terms, inputs_)},
+               weights + (2 * i), done);
+      for (int t = 0; t < 2 * height; ++t) sums[t % 2][t / 2].add(done[t % 2][t / 2]);
+    }
+    for (int t = 0; t < 2 * height; ++t) done[t % 2][t / 2] = sums[t % 2][t / 2].value();
+  }
+
+  [[gnu::noinline]] void sum_tile(const float* const (&given)[height], interval inputs,
                                   const floats* weights, floats (&done)[2][height]) const {
     const float* pixels[height];
     floats sums[2 * height];
@@ -107,7 +123,7 @@ class compact_conv1x1 {
       sums[i] = sums[height + i] = floats{};
     }
     const tensor& src = call_.src;
-    for (const index_t last = c + inputs_; c < last;) {
+    for (auto [c, last] = inputs; c < last;) {
       const index_t run =
           src.channels_last ? last - c : lesser(last, (c | (src.block() - 1)) + 1) - c;
       index_t offset = src.channel_offset(c);

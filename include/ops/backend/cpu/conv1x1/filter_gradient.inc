@@ -12,9 +12,14 @@ class conv1x1_filter_gradient {
 
  public:
   static constexpr checked scratch_bytes(const conv_spec& spec) {
-    const index_t outputs = block_side(spec.geometry.group_outputs());
-    const index_t inputs = block_side(spec.geometry.group_inputs());
-    return 4 * (((outputs + tall_column_tile) * inputs) + (most_pixels * (outputs + inputs)));
+    const conv_geometry& g = spec.geometry;
+    const index_t outputs = block_side(g.group_outputs());
+    const index_t inputs = block_side(g.group_inputs());
+    const checked carried =
+        blocked_sums::totals_size(outputs * inputs, checked(g.output.n) * g.output.h * g.output.w);
+    return (carried + ((outputs + tall_column_tile) * inputs) +
+            (most_pixels * (outputs + inputs))) *
+           4;
   }
 
   [[gnu::noinline]] static void launch(const filter_gradient_call& call, patch_mover read) {
@@ -62,6 +67,7 @@ class conv1x1_filter_gradient {
     float* const gradients = totals + ((outputs_ + tall_column_tile) * inputs_);
     float* const values = gradients + (most_pixels * outputs_);
     const index_t pitch = round_up(inputs, lanes);
+    blocked_sums blocks(totals, values + (most_pixels * inputs_), outputs.size() * pitch / lanes);
     const shape& size = call_.src.size;
     for (index_t n = 0; n < size.n; ++n) {
       const patch image{n, outputs.first, 0, 0, outputs.size(), size.h, size.w};
@@ -70,10 +76,12 @@ class conv1x1_filter_gradient {
         part.c = first_input;
         part.channels = inputs;
         read_(call_.src, part, {values, pitch, part});
+        blocks.make_room(part.pixels());
         add_outer_products(totals, gradients, outputs.size(), outputs_, values, pitch,
                            part.pixels());
       });
     }
+    blocks.finish();
   }
 
   filter_gradient_call call_;  // With the tensors cut to the pixels that take part.

@@ -73,7 +73,8 @@ class panel_product {
                     4 * pitch,
                     0,
                     {}};
-    if (writes_in_place(whole, pitch, job)) {
+    const bool is_long = depth == 1 && size_.depth > product_block_terms;
+    if (!is_long && writes_in_place(whole, pitch, job)) {
       const index_t bytes = dst.bits / 8;
       job.out = dst.data + (bytes * dst.offset(whole.n, whole.c, whole.y, whole.x));
       for (index_t j = 1; j < panel.size(); ++j) {
@@ -86,15 +87,23 @@ class panel_product {
                           static_cast<std::uint8_t>(call_.spec->quantization.dst.zero_point));
       return;
     }
-    whole.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t /*before*/) {
+    const index_t capacity = is_long ? long_sums_capacity : finish_capacity;
+    whole.for_each_part(capacity / pitch, [&](const patch& part, index_t /*before*/) {
       job.inputs.first = inputs.first + ((part.y - block.y) * inputs.row_step) +
                          ((part.x - block.x) * inputs.pixel_step);
-      multiply_lines(job, panel.size(), part, part.columns * job.out_step);
+      if (is_long) {
+        multiply_by_blocks(job, panel.size(), part);
+      } else {
+        multiply_lines(job, panel.size(), part, part.columns * job.out_step);
+      }
       io_.finish(call_, io_, part, sums, pitch);
     });
   }
 
  private:
+  // Long sums share their scratch with their totals and with the sums of one block.
+  static constexpr index_t long_sums_capacity = finish_capacity / 3 / lanes * lanes;
+
   // True when tiles can finish the patch themselves. Then it tells `job` how.
   bool writes_in_place(const patch& whole, index_t pitch, row_product& job) const {
     const tensor& dst = call_.dst;
@@ -134,6 +143,28 @@ class panel_product {
       job.out += y * out_row_step;
       multiply_line_(job, width, adjoin ? part.pixels() : part.columns);
     }
+  }
+
+  [[gnu::noinline]] void multiply_by_blocks(row_product job, index_t width,
+                                            const patch& part) const {
+    static constexpr std::uint32_t zeros[widest_panel<Products> * lanes]{};
+    auto* const sums = reinterpret_cast<float*>(job.out);
+    float* const block = sums + long_sums_capacity;
+    blocked_sums blocks(sums, block + long_sums_capacity, part.pixels() * width);
+    // A tile cannot go on from earlier sums, so all blocks but the first are added afterwards.
+    for (index_t done = 0; done < size_.depth; done += product_block_terms) {
+      if (done > 0) {
+        job.inputs.skip(product_block_terms);
+        job.weights += product_block_terms * width * vector_bytes;
+        job.starts = zeros;
+        job.out = reinterpret_cast<std::byte*>(block);
+      }
+      job.inputs.depth = lesser(product_block_terms, size_.depth - done);
+      blocks.make_room(job.inputs.depth);
+      multiply_lines(job, width, part, part.columns * job.out_step);
+      if (done > 0) blocks.add_to_sums(block);
+    }
+    blocks.finish();
   }
 
   byte_requantizer requantize_;  // Only for tiles that apply it themselves.

@@ -75,6 +75,8 @@ class planar_conv1x1 {
     const conv_geometry& g = call.spec->geometry;
     if (g.stride != 1 || g.pad != padding{} || call.src.step.pixel != 1 || call.dst.step.pixel != 1)
       return false;
+    // Its sums grow in the output, which has no room for the totals of several blocks.
+    if (g.group_inputs() > product_block_terms) return false;
     const bool joins = call.src.rows_adjoin() && call.dst.rows_adjoin() &&
                        call.full_bias.rows_adjoin() && call.residual.rows_adjoin();
     const index_t pixels = g.output.w * (joins ? g.output.h : 1);

@@ -40,6 +40,12 @@ struct input_words {
   index_t depth;  // Words in a sum.
   const pair_step* steps = &adjacent_pairs;
   const index_t* places = nullptr;  // In place of those, for a stem: where each word lies.
+
+  // Moves on by a multiple of 16 words, after which any ring is back at the same step.
+  void skip(index_t count) {
+    const pair_step* step = steps;
+    for (int pair = 0; pair < 8; ++pair, step = step->next) first += count / 16 * step->bytes;
+  }
 };
 
 // One line of pixels by one panel.

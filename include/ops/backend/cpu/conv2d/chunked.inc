@@ -12,6 +12,7 @@ class chunked_conv {
     index_t pitch;  // Of a staged pixel, in elements. Floats are read by whole vectors.
     index_t chunks;
     size2 block;
+    checked totals;
     checked corners;
     checked places;
     checked staged;
@@ -28,7 +29,8 @@ class chunked_conv {
           break;
       }
       const index_t pixels = (block.h * block.w) + spare_pixels;
-      corners = pixels * widest_window_panel<Products> * vector_bytes;
+      totals = pixels * widest_window_panel<Products> * vector_bytes;
+      corners = totals + (depth == 1 ? blocked_sums::totals_size(totals, size.depth) : 0);
       places = corners + (pixels * table_entry);
       staged = (places + checked(size.depth / turn) * table_entry).in_whole_cache_lines();
       end = staged + chunk_bytes * chunks;
@@ -120,13 +122,16 @@ class chunked_conv {
                     call_.filter + size_.offset(group, panel.first).value(),
                     channel_table(call_).starts() + block.c,
                     scratch};
+    blocked_sums blocks(scratch, scratch + map_.totals.value(), block.pixels() * panel.size());
     for (index_t done = 0; done < turns; done += each) {
       job.turns = lesser(each, turns - done);
+      if constexpr (depth == 1) blocks.make_room(job.turns * turn);
       add_pass<Products>(job, panel.size(), block.pixels());
       job.places += each;
       job.weights += each * turn * panel.size() * vector_bytes;
       job.starts = nullptr;
     }
+    if constexpr (depth == 1) blocks.finish();
     const index_t pitch = panel.size() * lanes;
     block.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t before) {
       io_.finish(call_, io_, part, scratch + (4 * before * pitch), pitch);

@@ -67,6 +67,7 @@ class stem_conv {
  public:
   // Every line of a block must be as long as a tile. Parts of a line for the epilogue always are.
   static constexpr bool suits(const conv_geometry& g) {
+    if (g.input.c * g.taps() > product_block_terms) return false;  // A tile sums one block.
     const index_t columns = block_map(g).block.w;
     return g.groups == 1 && g.stride.w <= 2 && ((g.output.w - 1) % columns) + 1 >= stem_pixels(1);
   }

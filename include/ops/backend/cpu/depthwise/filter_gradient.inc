@@ -35,7 +35,7 @@ class depthwise_filter_gradient {
   static constexpr checked scratch_bytes(const conv_spec& spec) {
     const band_size band(window_axes(spec), 1);
     const checked vectors = checked(round_up(spec.geometry.taps(), gradient_taps)) +
-                            band.rows * band.columns +
+                            carried_vectors(spec.geometry) + band.rows * band.columns +
                             checked(band.staged_rows) * band.staged_columns;
     return (vectors * vector_bytes).in_whole_cache_lines();
   }
@@ -49,29 +49,43 @@ class depthwise_filter_gradient {
     const conv_geometry& g = call_.spec->geometry;
     auto* const totals = reinterpret_cast<floats*>(scratch);
     const index_t padded_taps = round_up(g.taps(), gradient_taps);
+    floats* const staged = totals + padded_taps + carried_vectors(g).value();
     for (index_t c = first * lanes; c < last * lanes; c += lanes) {
       std::memset(scratch, 0, static_cast<std::size_t>(padded_taps * vector_bytes));
       const index_t channels = lesser(lanes, g.output.c - c);
-      const bool is_done = add_in_place({0, c, 0, 0, channels, g.output.h, g.output.w}, totals);
+      blocked_sums blocks(totals, totals + padded_taps, g.taps());
+      const bool is_done =
+          add_in_place({0, c, 0, 0, channels, g.output.h, g.output.w}, totals, blocks);
       for (index_t n = 0; n < g.output.n && !is_done; ++n) {
         for (index_t y = 0; y < g.output.h; y += band_.rows) {
           for (index_t x = 0; x < g.output.w; x += band_.columns) {
-            add_band({n, c, y, x, channels, lesser(band_.rows, g.output.h - y),
-                      lesser(band_.columns, g.output.w - x)},
-                     totals, totals + padded_taps);
+            const patch part{n,
+                             c,
+                             y,
+                             x,
+                             channels,
+                             lesser(band_.rows, g.output.h - y),
+                             lesser(band_.columns, g.output.w - x)};
+            blocks.make_room(part.pixels());
+            add_band(part, totals, staged);
           }
         }
       }
+      blocks.finish();
       write_totals(c, channels, totals);
     }
   }
 
  private:
+  static constexpr checked carried_vectors(const conv_geometry& g) {
+    return blocked_sums::totals_size(g.taps(), checked(g.output.n) * g.output.h * g.output.w);
+  }
+
   depthwise_filter_gradient(const filter_gradient_call& call, patch_mover read)
       : call_(call), read_(read), axes_(*call.spec), band_(axes_, 1) {}
 
   // The whole batch. False unless the window is 3x3, and both inputs can be read as they are.
-  bool add_in_place(const patch& image, floats* totals) const {
+  bool add_in_place(const patch& image, floats* totals, blocked_sums& blocks) const {
     const tensor& src = call_.src;
     const tensor& gradient = call_.dst_gradient;
     if (src.bits != 32 || call_.spec->geometry.group_outputs() != 1 ||
@@ -83,19 +97,22 @@ class depthwise_filter_gradient {
         reinterpret_cast<const std::byte*>(gradient.at<float>(image.n, image.c, 0, 0)),
         in_bytes(src), in_bytes(gradient), src.size.n};
     if (in_whole_vectors(src, image)) {
-      add_3x3_gradient<adjacent_channels<float>>(axes_, plane, {}, {}, totals);
+      add_3x3_gradient<adjacent_channels<float>>(axes_, plane, {}, {}, totals, blocks);
       return true;
     }
-    return add_grouped<2>(plane, image, totals) || add_grouped<4>(plane, image, totals);
+    return add_grouped<2>(plane, image, totals, blocks) ||
+           add_grouped<4>(plane, image, totals, blocks);
   }
 
   template <int Count>
-  bool add_grouped(const gradient_plane& plane, const patch& image, floats* totals) const {
+  bool add_grouped(const gradient_plane& plane, const patch& image, floats* totals,
+                   blocked_sums& blocks) const {
     if constexpr (Count <= pieces) {
       if (Count * call_.src.block() == lanes) {
         const index_t present = divide_up(image.channels, lanes / Count);
         add_3x3_gradient<grouped_planes<Count>>(axes_, plane, {plane.src_step.plane, 0, present},
-                                                {plane.gradient_step.plane, 0, present}, totals);
+                                                {plane.gradient_step.plane, 0, present}, totals,
+                                                blocks);
         return true;
       }
     }

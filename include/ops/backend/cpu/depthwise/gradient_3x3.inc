@@ -107,10 +107,9 @@ class window_gradient {
   bool rolls_;
 };
 
-// For a window that is centred along both axes.
 template <class Access>
-[[gnu::noinline]] void add_3x3_gradient(const window_axes& axes, const gradient_plane& plane,
-                                        Access src, Access gradient, floats* totals) {
+[[gnu::noinline]] void add_3x3_block(const window_axes& axes, const gradient_plane& plane,
+                                     Access src, Access gradient, floats* totals) {
   window_gradient<Access> window(axes, plane, src, gradient);
   const interval clear = axes.down.clear_of_padding();
   const index_t in_row_step = axes.down.stride * plane.src_step.row;
@@ -131,4 +130,37 @@ template <class Access>
     }
   }
   window.add_to(totals);
+}
+
+// A block is several small images, or a part of a large one.
+template <class Access>
+[[gnu::noinline]] void add_3x3_blocks(const window_axes& axes, const gradient_plane& plane,
+                                      Access src, Access gradient, floats* totals,
+                                      blocked_sums& blocks) {
+  const patch image{0, 0, 0, 0, 0, axes.down.outputs, axes.across.outputs};
+  const index_t together = greater(product_block_terms / image.pixels(), 1);
+  window_axes block_axes = axes;
+  gradient_plane block = plane;
+  for (index_t n = 0; n < plane.images; n += together) {
+    block.images = lesser(together, plane.images - n);
+    block.src = plane.src + (n * plane.src_step.batch);
+    image.for_each_part(product_block_terms, [&](const patch& part, index_t /*before*/) {
+      block_axes.down = axes.down.part(part.y, part.rows);
+      block_axes.across = axes.across.part(part.x, part.columns);
+      const strides& step = plane.gradient_step;
+      block.gradient =
+          plane.gradient + (n * step.batch) + (part.y * step.row) + (part.x * step.pixel);
+      blocks.make_room(block.images * part.pixels());
+      add_3x3_block(block_axes, block, src, gradient, totals);
+    });
+  }
+}
+
+// For a window that is centred along both axes.
+template <class Access>
+inline void add_3x3_gradient(const window_axes& axes, const gradient_plane& plane, Access src,
+                             Access gradient, floats* totals, blocked_sums& blocks) {
+  if (plane.images * axes.down.outputs * axes.across.outputs > product_block_terms)
+    return add_3x3_blocks(axes, plane, src, gradient, totals, blocks);
+  add_3x3_block(axes, plane, src, gradient, totals);
 }

@@ -6,7 +6,8 @@ template <class Products, int Taps, int Stride>
 class staged_depthwise {
   static constexpr int depth = Products::depth;
 
-  // Offsets into a worker's scratch, which starts with the sums.
+  // Offsets into a worker's scratch, which starts with the sums. The totals of long sums follow
+  // its end.
   struct scratch_map {
     checked more_sums;
     checked inputs;
@@ -27,7 +28,9 @@ class staged_depthwise {
 
  public:
   [[gnu::noinline]] static constexpr checked scratch_bytes(const conv_spec& spec) {
-    return scratch_map(band_size(window_axes(spec), depth)).end;
+    const scratch_map map(band_size(window_axes(spec), depth));
+    const checked terms = checked(passes_of(spec)) * spec.geometry.taps();
+    return map.end + (depth == 1 ? blocked_sums::totals_size(map.more_sums, terms) : 0);
   }
   static constexpr depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
 
@@ -181,7 +184,9 @@ class staged_depthwise {
       part.channels = lesser(lanes, channels.last - part.c);
       band.channels.first = part.c;
       band.channels.count = part.channels;
+      blocked_sums blocks(scratch, scratch + map_.end.value(), part.pixels());
       for (index_t pass = 0; pass < passes_; ++pass) {
+        if constexpr (depth == 1) blocks.make_room(axes_.down.taps * axes_.across.taps);
         band.channels.offset = pass;
         stage(band, planes);
         planes.weights = call.filter + (((part.c / lanes * passes_) + pass) * weights_step_);
@@ -192,7 +197,9 @@ class staged_depthwise {
         }
         sum_to_scratch(part, planes, scratch + (pass == 0 ? 0 : map_.more_sums.value()));
         if (pass > 0) add_more_sums(part.pixels(), scratch);
-        if (pass + 1 == passes_) io_.finish(call, io_, part, scratch, lanes);
+        if (pass + 1 < passes_) continue;
+        if constexpr (depth == 1) blocks.finish();
+        io_.finish(call, io_, part, scratch, lanes);
       }
     }
   }

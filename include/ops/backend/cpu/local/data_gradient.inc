@@ -3,6 +3,8 @@
 
 template <class Element>
 class local_data_gradient : local_data_gradient_sizes {
+  static constexpr index_t image_sums = most_columns * most_channels;
+
   // The outputs along one axis whose windows reach some inputs.
   static interval readers(interval inputs, index_t taps, index_t stride, index_t pad,
                           index_t outputs) {
@@ -17,8 +19,7 @@ class local_data_gradient : local_data_gradient_sizes {
 
  public:
   static constexpr checked scratch_bytes(const conv_spec& spec) {
-    const checked each =
-        staged_floats(local_geometry(spec.geometry)) + (most_columns * most_channels);
+    const checked each = staged_floats(local_geometry(spec.geometry)) + image_sums;
     return (each * (4 * images)).in_whole_cache_lines();
   }
 
@@ -28,7 +29,6 @@ class local_data_gradient : local_data_gradient_sizes {
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {
-    constexpr index_t image_sums = most_columns * most_channels;
     auto* const sums = reinterpret_cast<float*>(scratch);
     float* const staged = sums + (images * image_sums);
     for (index_t task = first; task < last; ++task) {
@@ -50,12 +50,9 @@ class local_data_gradient : local_data_gradient_sizes {
         }
       }
       const index_t pitch = round_up(channels.size(), lanes);
-      for (index_t x = xs.first; x < xs.last; ++x) {
-        for (index_t c = channels.first; c < channels.last; ++c) {
-          gather(read, gradients, {0, c, y, x}, group,
-                 sums + ((x - xs.first) * pitch) + c - channels.first, image_sums);
-        }
-      }
+      const patch inputs{0, channels.first, y, xs.first, channels.size(), 1, xs.size()};
+      is_long_ ? gather_each<true>(read, gradients, inputs, group, sums)
+               : gather_each<false>(read, gradients, inputs, group, sums);
       for (index_t i = 0; i < count; ++i) {
         io_.finish(call_, io_,
                    {(batch * images) + i, (group * g_.inputs) + channels.first, y, xs.first,
@@ -72,16 +69,37 @@ class local_data_gradient : local_data_gradient_sizes {
         g_(call.spec->geometry),
         pitch_(round_up(g_.outputs, lanes)),
         staged_each_(staged_floats(g_).value()),
+        is_long_(g_.taps() * (pitch_ / lanes) > product_block_terms),
         tasks_{{g_.groups, g_.input.h, divide_up(g_.input.w, most_columns),
                 divide_up(g_.inputs, most_channels), divide_up(g_.input.n, images)}} {}
 
-  void gather(const patch& read, const float* const (&gradients)[images], const shape& at,
-              index_t group, float* out, index_t out_step) const {
+  template <bool IsLong>
+  [[gnu::noinline]] void gather_each(const patch read, const float* const (&gradients)[images],
+                                     const patch inputs, index_t group, float* sums) const {
+    const index_t pitch = round_up(inputs.channels, lanes);
+    for (index_t x = 0; x < inputs.columns; ++x) {
+      for (index_t c = 0; c < inputs.channels; ++c) {
+        gather<IsLong>(read, gradients, {0, inputs.c + c, inputs.y, inputs.x + x}, group,
+                       sums + (x * pitch) + c);
+      }
+    }
+  }
+
+  template <bool IsLong>
+  [[gnu::always_inline]] void gather(const patch& read, const float* const (&gradients)[images],
+                                     const shape& at, index_t group, float* out) const {
     const interval columns =
         readers({at.w, at.w + 1}, g_.window.w, g_.stride.w, g_.pad.left, g_.output.w);
     const index_t whole = g_.outputs / lanes * lanes;
     const mask rest = mask_of(lane_bits(0, g_.outputs - whole));
     floats sums[images]{};
+    floats carried[images]{};
+    index_t terms = 0;
+    const auto count_term = [&] {
+      if (!IsLong || ++terms % product_block_terms != 0) return;
+#pragma GCC unroll 4
+      for (int i = 0; i < images; ++i) carry(carried[i], sums[i]);
+    };
     for (index_t y = read.y; y < read.y + read.rows; ++y) {
       for (index_t x = columns.first; x < columns.last; ++x) {
         size2 tap{at.h + g_.pad.top - (y * g_.stride.h), at.w + g_.pad.left - (x * g_.stride.w)};
@@ -95,6 +113,7 @@ class local_data_gradient : local_data_gradient_sizes {
           for (int i = 0; i < images; ++i) {
             sums[i] = multiply_add(load(gradients[i] + pixel + o), factor, sums[i]);
           }
+          count_term();
         }
         if (whole == g_.outputs) continue;
         const floats factor = load_first(weights + whole, g_.outputs - whole);
@@ -102,10 +121,12 @@ class local_data_gradient : local_data_gradient_sizes {
         for (int i = 0; i < images; ++i) {
           sums[i] = multiply_add(load_masked(gradients[i] + pixel + whole, rest), factor, sums[i]);
         }
+        count_term();
       }
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < images; ++i) out[i * out_step] = fold_lanes(sums[i], 1, lanes)[0];
+    for (int i = 0; i < images; ++i)
+      out[i * image_sums] = fold_lanes(IsLong ? carried[i] + sums[i] : sums[i], 1, lanes)[0];
   }
 
   const conv_call& call_;
@@ -113,5 +134,6 @@ class local_data_gradient : local_data_gradient_sizes {
   local_geometry g_;
   index_t pitch_;
   index_t staged_each_;
+  bool is_long_;  // A lane may sum more than one block.
   task_grid<5> tasks_;
 };

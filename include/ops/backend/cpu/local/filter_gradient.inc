@@ -11,7 +11,8 @@ class local_filter_gradient : local_filter_gradient_sizes {
  public:
   static constexpr checked scratch_bytes(const conv_spec& spec) {
     const checked window = window_floats(local_geometry(spec.geometry));
-    return ((window * (most_outputs + most_images) + (most_images * most_outputs)) * 4)
+    const checked carried = blocked_sums::totals_size(window * most_outputs, spec.geometry.input.n);
+    return ((window * (most_outputs + most_images) + (most_images * most_outputs) + carried) * 4)
         .in_whole_cache_lines();
   }
 
@@ -53,6 +54,7 @@ class local_filter_gradient : local_filter_gradient_sizes {
     const index_t pitch = round_up(pixel.channels, lanes);
     const index_t rows = window.pixels() * pitch_for(window.channels);
     std::memset(totals, 0, static_cast<std::size_t>(4 * (rows + tall_column_tile) * pitch));
+    blocked_sums blocks(totals, windows + (most_images * window_floats_), rows * pitch / lanes);
     for (index_t first = 0; first < g_.input.n; first += most_images) {
       const index_t count = lesser(most_images, g_.input.n - first);
       for (index_t i = 0; i < count; ++i) {
@@ -61,8 +63,10 @@ class local_filter_gradient : local_filter_gradient_sizes {
               {windows + (i * window_floats_), pitch_for(window.channels), window});
         read_(call_.dst_gradient, pixel, {gradients + (i * pitch), pitch, pixel});
       }
+      blocks.make_room(count);
       add_outer_products(totals, windows, rows, window_floats_, gradients, pitch, count);
     }
+    blocks.finish();
   }
 
   // Taps that read the padding have a gradient of zero.

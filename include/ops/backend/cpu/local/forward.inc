@@ -15,6 +15,7 @@ class local_forward : local_forward_sizes {
     checked image_floats;
     checked tiles_offset;
     checked images_offset;
+    checked totals_offset;
     checked end;
 
     constexpr task_size(const local_geometry& g, index_t block)
@@ -27,8 +28,9 @@ class local_forward : local_forward_sizes {
           tile_images(images == 1          ? 1
                       : g.outputs <= lanes ? tall_column_tile
                                            : 8) {
-      const index_t wanted =
-          images == 1 ? staged_floats / g.pixels_read(positions).value() : cached_taps / g.taps();
+      const index_t wanted = images == 1 ? lesser(staged_floats / g.pixels_read(positions).value(),
+                                                  product_block_terms / g.taps())
+                                         : cached_taps / g.taps();
       channels = lesser(greater(power_of_two_within(wanted), 4), g.inputs);
       // A whole block is staged fastest.
       if (images > 1 && block >= 4 && channels == 2 * block) channels = block;
@@ -37,7 +39,8 @@ class local_forward : local_forward_sizes {
       const index_t tiles = divide_up(images, usual_column_tile - 1);
       tiles_offset = round_up((images + tall_column_tile) * positions * pitch, cache_line);
       images_offset = tiles_offset + image_floats * (tiles * tile_images);
-      end = images_offset + image_floats * tile_images;
+      totals_offset = images_offset + image_floats * tile_images;
+      end = totals_offset + blocked_sums::totals_size(tiles_offset, checked(g.inputs) * g.taps());
     }
   };
 
@@ -63,9 +66,14 @@ class local_forward : local_forward_sizes {
           {band * size_.positions, lesser((band + 1) * size_.positions, g_.output.w)},
           // The last slice also takes what is left of a vector.
           {output, slice + 1 == tasks_.extents[4] ? g_.outputs : output + size_.outputs}};
+      blocked_sums blocks(sums, sums + size_.totals_offset.value(),
+                          mine.images.size() * size_.positions * size_.pitch / lanes);
       for (index_t c = 0; c < g_.inputs; c += size_.channels) {
-        add_channels(mine, {c, lesser(c + size_.channels, g_.inputs)}, sums);
+        const interval channels{c, lesser(c + size_.channels, g_.inputs)};
+        blocks.make_room(channels.size() * g_.taps());
+        add_channels(mine, channels, sums);
       }
+      blocks.finish();
       for (index_t n = mine.images.first; n < mine.images.last; ++n) {
         io_.finish(call_, io_,
                    {n, (group * g_.outputs) + output, y, mine.xs.first, mine.outputs.size(), 1,

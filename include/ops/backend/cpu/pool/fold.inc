@@ -4,6 +4,7 @@
 template <class Element>
 struct largest {
   static constexpr bool in_bytes = std::is_integral_v<Element>;
+  static constexpr bool rounds = false;
   using cell = std::conditional_t<in_bytes, Element, float>;
   using vector = elements_of<cell>;
 
@@ -33,7 +34,8 @@ struct largest {
 
 template <class Element>
 struct total {
-  using cell = std::conditional_t<std::is_integral_v<Element>, std::int32_t, float>;
+  static constexpr bool rounds = !std::is_integral_v<Element>;
+  using cell = std::conditional_t<rounds, float, std::int32_t>;
   using vector = vector_of<cell>;
 
   static vector neutral() { return vector{}; }
@@ -78,9 +80,8 @@ template <class Rule, int Vectors, class From>
   for (int j = 0; j < Vectors; ++j) store_whole(to + (j * to_apart), folded[j]);
 }
 
-// It writes whole vectors, and with `InScratch` reads them too.
 template <class Rule, bool InScratch, class From>
-[[gnu::noinline]] void fold(const From* from, typename Rule::cell* to, const folding job) {
+[[gnu::noinline]] void fold_at_once(const From* from, typename Rule::cell* to, const folding job) {
   constexpr index_t width = vector_bytes / sizeof(*to);
   index_t runs = job.runs;
   if (job.count == width || (InScratch && job.count < width)) {
@@ -102,4 +103,32 @@ template <class Rule, bool InScratch, class From>
     }
     store_whole(to + i, folded);
   }
+}
+
+template <class Rule, bool InScratch, class From>
+[[gnu::noinline]] void sum_by_blocks(const From* from, float* to, const folding job) {
+  constexpr index_t vectors = 4;
+  for (index_t run = 0; run < job.runs; ++run, from += job.run_step, to += job.count) {
+    for (index_t i = 0; i < job.count; i += vectors * lanes) {
+      const index_t count = lesser(vectors * lanes, job.count - i);
+      long_sum sums[vectors];
+      for (index_t t = 0; t < job.taps; t += sum_block_terms) {
+        float block[vectors * lanes];
+        fold_at_once<Rule, InScratch>(from + i + (t * job.tap_step), block,
+                                      {count, lesser(sum_block_terms, job.taps - t), job.tap_step});
+        for (index_t j = 0; j * lanes < count; ++j) sums[j].add(load(block + (j * lanes)));
+      }
+      for (index_t j = 0; j * lanes < count; ++j) store(to + i + (j * lanes), sums[j].value());
+    }
+  }
+}
+
+// It writes whole vectors, and with `InScratch` reads them too.
+template <class Rule, bool InScratch, class From>
+[[gnu::always_inline]] inline void fold(const From* from, typename Rule::cell* to,
+                                        const folding& job) {
+  if constexpr (Rule::rounds) {
+    if (rarely(job.taps > sum_block_terms)) return sum_by_blocks<Rule, InScratch>(from, to, job);
+  }
+  fold_at_once<Rule, InScratch>(from, to, job);
 }
