@@ -10,8 +10,7 @@ if(NOT TARGET opkiln::opkiln)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
-  configure_file(cmake/opkilnConfigVersion.cmake.in opkilnConfigVersion.cmake @ONLY)
   install(DIRECTORY include/ops DESTINATION include)
-  install(FILES cmake/opkilnConfig.cmake "${PROJECT_BINARY_DIR}/opkilnConfigVersion.cmake"
+  install(FILES cmake/opkilnConfig.cmake cmake/opkilnConfigVersion.cmake cmake/opkilnGpu.cmake
           DESTINATION share/cmake/opkiln)
 endif()

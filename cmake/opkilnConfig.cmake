@@ -22,8 +22,11 @@ if(NOT TARGET opkiln::opkiln)
   unset(_opkiln_root)
 endif()
 
+include("${CMAKE_CURRENT_LIST_DIR}/opkilnGpu.cmake")
+_opkiln_allow_cuda_20()
+
 # opkiln_add_library(TARGET MANIFEST [STATIC|SHARED|OBJECT]) generates and builds a manifest's
-# kernels. It needs the `opkiln` command, and for GPU kernels the language CUDA or HIP.
+# kernels. It needs the `opkiln` command, and for CUDA kernels the language CUDA.
 function(opkiln_add_library target manifest)
   find_program(OPKILN_COMMAND opkiln REQUIRED)
   get_filename_component(manifest "${manifest}" ABSOLUTE)
@@ -41,14 +44,28 @@ function(opkiln_add_library target manifest)
     COMMAND "${CMAKE_COMMAND}" -E touch "${folder}.stamp"
     DEPENDS "${manifest}" "${OPKILN_COMMAND}" VERBATIM)
   add_custom_target(${target}_sources DEPENDS "${folder}.stamp")
-  add_library(${target} ${ARGN} ${files})
+  set(host_files ${files})
+  set(cuda_shims ${files})
+  set(hip_shims ${files})
+  list(FILTER host_files EXCLUDE REGEX "\\.(cu|hip)$")
+  list(FILTER cuda_shims INCLUDE REGEX "\\.cu$")
+  list(FILTER hip_shims INCLUDE REGEX "\\.hip$")
+  add_library(${target} ${ARGN} ${host_files})
   add_dependencies(${target} ${target}_sources)
   target_include_directories(${target} PUBLIC "${folder}")
   target_link_libraries(${target} PUBLIC opkiln::opkiln)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CUDA_STANDARD 20 HIP_STANDARD 20)
   # Kernels are of no use unoptimised, and refuse a project's -ffast-math.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffunction-sections;-fdata-sections>"
-    "$<$<NOT:$<CONFIG:MinSizeRel>>:-O2>")
+    "$<$<COMPILE_LANGUAGE:CXX,HIP>:-fno-fast-math;-ffunction-sections;-fdata-sections>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CXX,HIP>,$<NOT:$<CONFIG:MinSizeRel>>>:-O2>")
+  if(cuda_shims)
+    # What a shim includes decides what is linked, so it must be there before the build.
+    execute_process(COMMAND "${OPKILN_COMMAND}" generate "${manifest}" -o "${folder}"
+                    OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+    _opkiln_add_cuda(${target} "${cuda_shims}")
+  endif()
+  if(hip_shims)
+    _opkiln_add_hip(${target} "${hip_shims}")
+  endif()
 endfunction()

@@ -5,13 +5,21 @@ shim_flags = ['-std=c++20', '-O2', '-I' + meson.project_source_root() / 'include
 shim_files = ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 
 nvcc = find_program('nvcc', required: get_option('cuda'))
+# The double of cuBLAS needs a toolkit's headers, but not the option `cuda`.
+toolkit_nvcc = nvcc
+if not nvcc.found() and get_option('simt')
+  toolkit_nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cublas'))
+endif
+cublas_lt = absent
+if toolkit_nvcc.found()
+  subdir('toolkit')
+  cublas_lt = get_option('cublas').disabled() ? absent : toolkit_libraries.get('cublasLt', absent)
+endif
+
 opkiln_cuda_dep = absent
 opkiln_cublas_dep = absent
 if nvcc.found()
-  opkiln_cuda_dep = declare_dependency(
-    dependencies: [opkiln_dep, dependency('cuda', modules: 'cudart', include_type: 'system')],
-  )
-  cublas_lt = dependency('cuda', modules: 'cublasLt', include_type: 'system', required: get_option('cublas'))
+  opkiln_cuda_dep = declare_dependency(dependencies: [opkiln_dep, toolkit_libraries['cudart']])
   if cublas_lt.found()
     opkiln_cublas_dep = declare_dependency(dependencies: [opkiln_cuda_dep, cublas_lt])
   endif
@@ -31,10 +39,12 @@ endif
 hipcc = find_program('hipcc', required: get_option('hip'))
 opkiln_hip_dep = absent
 if hipcc.found()
-  # ROCm's own packages live beside the compiler, outside the system's folders.
-  rocm = import('fs').parent(import('fs').parent(hipcc.full_path()))
+  # ROCm's own packages live beside the compiler, outside the system's folders. The PATH may have
+  # only a link to it.
+  real_hipcc = run_command('realpath', hipcc.full_path(), check: true).stdout().strip()
+  rocm = import('fs').parent(import('fs').parent(real_hipcc))
   opkiln_hip_dep = declare_dependency(
-    compile_args: ['-D__HIP_PLATFORM_AMD__', '-idirafter', rocm / 'include'],
+    compile_args: ['-D__HIP_PLATFORM_AMD__', rocm == '/usr' ? [] : '-isystem' + rocm / 'include'],
     dependencies: [opkiln_dep, cpp.find_library('amdhip64', dirs: rocm == '/usr' ? [] : rocm / 'lib')],
   )
   targets = []
@@ -65,11 +75,7 @@ foreach what : ['HALF_OPERATORS', 'HALF_CONVERSIONS', 'HALF2_OPERATORS', 'BFLOAT
 endforeach
 vendor_header_dep = declare_dependency(include_directories: '..')
 
-# The double of cuBLAS needs only its headers.
 cublas_headers_dep = absent
-if get_option('simt')
-  toolkit = dependency('cuda', modules: 'cublasLt', include_type: 'system', required: get_option('cublas'))
-  if toolkit.found()
-    cublas_headers_dep = toolkit.partial_dependency(compile_args: true)
-  endif
+if get_option('simt') and cublas_lt.found()
+  cublas_headers_dep = declare_dependency(compile_args: toolkit_includes)
 endif

@@ -43,8 +43,8 @@ conv_tests = executable(
   'conv/refusals_test.cpp',
   'conv/sharing_test.cpp',
   'conv/usual_layers_test.cpp',
-  device_engines.length() > 0 ? 'conv/device_shapes_test.cpp' : [],
-  opkiln_cuda_dep.found() ? 'device/graph_test.cpp' : [],
+  device_engines.length() > 0 ? ['conv/device_shapes_test.cpp', 'device/long_sums_test.cpp'] : [],
+  opkiln_cuda_dep.found() ? ['device/graph_test.cpp', 'device/margins_test.cpp'] : [],
   cpp_args: beside_simt,
   link_whole: test_main,
   dependencies: [test_support_dep, vendor_header_dep],
@@ -128,6 +128,7 @@ conformance = executable(
 python = import('python').find_installation()
 test('headers', python, args: [files('build/test_headers.py'), cpp.cmd_array()], suite: 'tools', timeout: 600, priority: 2)
 test('docs', python, args: [files('build/test_docs.py'), cpp.cmd_array()], suite: 'tools', timeout: 300)
+test('gpu-check', python, args: files('device/test_gpu_check.py'), suite: 'tools', timeout: 120)
 test('structure', python, args: files('build/test_structure.py'), suite: 'tools')
 test('ci', python, args: files('build/test_ci.py'), suite: 'tools', timeout: 120)
 test('conformance', python, args: [files('build/test_conformance.py'), conformance], suite: 'tools')

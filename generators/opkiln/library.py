@@ -17,7 +17,7 @@ def cross_files() -> dict[str, Path]:
 
 def subproject_files() -> dict[str, bytes]:
     """What Meson reads of the library when it is a subproject."""
-    patterns = ["meson*", "include/**/*", "gpu/*", "mp11/*", "subprojects/*.wrap"]
+    patterns = ["meson*", "include/**/*", "gpu/**/*", "mp11/*", "subprojects/*.wrap"]
     patterns.append("subprojects/packagefiles/**/*")
     files = (file for pattern in patterns for file in ROOT.glob(pattern) if file.is_file())
     return {file.relative_to(ROOT).as_posix(): file.read_bytes() for file in files}

@@ -28,7 +28,7 @@ enum class errc : std::uint8_t {
   unsupported_cpu = 9,   ///< This processor runs none of the compiled instruction sets.
   out_of_memory = 10,    ///< A one-call form could not allocate its scratch.
   invalid_context = 11,  ///< The executor cannot be used.
-  no_device = 12,        ///< There is no GPU, or no driver for it.
+  no_device = 12,        ///< There is no GPU, no driver for it, or no code for it.
   device_failure = 13,   ///< The GPU's runtime or cuBLAS gave an error.
 };
 

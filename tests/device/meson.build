@@ -64,12 +64,37 @@ if opkiln_hip_dep.found()
   sample_args += '-DOPKILN_WITH_HIP'
 endif
 if sample_args.length() > 0
+  sample = static_library('sample', sample_objects)
   no_device = executable(
     'no-device',
     'no_device.cpp',
-    sample_objects,
+    link_with: sample,
     cpp_args: sample_args,
     dependencies: [opkiln_cuda_dep, opkiln_cublas_dep, opkiln_hip_dep],
   )
   test('no device', no_device, env: {'CUDA_VISIBLE_DEVICES': '-1', 'HIP_VISIBLE_DEVICES': '-1'}, suite: 'vendors')
+endif
+if opkiln_cublas_dep.found() and opkiln_hip_dep.found() and cpp.has_header('dlpack/dlpack.h')
+  wrong_device = executable(
+    'wrong-device',
+    'wrong_device_test.cpp',
+    'margins_test.cpp',
+    'runtime_double.cpp',
+    'vendor_stage.cpp',
+    '../support/main.cpp',
+    '../support/property.cpp',
+    link_with: sample,
+    dependencies: [
+      kernel_user_dep,
+      vendor_header_dep,
+      rapidcheck,
+      opkiln_cublas_dep,
+      opkiln_hip_dep.partial_dependency(link_args: true, links: true),
+    ],
+    override_options: 'optimization=0',
+  )
+  test('wrong device', wrong_device, suite: 'vendors')
+endif
+if opkiln_cublas_dep.found() and opkiln_hip_dep.found()
+  test('gpu builds', find_program('python3'), args: files('test_builds.py'), suite: 'vendors', timeout: 900)
 endif

@@ -68,6 +68,21 @@ TEST_CASE("other products do not") {
   CHECK(seen_in(problem).products == 0);
 }
 
+TEST_CASE("cuBLAS gets no sum of more than 4096 terms") {
+  CHECK(seen_in(pointwise(ops::nhwc{}, role::forward, 4096)).products == 1);
+  CHECK(seen_in(pointwise(ops::nhwc{}, role::forward, 4097)).products == 0);
+  conv_problem gradient = pointwise(ops::nhwc{}, role::backward_filter, 3);
+  gradient.input = {3, 3, 1, 3000};
+  INFO("a batch of whole slices, and the rest");
+  CHECK(seen_in(gradient).products == 2);
+  const auto workspace_for = [](index_t inputs) {
+    const conv_problem wide{.kind = family::local, .input = {64, inputs, 1, 1}, .outputs = 128};
+    return subject_of(engine::simt_cublas).plan_conv(wide)->workspace_bytes();
+  };
+  CHECK(workspace_for(4096) > 4 << 20);
+  CHECK(workspace_for(4097) < 4 << 20);
+}
+
 TEST_CASE("a wide local layer goes to cuBLAS, in runs that bound its workspace") {
   conv_problem wide{.kind = family::local, .input = {64, 1, 1, 2}, .outputs = 128};
   CHECK(seen_in(wide, true).products == 1);

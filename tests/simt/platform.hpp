@@ -112,6 +112,7 @@ template <class Backend>
 inline constexpr bool serves = std::is_base_of_v<simt::backend, Backend>;
 
 inline status find_device() { return {}; }
+inline status find_code(void (* /*kernel*/)()) { return {}; }
 
 inline status queue(stream_ref handle, std::function<void()> work) {
   simt::stream& stream = simt::stream::of(handle);
@@ -155,6 +156,10 @@ inline constexpr device_runtime runtime{
     },
     [](void* first, stream_ref stream) {
       simt::stream::of(stream).queue([=] { ::operator delete(first); });
+      return status{};
+    },
+    [](int& device) {
+      device = 0;
       return status{};
     }};
 

@@ -26,7 +26,8 @@ class stage {
   virtual std::byte* place(std::span<std::byte> host) { return host.data(); }
   // Adds what the backend needs besides workspace and threads, such as a stream.
   virtual void complete(ops::context& /*lent*/) {}
-  // Waits for the work and brings everything that was placed back to the host.
+  // Waits for the work and brings everything that was placed back to the host. A stage that made
+  // copies fails the test if a byte beside one was written.
   virtual void finish() {}
 
   template <class Tensor>

@@ -20,15 +20,34 @@ inline bool is_dlpack_dtype(DLDataType given, dtype needed) {
   return given.code == code && given.bits == needed.bits() && given.lanes == 1;
 }
 
-// Pinned and managed memory serve both sides.
-inline bool is_dlpack_memory(DLDeviceType given, memory needed) {
-  return given == kDLCUDAHost || given == kDLROCMHost || given == kDLCUDAManaged ||
-         (needed == memory::host ? given == kDLCPU : given == kDLCUDA || given == kDLROCM);
+// Pinned and managed memory serve the host and every GPU of their own vendor.
+inline bool is_dlpack_memory(DLDeviceType given, backend where) {
+  const bool shared_by_cuda = given == kDLCUDAHost || given == kDLCUDAManaged;
+  if (where.space() == memory::host)
+    return given == kDLCPU || shared_by_cuda || given == kDLROCMHost;
+  if (where == cuda{}) return given == kDLCUDA || shared_by_cuda;
+  return where == hip{} && (given == kDLROCM || given == kDLROCMHost);
+}
+
+inline bool check_dlpack_device(const char* name, DLDevice given, kernel_location where,
+                                status& error) {
+  if (!is_dlpack_memory(given.device_type, where.backend)) {
+    return refuse(error, errc::invalid_tensor,
+                  "{}: its DLPack device type is {}, which is not memory for a {} kernel", name,
+                  static_cast<int>(given.device_type), where.backend.name());
+  }
+  if (given.device_type != kDLCUDA && given.device_type != kDLROCM) return true;
+  int current = 0;
+  error = where.device->current_device(current);
+  return error && (given.device_id == current ||
+                   refuse(error, errc::invalid_tensor,
+                          "{}: its DLPack device_id is {}, but the current device is {}", name,
+                          given.device_id, current));
 }
 
 // The tensor's axes are the layout's, in its order, and then the channel block if it has one.
-inline bool read_dlpack(const tensor_needs& needs, const void* dl_tensor, any_view& view,
-                        status& error) {
+inline bool read_dlpack(const tensor_needs& needs, kernel_location where, const void* dl_tensor,
+                        any_view& view, status& error) {
   const DLTensor& given = *static_cast<const DLTensor*>(dl_tensor);
   const index_t block = needs.order.block();
   const int axes = block > 1 ? 5 : 4;
@@ -39,10 +58,7 @@ inline bool read_dlpack(const tensor_needs& needs, const void* dl_tensor, any_vi
     return refuse_for("{}: its DLPack dtype has code {}, {} bits and {} lane(s), which is not {}",
                       given.dtype.code, given.dtype.bits, given.dtype.lanes, needs.type.name());
   }
-  if (!is_dlpack_memory(given.device.device_type, needs.space)) {
-    return refuse_for("{}: its DLPack device type is {}, which is not the kernel's memory",
-                      static_cast<int>(given.device.device_type));
-  }
+  if (!check_dlpack_device(needs.name, given.device, where, error)) return false;
   if (given.ndim != axes) {
     return refuse_for("{}: it has {} axes, but {} has {}", given.ndim, needs.order.name(), axes);
   }

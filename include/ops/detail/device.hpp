@@ -9,12 +9,13 @@
 
 namespace opkiln::detail {
 
-// Each is queued on the stream. A spec points to one of these, or to none on the host.
+// A call with a stream is queued on it. A spec points to one of these, or to none on the host.
 struct device_runtime {
   status (*fill)(void* first, int byte, std::size_t bytes, stream_ref);
   status (*copy)(void* to, const void* from, std::size_t bytes, stream_ref);
   status (*allocate)(void*& first, std::size_t bytes, stream_ref);
   status (*release)(void* first, stream_ref);
+  status (*current_device)(int& number);  // That of the calling thread.
 };
 
 OPKILN_BY_FLAGS inline status fill_bytes(const device_runtime* device, void* first, int byte,

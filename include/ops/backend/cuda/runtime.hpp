@@ -32,6 +32,32 @@ inline status find_device() {
           {cudaGetErrorString(error)}};
 }
 
+inline status current_device(int& device) {
+  return outcome_of("cudaGetDevice", cudaGetDevice(&device));
+}
+
+inline status find_code(void (*kernel)()) {
+  cudaFuncAttributes attributes{};
+  const cudaError_t error =
+      cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel));
+  const status outcome = outcome_of("cudaFuncGetAttributes", error);
+  // The last three concern PTX, which the driver takes only where no machine code fits.
+  if (error != cudaErrorNoKernelImageForDevice && error != cudaErrorInvalidDeviceFunction &&
+      error != cudaErrorUnsupportedPtxVersion && error != cudaErrorJitCompilerNotFound &&
+      error != cudaErrorJitCompilationDisabled) {
+    return outcome;
+  }
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  if (auto asked = current_device(device); !asked) return asked;
+  static_cast<void>(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+  static_cast<void>(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
+  return {errc::no_device,
+          "no device: the kernel has no code for GPU {} ({}); compile it for sm_{}{}",
+          {device, cudaGetErrorName(error), major, minor}};
+}
+
 // Unlike <<<>>>, this gives the launch's own error and not some earlier one.
 template <class... Arguments>
 status start_kernel(void (*kernel)(Arguments...), const launch_shape& shape,
@@ -57,6 +83,6 @@ inline status release(void* first, stream_ref stream) {
   return outcome_of("cudaFreeAsync", cudaFreeAsync(first, native(stream)));
 }
 
-inline constexpr device_runtime runtime{&fill, &copy, &allocate, &release};
+inline constexpr device_runtime runtime{&fill, &copy, &allocate, &release, &current_device};
 
 }  // namespace opkiln::detail::on_cuda

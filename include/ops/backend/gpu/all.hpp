@@ -19,7 +19,8 @@ struct device_entry<Config, Spec> {
     require_strict_floats<Config>();
     spec.device = &OPKILN_GPU::runtime;
     OPKILN_GPU::prepare<Config>(typename Config::operation{}, spec);
-    return OPKILN_GPU::find_device();
+    if (auto found = OPKILN_GPU::find_device(); !found) return found;
+    return OPKILN_GPU::find_code(&OPKILN_GPU::probe_kernel<>);
   }
 };
 

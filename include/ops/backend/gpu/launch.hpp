@@ -27,6 +27,10 @@ void run_job(const OPKILN_KERNEL_ARGUMENT Job job, const index_t first_task) {
   job.run(first_task + blockIdx.x);
 }
 
+// Never launched. Each file has its own, which has code for the same GPUs as the file's kernels.
+template <class = void>
+static OPKILN_KERNEL(32, 1) void probe_kernel() {}
+
 // One block of `Job::threads` calls `job.run(task)` for each task.
 template <class Job>
 status launch(const Job& job, index_t tasks, stream_ref stream, index_t shared = 0) {

@@ -58,8 +58,7 @@ struct library_choice<Backend, true> {
 template <class Config, bool Useful>
 using library_of = typename library_choice<typename Config::backend, Useful>::type;
 
-// Scratch for a product that is cut along its depth. Long, thin products gain from more.
+// Scratch for a product that the library cuts along its depth.
 inline constexpr index_t library_scratch = index_t{4} << 20;
-inline constexpr index_t long_product_scratch = index_t{16} << 20;
 
 }  // namespace opkiln::detail

@@ -67,7 +67,8 @@ struct device_tensor {
     return way == along::pixels ? step.pixel : block_shift == 0 ? step.plane : 1;
   }
 
-  [[nodiscard]] OPKILN_DEVICE auto load(const place& at, along way, int count) const {
+  [[nodiscard]] OPKILN_DEVICE quad<std::remove_const_t<Element>> load(const place& at, along way,
+                                                                      int count) const {
     return load_some<std::remove_const_t<Element>>(data + offset(at), step_along(way), count);
   }
   OPKILN_DEVICE void store(const place& at, along way, int count, const quad<Element>& four) const {

@@ -24,6 +24,7 @@
 // On the host:
 //   serves<Backend>          whether this is the backend's platform
 //   find_device()            success, or errc::no_device
+//   find_code(kernel)        the same, for whether the current device has code for a kernel
 //   start_kernel(kernel, launch_shape, arguments...)
 //   runtime                  a `device_runtime`
 #pragma once

@@ -32,6 +32,28 @@ inline status find_device() {
           {hipGetErrorName(error)}};
 }
 
+inline status current_device(int& device) {
+  return outcome_of("hipGetDevice", hipGetDevice(&device));
+}
+
+inline status find_code(void (*kernel)()) {
+  hipFuncAttributes attributes{};
+  const hipError_t error = hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel));
+  const status outcome = outcome_of("hipFuncGetAttributes", error);
+  // Releases of ROCm differ in which of these they give.
+  if (error != hipErrorNoBinaryForGpu && error != hipErrorInvalidDeviceFunction &&
+      error != hipErrorSharedObjectInitFailed && error != hipErrorInvalidImage &&
+      error != hipErrorInvalidKernelFile) {
+    return outcome;
+  }
+  int device = 0;
+  if (auto asked = current_device(device); !asked) return asked;
+  return {errc::no_device,
+          "no device: the kernel has no code for GPU {} ({}); compile it for the gfx name that "
+          "rocminfo prints",
+          {device, hipGetErrorName(error)}};
+}
+
 template <class... Arguments>
 status start_kernel(void (*kernel)(Arguments...), const launch_shape& shape,
                     Arguments... arguments) {
@@ -57,6 +79,6 @@ inline status release(void* first, stream_ref stream) {
 }
 
 // Not constexpr: HIP would put a copy of it on the device.
-inline const device_runtime runtime{&fill, &copy, &allocate, &release};
+inline const device_runtime runtime{&fill, &copy, &allocate, &release, &current_device};
 
 }  // namespace opkiln::detail::on_hip

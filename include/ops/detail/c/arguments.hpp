@@ -9,6 +9,7 @@
 #include <ops/context.hpp>
 #include <ops/detail/c/problem.hpp>
 #include <ops/detail/check_tensor.hpp>
+#include <ops/detail/device.hpp>
 #include <ops/filter.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/weights.hpp>
@@ -37,11 +38,18 @@ bool check_struct(const char* name, const Struct* given, status& error) {
   return check_struct(name, given, sizeof(Struct), error);
 }
 
-// Fills in a view's data, shape and strides from a DLTensor.
-using dlpack_reader = bool (*)(const tensor_needs&, const void* dl_tensor, any_view&, status&);
+// Where a kernel runs. The host has no runtime.
+struct kernel_location {
+  opkiln::backend backend;
+  const device_runtime* device;
+};
 
-inline bool refuse_dlpack(const tensor_needs& needs, const void* /*dl_tensor*/, any_view& /*view*/,
-                          status& error) {
+// Fills in a view's data, shape and strides from a DLTensor.
+using dlpack_reader = bool (*)(const tensor_needs&, kernel_location, const void* dl_tensor,
+                               any_view&, status&);
+
+inline bool refuse_dlpack(const tensor_needs& needs, kernel_location /*where*/,
+                          const void* /*dl_tensor*/, any_view& /*view*/, status& error) {
   return refuse(error, errc::invalid_tensor,
                 "{}: to take a dl_tensor, the library needs dlpack = true in its manifest",
                 needs.name);
@@ -49,9 +57,13 @@ inline bool refuse_dlpack(const tensor_needs& needs, const void* /*dl_tensor*/, 
 
 class c_arguments : public opkiln_arguments {
  public:
-  c_arguments(const opkiln_arguments& given, const kernel_key& key, dlpack_reader read_dlpack,
-              status& error)
-      : opkiln_arguments(given), key_(key), read_dlpack_(read_dlpack), error_(error) {}
+  c_arguments(const opkiln_arguments& given, const kernel_key& key, const device_runtime* device,
+              dlpack_reader read_dlpack, status& error)
+      : opkiln_arguments(given),
+        key_(key),
+        device_(device),
+        read_dlpack_(read_dlpack),
+        error_(error) {}
 
   // Gives a field as a view, and leaves it out from then on. A failure shows in `all_taken`.
   template <class Tensor>
@@ -84,11 +96,13 @@ class c_arguments : public opkiln_arguments {
     view.space = needs.space;
     const auto [batch, plane, row, pixel] = given.strides;
     if (!is_zero(given.strides)) view.strides = {batch, plane, row, pixel};
-    if (given.dl_tensor != nullptr && error_) read_dlpack_(needs, given.dl_tensor, view, error_);
+    if (given.dl_tensor != nullptr && error_)
+      read_dlpack_(needs, {key_.backend, device_}, given.dl_tensor, view, error_);
     return view;
   }
 
   const kernel_key& key_;
+  const device_runtime* device_;
   dlpack_reader read_dlpack_;
   status& error_;
 };

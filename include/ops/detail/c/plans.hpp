@@ -103,7 +103,9 @@ class c_plan {
     const Plan& plan = kept(memory);
     const auto& [types, order, where] = plan.key();
     status error;
-    c_arguments given(arguments, plan.key(), read_dlpack, error);
+    const device_runtime* device = nullptr;
+    if constexpr (!requires { Operator::is_host_only; }) device = device_of(plan);
+    c_arguments given(arguments, plan.key(), device, read_dlpack, error);
     if constexpr (has_weights<Plan>) {
       return convolve(plan, given, lent, error);
     } else if constexpr (has_filter<Plan>) {

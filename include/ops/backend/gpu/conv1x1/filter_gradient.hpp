@@ -64,6 +64,7 @@ struct conv1x1_filter_product {
                           aligned_group_channels(call.src, columns, 4), is_interleaved(call.src)}) {
   }
 
+  [[nodiscard]] index_t longest_sum() const { return slice_depth; }
   [[nodiscard]] OPKILN_DEVICE entry entry_at(index_t index) const {
     index_t slice = index;
     const index_t group = groups.take(slice);

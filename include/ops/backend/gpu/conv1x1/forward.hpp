@@ -98,6 +98,7 @@ struct conv1x1_product {
         entries(call.spec->geometry.groups),
         order(outputs.order) {}
 
+  [[nodiscard]] index_t longest_sum() const { return filter.length; }
   [[nodiscard]] OPKILN_DEVICE entry entry_at(index_t group) const {
     return {group, 0, filter.length, outputs.stored_columns(group)};
   }

@@ -1,13 +1,17 @@
 // The conv1x1 problems that are plain matrix products, handed to a library. Each function gives
-// false if it has queued nothing.
+// false if it has left the output to our own kernels.
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <span>
 #include <type_traits>
 #include <utility>
 
+#include <ops/backend/gpu/conv/slices.hpp>
 #include <ops/backend/gpu/conv1x1/forward.hpp>
 #include <ops/backend/gpu/library.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -58,7 +62,7 @@ result<bool> conv1x1_by_library(const conv_call& call) {
   const conv_spec& spec = *call.spec;
   const auto src = as_matrix(call.src);
   const auto dst = as_matrix(call.dst);
-  if (!src || !dst) return false;
+  if (!src || !dst || call.src.size.c > longest_plain_sum) return false;
   const bool channels_last = call.dst.channels_last;
   const bool has_residual = call.residual.data != nullptr;
   const auto residual = has_residual ? as_matrix(call.residual) : library_matrix{};
@@ -101,28 +105,54 @@ result<bool> conv1x1_by_library(const conv_call& call) {
   return queued;
 }
 
-// In NHWC all pixels are one depth. The filter must be inputs by outputs, as in oihw.
-template <class Library>
-result<bool> filter_gradient_by_library(const filter_gradient_call& call) {
+// In NHWC all pixels are one depth. The library promises no order for a sum, so a long one goes to
+// it as a batch of slices. Its scratch lies behind their sums.
+template <class Library, class Src, class Dst>
+result<bool> filter_gradient_by_library(const filter_gradient_call& call, index_t most_slices) {
   const conv_spec& spec = *call.spec;
   const auto src = as_matrix(call.src);
   auto gradient = as_matrix(call.dst_gradient);
-  const filter_shape& size = spec.filter;
-  if (!src || !gradient || !images_adjoin(call.src) || !images_adjoin(call.dst_gradient) ||
-      call.format != filter_format::oihw) {
+  if (!src || !gradient || !images_adjoin(call.src) || !images_adjoin(call.dst_gradient))
     return false;
-  }
   gradient->transposed = true;
-  return matrix_library<Library>::multiply({spec.key.types.src,
-                                            spec.key.types.dst,
-                                            size.inputs,
-                                            size.outputs,
-                                            call.src.size.n * call.src.size.w,
-                                            1,
-                                            *src,
-                                            *gradient,
-                                            {call.filter, size.inputs}},
-                                           {call.crew.shared, long_product_scratch}, call.crew);
+  const filter_shape& size = spec.filter;
+  const index_t pixels = call.src.size.n * call.src.size.w;
+  const std::span<std::byte> scratch{call.crew.shared + bytes_of_slices(size, most_slices).value(),
+                                     library_scratch};
+  library_product product{
+      spec.key.types.src, spec.key.types.dst,        size.inputs, size.outputs, pixels, 1, *src,
+      *gradient,          {call.filter, size.inputs}};
+  if (pixels <= longest_plain_sum) {
+    // The result is inputs by outputs, as in oihw.
+    if (call.format != filter_format::oihw) return false;
+    return matrix_library<Library>::multiply(product, scratch, call.crew);
+  }
+
+  const index_t slices = divide_up(pixels, longest_plain_sum);
+  if (slices > most_slices) return false;
+  const index_t elements = size.inputs * size.outputs;
+  const auto sum_slices = [&](index_t first, index_t count, index_t depth) {
+    const auto slices_of = [&](const library_matrix& whole) {
+      const index_t step = longest_plain_sum * whole.column_step;
+      return library_matrix{static_cast<const Src*>(whole.data) + (first * step), whole.column_step,
+                            step, whole.transposed};
+    };
+    product.result_type = f32{};
+    product.depth = depth;
+    product.batch = count;
+    product.a = slices_of(*src);
+    product.b = slices_of(*gradient);
+    product.result = {reinterpret_cast<float*>(call.crew.shared) + (first * elements), size.inputs,
+                      elements};
+    return matrix_library<Library>::multiply(product, scratch, call.crew);
+  };
+  const index_t last = slices - 1;
+  result<bool> queued = sum_slices(0, last, longest_plain_sum);
+  if (queued && *queued) queued = sum_slices(last, 1, pixels - (last * longest_plain_sum));
+  if (!queued || !*queued) return queued;
+  if (auto added = finish_slices<Dst>(call.crew, slices, size, call.filter, call.position); !added)
+    return added;
+  return true;
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

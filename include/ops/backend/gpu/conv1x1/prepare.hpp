@@ -33,13 +33,13 @@ status run_conv1x1_filter_gradient(const filter_gradient_call& given) {
   filter_gradient_call call = given;
   const conv_spec& spec = *call.spec;
   const pixel_axis pixels(spec, {&call.src, &call.dst_gradient});
+  const index_t slices = conv1x1_slices(spec.geometry);
   if constexpr (!std::is_void_v<Library>) {
     if (call.crew.cublas != nullptr && is_plain_product(spec.geometry)) {
-      const result<bool> queued = filter_gradient_by_library<Library>(call);
+      const result<bool> queued = filter_gradient_by_library<Library, Src, Dst>(call, slices);
       if (!queued || *queued) return queued.error();
     }
   }
-  const index_t slices = conv1x1_slices(spec.geometry);
   const conv1x1_filter_product<Src> product(call, pixels, slices);
   if (auto summed = start_product(product, 0, call.crew.stream); !summed) return summed;
   return finish_slices<Dst>(call.crew, slices, spec.filter, call.filter, call.position);
@@ -72,8 +72,7 @@ void prepare(conv1x1_backward_filter_op /*operation*/, conv_spec& spec) {
   using library = library_of<Config, std::is_same_v<typename Config::src_layout, nhwc>>;
   const bool lends = !std::is_void_v<library> && is_plain_product(spec.geometry);
   spec.workspace.shared =
-      greater(bytes_of_slices(spec.filter, conv1x1_slices(spec.geometry)).value(),
-              lends ? long_product_scratch : 0);
+      bytes_of_slices(spec.filter, conv1x1_slices(spec.geometry)) + (lends ? library_scratch : 0);
   spec.run_filter_gradient = &run_conv1x1_filter_gradient<storage_t<typename Config::src>,
                                                           storage_t<typename Config::dst>, library>;
 }

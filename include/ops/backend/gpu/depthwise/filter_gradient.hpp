@@ -2,8 +2,11 @@
 // some taps of one window column in registers while it walks over strips of rows.
 #pragma once
 
+#include <bit>
+
 #include <ops/backend/gpu/conv/slices.hpp>
 #include <ops/backend/gpu/depthwise/columns.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -32,7 +35,9 @@ struct tap_sums {
 template <class Src, int Lanes, int Taps, int Stride>
 struct sum_taps {
   static constexpr int threads = 256;
-  static constexpr int resident = Lanes == 1 ? 3 : Taps * Stride <= 3 ? 2 : 1;
+  // Single halves under three taps would spill in the registers that three blocks leave.
+  static constexpr bool is_crowded = sizeof(Src) == 2 && Taps * Stride == 3;
+  static constexpr int resident = Lanes == 1 && !is_crowded ? 3 : Taps * Stride <= 3 ? 2 : 1;
   static constexpr int rows = tap_sums::strip_rows;
   static constexpr int input_rows = ((rows - 1) * Stride) + Taps;
   static constexpr int pitch = threads + 1;
@@ -57,6 +62,7 @@ struct sum_taps {
   divider strips_down;
   index_t strips;
   index_t slice_strips;
+  int block_mask;  // A block of terms ends where a walker passes a multiple of this plus one.
   divider fan_out;
   bool flip;
 
@@ -104,12 +110,20 @@ struct sum_taps {
     }
   }
 
+  // A thread's totals lie in shared memory, where they take no registers.
+  OPKILN_DEVICE static float& own_total(int i) {
+    return shared_at<float>(0)[(i * pitch) + thread_index()];
+  }
+  OPKILN_DEVICE static void end_block(totals& sums) {
+    OPKILN_UNROLL
+    for (int i = 0; i < Taps * Lanes; ++i) carry_block(own_total(i), sums[i / Lanes][i % Lanes]);
+  }
+
   // Each result is the sum over its walkers, in their order.
   OPKILN_DEVICE void store_totals(const totals& sums, const place& first, index_t slice) const {
-    auto* const all = shared_at<float>(0);
+    const auto* const all = shared_at<float>(0);
     OPKILN_UNROLL
-    for (int i = 0; i < Taps * Lanes; ++i)
-      all[(i * pitch) + thread_index()] = sums[i / Lanes][i % Lanes];
+    for (int i = 0; i < Taps * Lanes; ++i) own_total(i) += sums[i / Lanes][i % Lanes];
     barrier();
     for (int item = thread_index(); item < Taps * Lanes * units.size() * columns; item += threads) {
       const int i = item % (Taps * Lanes);
@@ -141,6 +155,8 @@ struct sum_taps {
     const index_t reach = ((first.x + column) * across.dilation) - across.pad;
     const index_t last = works ? lesser((task + 1) * slice_strips, strips) : 0;
     totals sums{};
+    OPKILN_UNROLL
+    for (int i = 0; i < Taps * Lanes; ++i) own_total(i) = 0;
     OPKILN_ROLLED
     for (index_t each = (task * slice_strips) + walker; each < last; each += walkers.size()) {
       place at{each, c, 0, 0};
@@ -148,6 +164,7 @@ struct sum_taps {
       at.y = strips_down.take(at.n) * rows;
       const index_t x = (at.x * across.stride) + reach;
       if (is_inside(x, across.inputs)) add_strip(at, x, source, static_cast<int>(first.y), sums);
+      if ((static_cast<int>(each) & block_mask) < walkers.size()) end_block(sums);
     }
     store_totals(sums, first, task);
   }
@@ -157,6 +174,8 @@ struct sum_taps {
     const index_t units =
         even_share(divide_up(what.gradient.channel_run(), Lanes), Lanes == 4 ? 8 : 32);
     const index_t columns = even_share(what.across.taps, 8);
+    const index_t walkers = threads / (units * columns);
+    const auto block_strips = static_cast<unsigned>(walkers * terms_per_block / rows);
     const index_t strips = size.n * divide_up(size.h, rows) * size.w;
     const sum_taps job{what.src,
                        what.gradient,
@@ -165,7 +184,7 @@ struct sum_taps {
                        reinterpret_cast<float*>(crew.shared),
                        size.c,
                        units,
-                       threads / (units * columns),
+                       walkers,
                        static_cast<int>(columns),
                        divide_up(what.across.taps, columns),
                        divide_up(what.down.taps, Taps),
@@ -174,6 +193,7 @@ struct sum_taps {
                        divide_up(size.h, rows),
                        strips,
                        divide_up(strips, slices),
+                       static_cast<int>(std::bit_floor(block_strips)) - 1,
                        what.fan_out,
                        what.flip};
     const index_t tasks =

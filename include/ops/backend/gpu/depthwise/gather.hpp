@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ops/backend/gpu/depthwise/columns.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -17,6 +18,12 @@ struct depthwise_gather : depthwise_operands<Src, Dst> {
   static constexpr int rows = 4;  // They are a spread apart, so that the same taps reach them all.
   using sum = sum_of<Src>;
   using tile = quad<sum>[rows];
+
+  // What finished blocks of floats have added up to. Integers need none.
+  struct carried {
+    quad<float> totals[rows];
+    int terms_in_block;
+  };
 
   quad_walk walk;
   bool loads_quads;
@@ -42,7 +49,16 @@ struct depthwise_gather : depthwise_operands<Src, Dst> {
     }
   }
 
-  OPKILN_DEVICE void add_layer(const place& at, index_t layer, index_t source, tile& sums) const {
+  OPKILN_DEVICE static void count_term(tile& sums, carried& earlier) {
+    if (++earlier.terms_in_block < terms_per_block) return;
+    earlier.terms_in_block = 0;
+    OPKILN_UNROLL
+    for (int i = 0; i < 4 * rows; ++i)
+      carry_block(earlier.totals[i / 4][i % 4], sums[i / 4][i % 4]);
+  }
+
+  OPKILN_DEVICE void add_layer(const place& at, index_t layer, index_t source, tile& sums,
+                               carried& earlier) const {
     index_t channels[4];
     OPKILN_UNROLL
     for (int i = 0; i < 4; ++i) {
@@ -60,6 +76,7 @@ struct depthwise_gather : depthwise_operands<Src, Dst> {
         if (!down.meets(at.y, row, y)) continue;
         add_tap(channels, src.pixel_offset(at.n, 0, x), y,
                 load_quad(filter.at(layer, row, column, at.c)), row, sums);
+        if constexpr (!is_code<Src>) count_term(sums, earlier);
       }
     }
   }
@@ -76,10 +93,15 @@ struct depthwise_gather : depthwise_operands<Src, Dst> {
       OPKILN_UNROLL
       for (quad<word>& each : sums) each = {{0 - fold[0], 0 - fold[1], 0 - fold[2], 0 - fold[3]}};
     }
+    carried earlier{};
     for (index_t source = 0; source < group_inputs; ++source) {
       for (int part = 0; part < filter.parts; ++part) {
-        add_layer(at, (source * filter.parts) + part, source, sums);
+        add_layer(at, (source * filter.parts) + part, source, sums, earlier);
       }
+    }
+    if constexpr (!is_code<Src>) {
+      OPKILN_UNROLL
+      for (int i = 0; i < 4 * rows; ++i) sums[i / 4][i % 4] += earlier.totals[i / 4][i % 4];
     }
     const int count = lanes_left(down.spread.quotient(down.outputs - 1 - at.y) + 1);
     finish.store_column(sums, at, count, down.spread.size(), lanes_left(padded_channels - at.c));

@@ -21,6 +21,9 @@ using allowed = mp::mp_append<mp_list<>, mp::mp_if_c<(Fixed < 0 || Fixed == Tune
 template <class Src, class Dst, class Heights, class StridesDown, class StridesAcross>
 status run_depthwise_kernel(const conv_call& call) {
   const window_geometry g(*call.spec);
+  // Only the gather adds floats in blocks.
+  if (!is_code<Src> && index_t{g.down.taps} * g.across.taps > longest_plain_sum)
+    return depthwise_gather<Src, Dst>::start(call, g);
   std::optional<status> done;
   if (suits_columns(call, g)) {
     mp::mp_for_each<mp::mp_product<mp_list, Heights, StridesDown>>(

@@ -4,6 +4,7 @@
 
 #include <ops/backend/gpu/library.hpp>
 #include <ops/backend/gpu/local/window.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -18,6 +19,7 @@ struct local_staging {
     constexpr index_t most_floats = index_t{6} << 20;  // It should stay in the second-level cache.
     const conv_geometry& g = spec.geometry;
     if (g.group_outputs() < 128 || g.input.n < 64) return;
+    if (g.group_inputs() * g.taps() > longest_plain_sum) return;
     const checked window = checked(g.input.n) * g.group_inputs() * g.taps();
     const checked sums = checked(g.input.n) * g.group_outputs();
     sites = lesser(most_floats / (window + sums).value(), g.groups * g.output.h * g.output.w);

@@ -19,8 +19,7 @@ status run_local_kernel(const conv_call& call) {
       if (!queued || *queued) return queued.error();
     }
   }
-  if (call.src.size.n <= 2 * local_stream<Element>::images)
-    return local_stream<Element>::start(call);
+  if (local_stream<Element>::suits(call)) return local_stream<Element>::start(call);
   const local_product<Element> product(call);
   return start_product(product, product.outputs.padding_lanes, call.crew.stream);
 }

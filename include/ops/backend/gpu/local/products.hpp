@@ -62,6 +62,7 @@ struct local_product : images_by_channels<Element> {
         a(call.src.data, {.depth = aligned_group_channels(call.src, window.inputs.size(), 16)}),
         b(call.filter, {1, aligned_outputs<Element>(call.filter, window.outputs, 4), true}) {}
 
+  [[nodiscard]] index_t longest_sum() const { return window.size(); }
   [[nodiscard]] OPKILN_DEVICE site_entry entry_at(index_t index) const {
     return this->entry_of_depth(index, window.size());
   }
@@ -79,6 +80,8 @@ struct local_product : images_by_channels<Element> {
 // The depth is the outputs of each forward window that covers the site.
 template <class Element>
 struct local_data_product : images_by_channels<Element> {
+  static constexpr bool needs_more_registers = true;  // Else halves spill on sm_87.
+
   // The windows that may cover a pixel, along one axis.
   struct coverage {
     divider stride;
@@ -148,6 +151,9 @@ struct local_data_product : images_by_channels<Element> {
     return found;
   }
 
+  [[nodiscard]] index_t longest_sum() const {
+    return down.windows.size() * across.windows.size() * group_outputs.size();
+  }
   [[nodiscard]] OPKILN_DEVICE site_entry entry_at(index_t index) const {
     site_entry own = this->entry_of_depth(index, 0);
     // Of the rows of windows that exist, from the first such window to the last.
@@ -209,6 +215,7 @@ struct local_filter_product {
         b(call.dst_gradient.data,
           {1, aligned_group_channels(call.dst_gradient, columns, 4), true}) {}
 
+  [[nodiscard]] index_t longest_sum() const { return batch; }
   [[nodiscard]] OPKILN_DEVICE entry entry_at(index_t index) const {
     return {sites.at(index), 0, batch, columns};
   }

@@ -4,6 +4,7 @@
 
 #include <ops/backend/gpu/conv/slices.hpp>
 #include <ops/backend/gpu/local/window.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -73,10 +74,22 @@ struct local_stream {
     }
   }
 
+  static int quads_for(index_t group_outputs) {
+    return power_of_two_for(divide_up(group_outputs, 4), 16);
+  }
+
+  // The lanes of the smaller warp share out a window, and each adds its part plainly.
+  static bool suits(const conv_call& call) {
+    const conv_geometry& g = call.spec->geometry;
+    const index_t lanes = 32 / quads_for(g.group_outputs());
+    return call.src.size.n <= 2 * images &&
+           g.group_inputs() * g.taps() <= lanes * longest_plain_sum;
+  }
+
   static status start(const conv_call& call) {
     const product_outputs<Element, Element> outputs(call, false);
     const site_grid sites(call.dst.size, call.spec->geometry.groups);
-    const int across = power_of_two_for(divide_up(outputs.group_channels, 4), 16);
+    const int across = quads_for(outputs.group_channels);
     const index_t column_chunks =
         divide_up(outputs.group_channels + outputs.padding_lanes, 4 * across);
     const index_t batch_chunks = divide_up(call.dst.size.n, images);

@@ -33,7 +33,7 @@ struct same_bits {
   explicit same_bits(const relayout_spec& spec)
       : padding(static_cast<Unit>(spec.problem.dst.zero_point)) {}
 
-  [[nodiscard]] OPKILN_DEVICE static auto for_channel(index_t /*c*/) {
+  OPKILN_DEVICE static auto for_channel(index_t /*c*/) {
     return [](Unit element) { return element; };
   }
 };
@@ -63,7 +63,8 @@ struct conversion {
     if constexpr (dst_kind == number_kind::quantized) padding = static_cast<dst>(range.zero_point);
   }
 
-  [[nodiscard]] OPKILN_DEVICE auto for_channel(index_t c) const {
+  // NOLINTNEXTLINE(modernize-use-nodiscard): nvcc 12.6 takes the deduced type for void, and warns
+  OPKILN_DEVICE auto for_channel(index_t c) const {
     return [this, scale = scales.at_or(c, 1), offset = offsets.at_or(c, 0)](src element) {
       const float v = real_of(element);
       return element_for(is_affine ? rounded_product(v, scale) + offset : v);

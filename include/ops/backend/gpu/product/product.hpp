@@ -5,10 +5,12 @@
 //   element                      what the factors are made of
 //   a, b                         two `factor`s
 //   rows, columns, entries       the extents
+//   longest_sum()                on the host, the most depth of any entry
 //   entry entry_at(index)        something with `first_depth`, `last_depth` and `stored_columns`
 //   a_row, a_depth, b_row, b_depth, result_row   (entry, index) to an offset, or `absent`
 //   order                        a `result_order`
 //   store(entry, result_strand)
+//   needs_more_registers         optional: fewer wide tiles share a multiprocessor
 #pragma once
 
 #include <ops/backend/gpu/divider.hpp>
@@ -70,7 +72,9 @@ struct tiled_product {
   using entry = typename Problem::entry;
   using sum = sum_of<element>;
   // A wide tile of floats leaves no registers for the longer entries of the local layer.
-  static constexpr bool is_crowded = per_word<element> == 1 && sizeof(entry) > 5 * sizeof(index_t);
+  static constexpr bool is_crowded =
+      (per_word<element> == 1 && sizeof(entry) > 5 * sizeof(index_t)) ||
+      requires { Problem::needs_more_registers; };
   static constexpr int resident = Tile::quads == 1 ? 8 : is_crowded ? 2 : 3;
   static constexpr int step_depth = product_lines * per_word<element>;
 
@@ -120,6 +124,7 @@ struct tiled_product {
     factor_loader<element, Tile::rows, threads> a(problem.a, shared.a_rows);
     factor_loader<element, Tile::columns, threads> b(problem.b, shared.b_rows);
     const index_t depth = own.last_depth - own.first_depth;
+    constexpr bool adds_in_blocks = squad_sums<element, Tile>::adds_in_blocks;
     OPKILN_ROLLED
     for (index_t step = -step_depth; step < depth + step_depth; step += step_depth) {
       const bool loads = step >= 0 && step < depth;
@@ -136,8 +141,13 @@ struct tiled_product {
         a.commit(shared.a_depths + slot, shared.factors[filled].a);
         b.commit(shared.b_depths + slot, shared.factors[filled].b);
       }
+      if constexpr (adds_in_blocks) {
+        static_assert(terms_per_block % step_depth == 0);
+        if (step % terms_per_block == 0) sums.end_block();
+      }
       barrier();
     }
+    if constexpr (adds_in_blocks) sums.add_totals();
   }
 
   // Through shared memory, so that the stores are coalesced in any layout.
@@ -193,7 +203,9 @@ inline bool suits_wide_tile(index_t rows, index_t columns) { return rows > 32 &&
 template <class Problem>
 status start_product(const Problem& problem, index_t padding_lanes, stream_ref stream) {
   const index_t stored = problem.columns + padding_lanes;
-  return suits_wide_tile(problem.rows, problem.columns)
+  const bool needs_totals =
+      !is_code<typename Problem::element> && problem.longest_sum() > longest_plain_sum;
+  return suits_wide_tile(problem.rows, problem.columns) && !needs_totals
              ? tiled_product<Problem, wide_tile>::start(problem, stored, stream)
              : tiled_product<Problem, narrow_tile>::start(problem, stored, stream);
 }

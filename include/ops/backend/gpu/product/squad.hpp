@@ -8,6 +8,7 @@
 
 #include <ops/backend/gpu/conv/codes.hpp>
 #include <ops/backend/gpu/launch.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -23,6 +24,7 @@ struct product_tile {
   static constexpr int columns = 16 * Quads * SquadsAcross;
   static constexpr int threads = 32 * SquadsDown * SquadsAcross;
   static constexpr int squads_down = SquadsDown;
+  static constexpr bool has_room_for_totals = Quads == 1;
 };
 using wide_tile = product_tile<2, 2, 2>;    // 128 by 64.
 using narrow_tile = product_tile<1, 2, 1>;  // 64 by 16.
@@ -51,6 +53,8 @@ class squad_sums {
   static constexpr int b_pitch = line_pitch(Tile::columns);
 
  public:
+  static constexpr bool adds_in_blocks = !is_code<Element> && Tile::has_room_for_totals;
+
   // Threads with none of the tile's `rows` and `columns` rest; on matrix cores, only whole squads.
   OPKILN_DEVICE squad_sums(int rows, int columns) {
     const bool together = uses_matrix_cores();
@@ -64,6 +68,16 @@ class squad_sums {
       if (uses_matrix_cores()) return add_on_matrix_cores(a, b);
     }
     add_in_registers(a, b);
+  }
+
+  OPKILN_DEVICE void end_block() {
+    OPKILN_UNROLL
+    for (int i = 0; i < side * side; ++i)
+      carry_block(totals_[i / side][i % side], sums_[i / side][i % side]);
+  }
+  OPKILN_DEVICE void add_totals() {
+    OPKILN_UNROLL
+    for (int i = 0; i < side * side; ++i) sums_[i / side][i % side] += totals_[i / side][i % side];
   }
 
   // Into a line for each row, or for each column.
@@ -173,6 +187,7 @@ class squad_sums {
   }
 
   sum sums_[side][side]{};
+  float totals_[adds_in_blocks ? side : 1][side]{};
   bool works_;
 };
 
