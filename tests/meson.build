@@ -72,6 +72,13 @@ layer_tests = executable(
   dependencies: test_support_dep,
   override_options: quick,
 )
+constant_tests = executable(
+  'constant-tests',
+  'layers/constant_plans_test.cpp',
+  link_whole: test_main,
+  link_with: weightless_kernels,
+  dependencies: test_support_dep,
+)
 core_tests = executable(
   'core-tests',
   'core/kernel_types_test.cpp',
@@ -86,6 +93,7 @@ small_tests = executable(
   dependencies: test_support_dep,
   override_options: 'optimization=s',
 )
+test('constant', constant_tests, suite: 'unit', timeout: 600)
 test('small', small_tests, suite: 'unit', timeout: 600)
 test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
 test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)

@@ -50,7 +50,7 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
     packs = not target.is_bare_metal if given.pack is None else given.pack
-    settings = Settings(name, sets, given.workers, packs, target.is_bare_metal)
+    settings = Settings(name, target.compiled_sets, given.workers, packs, target.is_bare_metal)
     request = Request(given.output, given.cross_file, given.define, given.name is None)
     compile_network(network, settings, given.model.name, request)
 
@@ -128,7 +128,7 @@ def make_parser() -> argparse.ArgumentParser:
     compiled.add_argument(
         "--pack",
         action=argparse.BooleanOptionalAction,
-        help="keep packed copies of the weights in RAM; the default, except on bare metal",
+        help="where the build cannot pack the weights, keep packed copies in RAM; not on bare metal",
     )
     for command in (built, scan, compiled):
         command.add_argument(

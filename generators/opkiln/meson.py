@@ -26,6 +26,7 @@ class Project:
     shims: dict[str, str] = field(default_factory=dict)  # The others, with their compilers.
     data: dict[str, bytes] = field(default_factory=dict)  # What the sources embed.
     data_mark: bytes = b""  # How each of those starts.
+    packer: str | None = None  # The source of a program that packs those as it builds.
 
     @property
     def gpu_features(self) -> list[str]:
@@ -54,6 +55,39 @@ class BuildFolder:
     def object_of(self, source: str) -> Path:
         found = self.path.glob(f"*.p/{Path(source).stem}.*")
         return next(file for file in found if file.suffix in (".o", ".obj"))
+
+
+def weights_text(project: Project) -> str:
+    """A target of its own, so that the kernels do not wait for the packer."""
+    name, text = project.name, "packed = []\n"
+    if project.packer:
+        # By the bare compiler, since the user's flags may be for another processor.
+        text += f"""if add_languages('cpp', native: true, required: false)
+  packer = custom_target(
+    input: '{name}_packer.cpp',
+    output: build_machine.system() == 'windows' ? 'packer.exe' : 'packer',
+    depfile: 'packer.d',
+    command: [meson.get_compiler('cpp', native: true).cmd_array(), '-std=c++20', '-O1',
+              '-I../subprojects/opkiln/include', opkiln.get_variable('mp11_flags'),
+              '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  packed = custom_target(
+    input: '{name}.weights',
+    output: ['{name}.packed', '{name}_packed.h'],
+    command: [packer, '@INPUT@', '@OUTPUT@'],
+  )[1]
+  flags += '-D{name.upper()}_IS_PACKED'
+endif
+"""
+    return f"""{text}weights = static_library(
+  'weights',
+  '{name}_weights.cpp',
+  packed,
+  cpp_args: flags,
+  gnu_symbol_visibility: 'hidden',
+  pic: not is_bare_metal,
+  build_by_default: false,
+).extract_all_objects(recursive: false)"""
 
 
 def project_text(project: Project) -> str:
@@ -90,11 +124,13 @@ endif
 if is_bare_metal
   flags += cpp.first_supported_argument('-fcallgraph-info=su', '-fstack-usage')
 endif
+{weights_text(project) if project.data else 'weights = []'}
 unused_code = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
 build_target(
   'lib{project.name}',  # Meson keeps names such as `test` for itself.
   sources,
   name_prefix: '',
+  objects: weights,
   target_type: is_bare_metal ? 'static_library' : 'both_libraries',
   dependencies: dependencies,
   cpp_args: flags,
@@ -134,11 +170,13 @@ def set_up(project: Project, work: Path, cross_files: list[Path], options: list[
         subproject.unlink()
     replace_changed(library.subproject_files(), subproject)
     text = project_text(project)
-    publish(project.sources, work, project.name, project.data | {"meson.build": text.encode()})
+    packer = {f"{project.name}_packer.cpp": project.packer} if project.packer else {}
+    others = project.data | {"meson.build": text.encode()}
+    publish(project.sources | packer, work, project.name, others)
 
     objects = work / "objects"
     arguments = [f"--cross-file={file}" for file in cross_files] + [f"-D{o}" for o in options]
-    circumstances = [str(work), *arguments, *project.gpu_features]
+    circumstances = [str(work), *arguments, *project.gpu_features, bool(packer)]
     circumstances += [file.read_text("utf-8", "replace") for file in cross_files]
     circumstances += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
     stamp, wanted = objects / "set-up-with", ascii(circumstances)

@@ -42,12 +42,13 @@ enum class filter_format : std::uint8_t {
 namespace detail {
 
 // The position of weight (o, i, y, x), for every format but `local`.
-class filter_indexer {
+template <class Index>
+class basic_filter_indexer {
  public:
-  OPKILN_BY_FLAGS constexpr filter_indexer() = default;
+  OPKILN_BY_FLAGS constexpr basic_filter_indexer() = default;
 
   // Unsigned, so that an absurd shape wraps here and is refused where the filter is checked.
-  OPKILN_BY_FLAGS constexpr filter_indexer(const filter_shape& size, filter_format format) {
+  OPKILN_BY_FLAGS constexpr basic_filter_indexer(const filter_shape& size, filter_format format) {
     using enum filter_format;
     const bool outputs_outside = format == oihw4o4i;
     input_shift_ = format == oihw8i8o ? 3 : (format == oihw4i4o || outputs_outside) ? 2 : 0;
@@ -56,8 +57,8 @@ class filter_indexer {
     input_lane_ = outputs_outside ? 1 : 1 << output_shift_;
 
     elements_ = std::size_t{1} << (input_shift_ + output_shift_);
-    const auto place = [&](index_t& step, index_t extent, int shift) {
-      step = static_cast<index_t>(elements_);
+    const auto place = [&](Index& step, index_t extent, int shift) {
+      step = static_cast<Index>(elements_);
       elements_ *= (static_cast<std::size_t>(extent) + (std::size_t{1} << shift) - 1) >> shift;
     };
     const bool inputs_inside = format == ohwi || format == hwio;
@@ -70,6 +71,18 @@ class filter_indexer {
     elements_ *=
         static_cast<std::size_t>(size.positions.h) * static_cast<std::size_t>(size.positions.w);
   }
+
+  template <class Other>
+  OPKILN_BY_FLAGS constexpr explicit basic_filter_indexer(const basic_filter_indexer<Other>& other)
+      : output_(static_cast<Index>(other.output_)),
+        input_(static_cast<Index>(other.input_)),
+        row_(static_cast<Index>(other.row_)),
+        column_(static_cast<Index>(other.column_)),
+        elements_(static_cast<std::make_unsigned_t<Index>>(other.elements_)),
+        output_shift_(other.output_shift_),
+        input_shift_(other.input_shift_),
+        output_lane_(other.output_lane_),
+        input_lane_(other.input_lane_) {}
 
   [[nodiscard]] constexpr std::size_t elements() const { return elements_; }
 
@@ -86,16 +99,21 @@ class filter_indexer {
   }
 
  private:
-  index_t output_ = 0;
-  index_t input_ = 0;
-  index_t row_ = 0;
-  index_t column_ = 0;
-  std::size_t elements_ = 0;
+  template <class Other>
+  friend class basic_filter_indexer;
+
+  Index output_ = 0;
+  Index input_ = 0;
+  Index row_ = 0;
+  Index column_ = 0;
+  std::make_unsigned_t<Index> elements_ = 0;
   int output_shift_ = 0;
   int input_shift_ = 0;
   int output_lane_ = 0;
   int input_lane_ = 0;
 };
+
+using filter_indexer = basic_filter_indexer<index_t>;
 
 }  // namespace detail
 

@@ -4,6 +4,7 @@
 #include <ops/backend/cpu.hpp>
 #include <ops/backend/reference.hpp>
 #include <ops/bias.hpp>
+#include <ops/constant_plan.hpp>
 #include <ops/conv1x1.hpp>
 #include <ops/conv2d.hpp>
 #include <ops/convert_filter.hpp>

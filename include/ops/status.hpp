@@ -33,6 +33,28 @@ enum class errc : std::uint8_t {
 };
 
 namespace detail {
+
+OPKILN_BY_FLAGS constexpr const char* words_of(errc code) {
+  switch (code) {
+    case errc::ok:
+      return "success";
+    case errc::invalid_tensor:
+      return "an array is null or misaligned";
+    case errc::overlap:
+      return "an output overlaps another array";
+    case errc::short_buffer:
+      return "the workspace or the storage is too small";
+    case errc::wrong_weights:
+      return "the weights were packed for another plan";
+    case errc::unsupported_cpu:
+      return "this processor runs none of the instruction sets";
+    case errc::invalid_context:
+      return "the executor has no workers";
+    default:
+      return "failure";
+  }
+}
+
 struct OPKILN_BY_FLAGS error_writer;
 template <class Operator>
 struct kernel_entry;
@@ -55,6 +77,9 @@ class [[nodiscard]] status {
 
   OPKILN_BY_FLAGS constexpr status() = default;
 
+  /// An error that has only the few words of its code.
+  OPKILN_BY_FLAGS constexpr explicit status(errc code) : code_(code) {}
+
   // Out of line and cold, so that each check costs its caller a few bytes.
   OPKILN_BY_FLAGS
   [[gnu::cold, gnu::noinline]] status(errc code, const char* text,
@@ -76,7 +101,7 @@ class [[nodiscard]] status {
   OPKILN_BY_FLAGS constexpr explicit operator bool() const { return code_ == errc::ok; }
   [[nodiscard]] constexpr errc code() const { return code_; }
   /// The message, with `{}` in place of each argument.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : "success"; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : detail::words_of(code_); }
   [[nodiscard]] constexpr int argument_count() const { return count_; }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr argument argument_at(int i) const {
     const value& each = values_[static_cast<unsigned>(i)];

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <boost/mp11/algorithm.hpp>
+#include <cstddef>
 #include <cstdint>
 
 #include <ops/kernel_set.hpp>
@@ -47,6 +49,19 @@ constexpr bool is_device(engine which) { return which >= engine::simt32; }
 constexpr bool is_built(engine which) {
   return which == engine::reference || ((OPKILN_TEST_ENGINES >> static_cast<int>(which)) & 1) != 0;
 }
+
+constexpr engine best_built() {
+  for (const engine each : host_engines) {
+    if (each != engine::reference && is_built(each)) return each;
+  }
+  return engine::portable;
+}
+
+template <engine Which>
+using isa_of = boost::mp11::mp_at_c<
+    ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx2, ops::isa::neon_dot,
+                 ops::isa::neon, ops::isa::portable>,
+    static_cast<std::size_t>(Which)>;
 
 // Asks in a way of its own, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.

@@ -24,6 +24,7 @@ from .stack import stack_bound
 from .translate import TRANSLATIONS, translate
 from .weights_file import MAGIC
 
+OWN_SETS = {"x86_64": ["avx512_vnni", "avx512", "avx2"], "aarch64": ["neon_dot", "neon"]}
 MOST_LAYERS = 1000
 MOST_BYTES = 1 << 29  # Of the weights, and of the arena. Static data must stay within 2 GB.
 # In elements. Below it a block's tensors stay in the second cache, and strips only cost time.
@@ -56,8 +57,24 @@ class Target:
         return self.host_machine("system") == "none"
 
     @property
+    def cpu_family(self) -> str:
+        found = (self.host_machine("cpu_family") or platform.machine()).lower()
+        return {"amd64": "x86_64", "arm64": "aarch64"}.get(found, found)
+
+    @property
+    def compiled_sets(self) -> list[str]:
+        """Those that the model is compiled for. Empty for all of the processor's."""
+        own = OWN_SETS.get(self.cpu_family, [])
+        if not self.instruction_sets:
+            return ["mcu"] if self.is_bare_metal and not own else []
+        sets = [each for each in self.instruction_sets if each in [*own, "mcu", "portable"]]
+        if not sets:
+            raise Refusal(f"--isa names no instruction set of {self.cpu_family}; add portable")
+        return sets
+
+    @property
     def blocked_layout(self) -> str:
-        is_x86 = (self.host_machine("cpu_family") or platform.machine()) in ("x86_64", "AMD64")
+        is_x86 = self.cpu_family == "x86_64"
         sets = self.instruction_sets or ["avx512"]
         if is_x86 and any(name.startswith("avx512") for name in sets):
             return "nchw16c"
@@ -88,7 +105,7 @@ def manifest_text(network: Network, settings: Settings) -> str:
     text = f'version = {VERSION}\nname = "{settings.name}"\n'
     if settings.instruction_sets:
         text += f"isa = {settings.instruction_sets}\n".replace("'", '"')
-    entries = [entry_of(x, settings.backend) for x in network.layers if x.op != "view"]
+    entries = [entry_of(x, "cpu") for x in network.layers if x.op != "view"]
     tables = ["".join(f'{key} = "{value}"\n' for key, value in x.items()) for x in entries]
     return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
 
@@ -102,7 +119,7 @@ def memory_report(code: Path, figures: Figures, weights: int, settings: Settings
         (ram, "RAM, of which"),
         (figures.arena, "  the arena, with the workspace"),
         (figures.packed, "  packed copies of the weights"),
-        (ram - figures.arena - figures.packed, "  plans"),
+        (ram - figures.arena - figures.packed, "  other variables"),
     ]
     if settings.is_bare_metal:
         entries = [f"{settings.name}_{each}" for each in ("prepare", "run")]
@@ -123,14 +140,16 @@ def compile_network(network: Network, settings: Settings, origin: str, request: 
         name,
         origin,
         generated.sources(),
-        [f"{name}.cpp", f"{name}_weights.cpp"],
+        [f"{name}.cpp"],
         data={f"{name}.weights": generated.weights},
         data_mark=MAGIC,
+        packer=generated.packer() if settings.only_set else None,
     )
     with building(project, request) as built:
         code = built.objects.object_of(f"{name}.cpp")
         figures = Figures.read(code)
-        report = memory_report(code, figures, size, settings)
+        embedded = code_bytes(sections_of(built.objects.object_of(f"{name}_weights.cpp")))
+        report = memory_report(code, figures, embedded, settings)
         libraries = built.publish(generated.sources(figures))
     print(report)
     written = [f"{name}.h", f"{name}.cpp", *project.data, *libraries]

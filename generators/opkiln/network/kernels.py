@@ -42,8 +42,8 @@ def entry_of(layer: Layer, backend: str) -> dict[str, str]:
     return entry
 
 
-def kernel_of(layer: Layer, backend: str) -> Kernel:
-    return read_kernel(entry_of(layer, backend) | {"input_shape": times(layer.inputs[0].shape)})
+def kernel_of(layer: Layer) -> Kernel:
+    return read_kernel(entry_of(layer, "cpu"))
 
 
 def braced(values: Iterable[object]) -> str:
@@ -87,7 +87,7 @@ def problem_of(layer: Layer) -> str:
     source, window, stages = layer.inputs[0], layer.window, layer.stages
     other = layer.inputs[1] if len(layer.inputs) > 1 else None
     channels = layer.output.shape[1]
-    fields: dict[str, object] = {}
+    fields: dict[str, object] = {"input": braced(source.shape)}
     if len(stages) == 3:
         fields["expanded"] = len(stages[0].filter.values)
     if stages and layer.op != "depthwise":

@@ -1,4 +1,4 @@
-"""The C++ of each layer: its kernel, its problem, and the functions that prepare and run it."""
+"""The C++ of each layer: its kernel, its problem, and the functions that pack and run it."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,7 +8,7 @@ import numpy as np
 from ..refusal import quoted
 from .arena import Arena
 from .graph import BLOCKS, Array, Layer, Network, Stage, Tensor
-from .kernels import STAGE_NAMES, braced, kernel_of, problem_of
+from .kernels import braced, kernel_of, problem_of
 from .weights_file import WeightsFile
 
 C_TYPES = {"float32": "float", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t"}
@@ -47,7 +47,8 @@ def wrapped(code: str, indent: str, continued: str) -> str:
 
 
 def function(head: str, result: str, attributes: str) -> str:
-    return f"[[{attributes}]] bool {head} {{\n{wrapped(f'return {result};', '  ', ' ' * 6)}}}\n"
+    body = wrapped(f"return {result};", "  ", " " * 6)
+    return f"template <class On>\n[[{attributes}]] {head} {{\n{body}}}\n"
 
 
 def packing_key(layer: Layer) -> tuple[object, ...]:
@@ -76,96 +77,90 @@ def laid_out(tensor: Tensor) -> Array:
 
 @dataclass
 class LayerText:
-    declaration: str
+    plan: str
+    packing: str  # Empty without weights, or if an earlier layer packs the same.
+    running: str
     workspace_end: str
-    packed_bytes: str | None  # Of a copy of its own.
     header: str
 
 
 class LayerWriter:
-    def __init__(
-        self, network: Network, arena: Arena, file: WeightsFile, backend: str, packs: bool
-    ) -> None:
+    def __init__(self, network: Network, arena: Arena, file: WeightsFile) -> None:
         self.network, self.arena, self.file = network, arena, file
-        self.backend, self.packs = backend, packs
-        self.packers: dict[tuple[object, ...], str] = {}  # The step that packs each set of weights.
+        self.packers: dict[tuple[object, ...], int] = {}  # The layer that packs each set of weights.
         self.pointers = {
             network.owner(port.tensor): f"on.{side}_{number}"
             for side, ports in (("input", network.inputs), ("output", network.outputs))
             for number, port in enumerate(ports)
         }
+        # They come first, so that a library with packed filters can embed the start of the file.
+        for tensor in (x for layer in network.layers for x in layer.inputs if x.constant):
+            self.stored(laid_out(tensor))
+        self.constant_bytes = len(file.data)
 
-    def stored(self, array: Array) -> str:
-        return f"stored<{C_TYPES[array.dtype.name]}>({self.file.add(array)})"
+    def stored(self, array: Array, owner: object = None) -> str:
+        return f"stored<{C_TYPES[array.dtype.name]}>({self.file.add(array, owner)})"
 
-    def view(self, tensor: Tensor) -> str:
+    def pointer(self, tensor: Tensor) -> str:
         if tensor.constant:
-            data = self.stored(laid_out(tensor))
-        elif tensor in self.arena.offsets:
-            data = f"on.in_arena<ops::{tensor.dtype}>({self.arena.offsets[tensor]})"
-        else:
-            data = self.pointers[self.network.owner(tensor)]
-        return f"{{{data}, {braced(tensor.shape)}}}"
+            return self.stored(laid_out(tensor))
+        if tensor in self.arena.offsets:
+            return f"on.in_arena<ops::{tensor.dtype}>({self.arena.offsets[tensor]})"
+        return self.pointers[self.network.owner(tensor)]
 
     def stage_weights(self, layer: Layer, stage: Stage) -> str:
-        """The two arguments for a filter and a bias."""
         given = stage.filter
         codes = None if layer.inputs[0].dtype == "f32" else given.codes
-        values = given.values.astype(np.float32) if codes is None else codes
-        parts = [self.stored(values), braced(values.shape)]
-        if codes is not None and given.scales is not None and given.scales.size > 1:
-            parts += ["ops::filter_format::oihw", self.list_of(given.scales.astype(np.float32))]
+        parts = [self.stored(given.values.astype(np.float32) if codes is None else codes)]
+        # Biases of zeros are equal only until training, which should move no offset.
         bias_type = np.float32 if layer.output.dtype == "f32" else np.int32
-        bias = "{}" if stage.bias is None else self.list_of(stage.bias.astype(bias_type))
-        return f"{braced(parts)}, {bias}"
+        bias = stage.bias
+        parts.append("nullptr" if bias is None else self.stored(bias.astype(bias_type), parts[0]))
+        if codes is not None and given.scales is not None and given.scales.size > 1:
+            parts.append(self.stored(given.scales.astype(np.float32)))
+        return braced(parts)
 
-    def list_of(self, array: Array) -> str:
-        return braced([self.stored(array), array.size])
-
-    def weights(self, layer: Layer) -> str:
+    def packing(self, layer: Layer, number: int) -> tuple[str, int]:
+        """The function that packs, if this layer has one, and the layer whose weights it reads."""
         each = [self.stage_weights(layer, stage) for stage in layer.stages]
-        if len(each) == 1:
-            return each[0]
-        names = STAGE_NAMES[-len(each) :]
-        return braced(f".{name} = {{{text}}}" for name, text in zip(names, each, strict=True))
-
-    def text_of(self, layer: Layer, number: int) -> LayerText:
-        kernel, alias, step = kernel_of(layer, self.backend), f"layer_{number}", f"step_{number}"
-        names = list(map(as_comment, layer.nodes)) or ["A change of layout, or a copy."]
-        declaration = (
-            filled(names, "// ", "// ")
-            + wrapped(f"using {alias} = {kernel.cpp_type_on('backend')};", "", " " * 4)
-            + wrapped(
-                f"constexpr {alias}::problem problem_{number}{problem_of(layer)};", "", " " * 4
-            )
-            + f"step<{alias}, problem_{number}> {step};\n"
-        )
-        preparing, packed_bytes = [f"ok({step}.make_plan())"], None
-        arguments = [self.view(tensor) for tensor in layer.inputs]
-        if layer.stages:
-            weights = self.weights(layer)
-            if self.packs:
-                packer = self.packers.setdefault((weights, *packing_key(layer)), step)
-                if packer == step:
-                    packing = f"{step}.plan->pack({weights}, {step}.take_from(storage))"
-                    preparing.append(f"ok({step}.keep({packing}))")
-                    packed_bytes = f"{step}.needs.packed_bytes"
-                weights = f"{packer}.weights"
-            residual = [f"{{.residual = {each}}}" for each in arguments[1:]]
-            arguments = [arguments[0], weights, *residual]
-        start = self.arena.free_from[layer]
-        arguments += [self.view(layer.output), f"on.workspace_from({start})"]
-        storage = "storage" if packed_bytes else "/*storage*/"
-        declaration += function(
-            f"prepare_{number}(std::span<std::byte>& {storage}, reporter& ok)",
-            " && ".join(preparing),
+        weights = each[0] if len(each) == 1 else braced(each)
+        earlier = max(self.packers.values(), default=0)
+        packer = self.packers.setdefault((weights, *packing_key(layer)), number)
+        if packer != number:
+            return "", packer
+        slot = f"{{packed_end<On, {earlier}>, plan_{number}<On>::packed_bytes()}}"
+        text = f"template <class On>\nconstexpr slot slot_of<On, {number}>{slot};\n"
+        text += function(
+            f"bool pack(layer<{number}> /*which*/, std::span<std::byte> storage, reporter& ok)",
+            f"ok(plan_{number}<On>::pack({weights}, storage).error())",
             "gnu::noinline, gnu::cold",
         )
-        declaration += function(
-            f"run_{number}(const run_state& on, reporter& ok)",
-            f"ok({step}.plan->run({', '.join(arguments)}))",
+        return text, packer
+
+    def text_of(self, layer: Layer, number: int) -> LayerText:
+        kernel, plan = kernel_of(layer), f"plan_{number}<On>"
+        names = list(map(as_comment, layer.nodes)) or ["A change of layout, or a copy."]
+        addend = ", ops::with_residual" * (len(layer.inputs) > 1 and bool(layer.stages))
+        problem = f"constexpr layer_{number}<ops::cpu>::problem problem_{number}{problem_of(layer)};"
+        declaration = (
+            filled(names, "// ", "// ")
+            + "template <class On>\n"
+            + wrapped(f"using layer_{number} = {kernel.cpp_type_on('On')};", "", " " * 4)
+            + wrapped(problem, "", " " * 4)
+            + "template <class On>\n"
+            + f"using plan_{number} = ops::constant_plan<layer_{number}<On>, problem_{number}{addend}>;\n"
+        )
+        arguments = list(map(self.pointer, layer.inputs))
+        start, packing = str(self.arena.free_from[layer]), ""
+        if layer.stages:
+            packing, packer = self.packing(layer, number)
+            arguments.insert(1, f"packed<On, {packer}>(on, {start}, ok)")
+            start += f" + packing_bytes<On, {packer}>"
+        arguments += [self.pointer(layer.output), f"on.workspace_from({start})"]
+        running = function(
+            f"bool run_{number}(const run_state& on, reporter& ok)",
+            f"ok({plan}::run({', '.join(arguments)}))",
             "gnu::noinline",
         )
-        needed = "workspace_bytes" if self.packs else "plain_workspace_bytes"
-        workspace_end = f"{start} + {step}.needs.{needed}"
-        return LayerText(declaration, workspace_end, packed_bytes, kernel.operator.header)
+        workspace_end = f"{start} + {plan}::workspace_bytes(workers)"
+        return LayerText(declaration, packing, running, workspace_end, kernel.operator.header)

@@ -1,5 +1,6 @@
 """The generated files of a model."""
 
+import hashlib
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,8 @@ from ..sources import banner, c_types, includes
 from .arena import Arena
 from .graph import ELEMENTS, Network, Port
 from .kernels import times
-from .layer_text import C_TYPES, LayerWriter, as_comment, wrapped
-from .weights_file import HEADER, WeightsFile, fletcher_sums
+from .layer_text import C_TYPES, LayerText, LayerWriter, as_comment, wrapped
+from .weights_file import WeightsFile, fletcher_sums
 
 FIGURES_MARK = "opkiln figures:"
 
@@ -23,9 +24,28 @@ class Settings:
     name: str
     instruction_sets: list[str]  # Empty for all.
     workers: int = 1
-    packs: bool = True  # Once, into memory of its own. Else each layer does as it runs.
+    packs: bool = True  # Once. Else each layer does as it runs, unless the build has.
     is_bare_metal: bool = False
-    backend: str = "cpu"
+
+    @property
+    def only_set(self) -> str | None:
+        """For one instruction set, the build packs the weights."""
+        return self.instruction_sets[0] if len(self.instruction_sets) == 1 else None
+
+
+def filled_in(template: str, fields: dict[str, str]) -> str:
+    return Template((PACKAGE / f"network/{template}.in").read_text("utf-8")).substitute(fields)
+
+
+def unused_sets(sets: list[str]) -> str:
+    """Macros that spare the compiler the kernels of other instruction sets."""
+    families = {"avx512_vnni": "avx512", "mcu": "portable"}
+    unused = {"avx512", "avx2", "portable"} - {families.get(each, each) for each in sets}
+    return "".join(f"#define OPKILN_WITHOUT_{each.upper()}\n" for each in sorted(unused) if sets)
+
+
+def conjunction(terms: list[str]) -> str:
+    return " &&\n         ".join(terms) or "true"
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,7 @@ class Figures:
 @dataclass(frozen=True)
 class Generated:
     fields: dict[str, str]  # Of the templates.
+    packer_fields: dict[str, str]
     weights: bytes
 
     def sources(self, figures: Figures | None = None) -> dict[str, str]:
@@ -57,11 +78,11 @@ class Generated:
             f"{name}.cpp": "model.cpp",
             f"{name}_weights.cpp": "weights.cpp",
         }
-        texts = {x: (PACKAGE / f"network/{y}.in").read_text("utf-8") for x, y in templates.items()}
-        return {
-            target: banner(name) + Template(text).substitute(self.fields, workspace=workspace)
-            for target, text in texts.items()
-        }
+        fields = self.fields | {"workspace": workspace}
+        return {file: banner(name) + filled_in(source, fields) for file, source in templates.items()}
+
+    def packer(self) -> str:
+        return banner(self.fields["name"]) + filled_in("packer.cpp", self.fields | self.packer_fields)
 
 
 def described(ports: list[Port]) -> list[dict[str, object]]:
@@ -93,32 +114,46 @@ def port_texts(network: Network, name: str) -> dict[str, str]:
 def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
     name = settings.name
     file = WeightsFile({"inputs": described(network.inputs), "outputs": described(network.outputs)})
-    writer = LayerWriter(network, arena, file, settings.backend, settings.packs)
+    writer = LayerWriter(network, arena, file)
     kernels = [layer for layer in network.layers if layer.op != "view"]
-    texts = [writer.text_of(layer, number) for number, layer in enumerate(kernels, start=1)]
+    texts = dict(enumerate(map(writer.text_of, kernels, range(1, len(kernels) + 1)), start=1))
     weights = file.finish()
-    numbers = range(1, len(texts) + 1)
+    packers = [number for number, text in texts.items() if text.packing]
+
+    def shared_part(plans: list[LayerText]) -> str:
+        own = {
+            "name": name,
+            "plans": "\n".join(text.plan + text.packing for text in plans),
+            "last_packer": str(max(packers, default=0)),
+            "packing": conjunction([f"pack<On>(layer<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)" for i in packers]),
+        }
+        return filled_in("plans.cpp", own)
+
     word_sum, sum_of_sums = fletcher_sums(weights)
-    headers = {f"backend/{settings.backend}/{text.header}" for text in texts} | {
-        "message.hpp",
-        "weights.hpp",
-    }
+    plans, running = shared_part(list(texts.values())), "\n".join(x.running for x in texts.values())
+    ends = ", ".join(text.workspace_end for text in texts.values())
+    headers = {f"backend/cpu/{text.header}" for text in texts.values()}
     fields = port_texts(network, name) | {
         "name": name,
         "NAME": name.upper(),
         "types": c_types(),
-        "includes": includes(headers),
-        "backend": backend_tag(settings.backend, settings.instruction_sets),
+        "includes": unused_sets(settings.instruction_sets) + includes(headers | {"backend/cpu/instruction_sets.hpp", "constant_plan.hpp"}),
+        "backend": backend_tag("cpu", settings.instruction_sets),
         "workers": str(settings.workers),
-        "header": wrapped(", ".join(map(str, weights[: HEADER.size])), " " * 4, " " * 4),
-        "layers": "\n".join(text.declaration for text in texts),
-        "workspace_ends": wrapped(", ".join(x.workspace_end for x in texts), " " * 4, " " * 4),
-        "packed_sizes": "".join(f" +\n    {x.packed_bytes}" for x in texts if x.packed_bytes),
-        "preparing": "".join(f" &&\n      prepare_{i}(storage, ok)" for i in numbers),
-        "running": "".join(f" &&\n      run_{i}(on, ok)" for i in numbers),
+        "shared_part": plans,
+        "keeps_copies": str(settings.packs).lower(),
+        "layers": running,
+        "workspace_ends": wrapped(ends, " " * 4, " " * 4),
+        "running": conjunction([f"run_{i}<On>(on, ok)" for i in texts]),
         "figures_mark": FIGURES_MARK,
+        "packed_start": str(writer.constant_bytes + -writer.constant_bytes % 64),
+        "graph": str(int(hashlib.sha256((plans + running).encode()).hexdigest()[:16], 16)),
         "weights_size": str(len(weights)),
         "sum": str(word_sum),
         "sum_of_sums": str(sum_of_sums),
     }
-    return Generated(fields, weights)
+    packer_fields = {
+        "shared_part": shared_part([texts[number] for number in packers]),
+        "isa": settings.only_set or "",
+    }
+    return Generated(fields, packer_fields, weights)

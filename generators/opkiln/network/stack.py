@@ -17,7 +17,7 @@ import lief
 # object. None of newlib's and libgcc's takes half of it.
 OUTSIDE_BYTES = 256
 CALL_RELOCATION = re.compile("CALL|JUMP|JAL|BRANCH|PLT")
-LAYER_FUNCTION = re.compile(r"_GLOBAL__N_1\d+(?:prepare|run)_(\d+)E")
+LAYER_FUNCTION = re.compile(r"_GLOBAL__N_1\d+run_(\d+)I")
 
 
 class CallGraph:

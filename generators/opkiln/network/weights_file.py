@@ -22,12 +22,12 @@ class WeightsFile:
     def __init__(self, description: dict[str, Any]) -> None:
         self.description = json.dumps(description).encode()
         self.data = bytearray(HEADER.size) + self.description
-        self.offsets: dict[bytes, int] = {}  # By the hash of what lies there.
+        self.offsets: dict[object, int] = {}  # By the hash of what lies there.
 
-    def add(self, array: Array) -> int:
-        """Gives its offset in the file. Equal bytes are stored once."""
+    def add(self, array: Array, owner: object = None) -> int:
+        """Gives its offset in the file. Equal bytes of one owner are stored once."""
         data = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).tobytes()
-        key = hashlib.sha256(data).digest()
+        key = hashlib.sha256(data).digest(), owner
         if key not in self.offsets:
             self.align()
             self.offsets[key] = len(self.data)

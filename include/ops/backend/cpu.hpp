@@ -8,6 +8,7 @@
 #include <ops/backend/cpu/elementwise.hpp>
 #include <ops/backend/cpu/fully_connected.hpp>
 #include <ops/backend/cpu/fused.hpp>
+#include <ops/backend/cpu/instruction_sets.hpp>
 #include <ops/backend/cpu/local.hpp>
 #include <ops/backend/cpu/pool.hpp>
 #include <ops/backend/cpu/relayout.hpp>

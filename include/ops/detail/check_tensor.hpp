@@ -127,12 +127,7 @@ struct tensor_needs {
                   viewed.step.plane, 1);
   }
   viewed.data = static_cast<std::byte*>(const_cast<void*>(given.data));
-  // An unused stride may hold anything; kernels should neither overflow on it nor take it for a
-  // gap.
-  if (viewed.size.w == 1) viewed.step.pixel = viewed.channel_run();
-  if (viewed.size.h == 1) viewed.step.row = viewed.size.w * viewed.step.pixel;
-  if (viewed.planes() == 1) viewed.step.plane = viewed.channels_last ? 1 : 0;
-  if (viewed.size.n == 1) viewed.step.batch = 0;
+  viewed.settle_unused_steps();
   return true;
 }
 

@@ -1,4 +1,4 @@
-// What every kernel type shares: reading its template arguments, and finding its implementation.
+// What every kernel type shares: reading its template arguments, and planning.
 //
 // An operator describes itself in a struct with
 //   name                   its public name
@@ -21,7 +21,7 @@
 
 #include <ops/detail/arguments.hpp>
 #include <ops/detail/assembler.hpp>
-#include <ops/detail/strict_floats.hpp>
+#include <ops/detail/target.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/memory_needs.hpp>
 #include <ops/status.hpp>
@@ -33,15 +33,8 @@ namespace mp = boost::mp11;
 template <template <class, class, class, class...> class Kernel>
 struct operator_of;
 
-// A backend specialises this with `template <class Config> static bool prepare(spec&, status&)`,
-// which fills in the spec's sizes and entry points. That one function is all that a kernel exports.
-template <class Operator, class Backend>
-struct implementation {
-  using missing = void;
-};
-
-// The same for GPU backends. Only a file that includes one defines `prepare`; all others link to
-// it.
+// A GPU backend's way to fill in a spec's sizes and entry points. Only a file that includes the
+// backend defines `prepare`; all others link to it.
 template <class Config, class Spec>
 struct device_entry {
   static status prepare(Spec& spec);
@@ -131,22 +124,18 @@ struct compiled_here {
 
   OPKILN_BY_FLAGS [[gnu::cold]] static constexpr bool prepare(typename operation::spec& spec,
                                                               status& error) {
-    using backend = implementation<operation, typename Config::backend>;
+    using targets = typename targets_of<typename Config::backend>::type;
     if constexpr (requires { operation::template resolve_types<Config>(spec, error); }) {
       if (!operation::template resolve_types<Config>(spec, error)) return false;
     }
-    constexpr bool missing = requires { typename backend::missing; };
     if constexpr (Config::backend::info.space == memory::device) {
       error = device_entry<Config, typename operation::spec>::prepare(spec);
       return static_cast<bool>(error);
-    } else if constexpr (missing) {
-      static_assert(!missing,
-                    "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
-                    "operator's header under <ops/backend/>");
+    } else if constexpr (std::is_void_v<targets>) {
+      require_backend<Config, false>();
       return false;
     } else {
-      require_strict_floats<Config>();
-      return backend::template prepare<Config>(spec, error);
+      return prepare_first<Config>(spec, error, targets{});
     }
   }
 };
@@ -173,6 +162,18 @@ struct kernel_entry {
     return planned;
   }
 };
+
+// Validation alone, for the compiler to do.
+template <class Config, class Operator = typename Config::operation>
+consteval result<typename Operator::spec> resolve_constant(const typename Operator::problem& wanted) {
+  status error;
+  typename Operator::spec spec{};
+  if (!Operator::resolve(wanted, Config::fixed, Config::key, spec, error)) return error;
+  if constexpr (requires { Operator::template resolve_types<Config>(spec, error); }) {
+    if (!Operator::template resolve_types<Config>(spec, error)) return error;
+  }
+  return spec;
+}
 
 template <class Plan>
 constexpr void cover(memory_needs& most, const Plan& plan, int workers) {
@@ -209,8 +210,8 @@ struct usable_kernel {
   static constexpr const char* name = operation::name;
   static constexpr kernel_key key = Config::key;
 
-  /// Validates a problem and prepares to run it. Allocates nothing. With the kernels of `isa::mcu`
-  /// it can be a constant expression.
+  /// Validates a problem and prepares to run it. Allocates nothing. For a problem that is a
+  /// constant, `constant_plan` leaves much less code.
   OPKILN_BY_FLAGS static constexpr result<plan_type> plan(const problem& wanted) {
     return seldom(&kernel_entry<operation>::template plan<plan_type>)(entry_for<Config, Source>,
                                                                       wanted);
@@ -219,15 +220,14 @@ struct usable_kernel {
   /// The most memory that a plan of this problem asks for, on any of the kernel's instruction sets.
   /// It is worked out by the compiler, and so can size static arrays. For the CPU backend.
   static consteval result<memory_needs> needs(const problem& wanted, int workers = 1) {
-    status error;
-    typename operation::spec spec{};
-    if (!operation::resolve(wanted, Config::fixed, Config::key, spec, error)) return error;
-    if constexpr (requires { operation::template resolve_types<Config>(spec, error); }) {
-      if (!operation::template resolve_types<Config>(spec, error)) return error;
-    }
+    const auto resolved = resolve_constant<Config>(wanted);
+    if (!resolved) return resolved.error();
     memory_needs most{};
-    implementation<operation, typename Config::backend>::template prepare_each<Config>(
-        spec, [&](const typename operation::spec& each) { cover(most, plan_type(each), workers); });
+    mp::mp_for_each<typename targets_of<typename Config::backend>::type>([&](auto isa) {
+      typename operation::spec each = *resolved;
+      prepare_for<Config>(isa, each);
+      cover(most, plan_type(each), workers);
+    });
     return most;
   }
 

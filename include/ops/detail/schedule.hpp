@@ -46,6 +46,19 @@ inline bool check_planned(bool is_planned, status& error) {
          refuse(error, errc::invalid_problem, "the plan is empty: planning it failed");
 }
 
+// The context has been checked, and `bytes` are what its workers need.
+inline void take_context(const context& given, const workspace_needs& needs, std::size_t bytes,
+                         workers& crew) {
+  crew.executor = given.executor;
+  crew.stream = given.stream;
+  crew.cublas = given.cublas;
+  if (bytes == 0) return;
+  crew.workspace = {given.workspace.data(), static_cast<index_t>(bytes)};
+  crew.shared = align_to_cache_line(given.workspace.data());
+  crew.first_scratch = crew.shared + needs.shared.value();
+  crew.scratch_bytes = needs.per_worker.value();
+}
+
 inline bool check_context(const context& given, const workspace_needs& needs, workers& crew,
                           status& error) {
   const int count = given.executor.workers();
@@ -59,14 +72,7 @@ inline bool check_context(const context& given, const workspace_needs& needs, wo
                   "workspace: it has {} bytes, but {} are needed for {} worker(s)",
                   given.workspace.size(), bytes, count);
   }
-  crew.executor = given.executor;
-  crew.stream = given.stream;
-  crew.cublas = given.cublas;
-  if (bytes == 0) return true;
-  crew.workspace = {given.workspace.data(), static_cast<index_t>(bytes)};
-  crew.shared = align_to_cache_line(given.workspace.data());
-  crew.first_scratch = crew.shared + needs.shared.value();
-  crew.scratch_bytes = needs.per_worker.value();
+  take_context(given, needs, bytes, crew);
   return true;
 }
 

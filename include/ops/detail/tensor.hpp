@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <ops/detail/bits.hpp>
 #include <ops/detail/integer.hpp>
 #include <ops/status.hpp>
 #include <ops/view.hpp>
@@ -38,21 +39,22 @@ struct tensor {
   int bits = 0;
   bool channels_last = false;
 
-  OPKILN_BY_FLAGS [[nodiscard]] index_t block() const { return index_t{1} << block_shift; }
-  OPKILN_BY_FLAGS [[nodiscard]] index_t planes() const { return (size.c + block() - 1) >> block_shift; }
-  OPKILN_BY_FLAGS [[nodiscard]] index_t padded_channels() const { return planes() << block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_present() const { return bits != 0; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t block() const { return index_t{1} << block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t planes() const { return (size.c + block() - 1) >> block_shift; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t padded_channels() const { return planes() << block_shift; }
   // Channels that are adjacent in memory at each pixel.
-  OPKILN_BY_FLAGS [[nodiscard]] index_t channel_run() const { return channels_last ? size.c : block(); }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t channel_run() const { return channels_last ? size.c : block(); }
   OPKILN_BY_FLAGS [[nodiscard]] byte_range range() const { return {data, bytes}; }
-  OPKILN_BY_FLAGS [[nodiscard]] std::array<axis, 4> axes() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::array<axis, 4> axes() const {
     return {
         {{size.n, step.batch}, {planes(), step.plane}, {size.h, step.row}, {size.w, step.pixel}}};
   }
 
-  OPKILN_BY_FLAGS [[nodiscard]] index_t channel_offset(index_t c) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t channel_offset(index_t c) const {
     return ((c >> block_shift) * step.plane) + (c & (block() - 1));
   }
-  OPKILN_BY_FLAGS [[nodiscard]] index_t offset(index_t n, index_t c, index_t y, index_t x) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t offset(index_t n, index_t c, index_t y, index_t x) const {
     return (n * step.batch) + channel_offset(c) + (y * step.row) + (x * step.pixel);
   }
   template <class Element>
@@ -61,13 +63,33 @@ struct tensor {
   }
 
   // True when each row continues where the one above ends, or there is no tensor.
-  OPKILN_BY_FLAGS [[nodiscard]] bool rows_adjoin() const { return step.row == size.w * step.pixel; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool rows_adjoin() const { return step.row == size.w * step.pixel; }
   // Treats each image as one long row. Needs rows_adjoin().
-  OPKILN_BY_FLAGS void join_rows() {
+  OPKILN_BY_FLAGS constexpr void join_rows() {
     size.w *= size.h;
     step.row = size.w * step.pixel;
     size.h = 1;
   }
+
+  // An unused stride may hold anything; kernels should neither overflow on it nor take it for a gap.
+  OPKILN_BY_FLAGS constexpr void settle_unused_steps() {
+    if (size.w == 1) step.pixel = channel_run();
+    if (size.h == 1) step.row = size.w * step.pixel;
+    if (planes() == 1) step.plane = channels_last ? 1 : 0;
+    if (size.n == 1) step.batch = 0;
+  }
 };
+
+// One without gaps, and as yet without data.
+OPKILN_BY_FLAGS constexpr tensor dense_tensor(const shape& size, dtype type, layout order) {
+  tensor dense{.size = size,
+               .step = order.dense_strides(size, type.bits()),
+               .bytes = static_cast<index_t>(order.dense_elements(size, type.bits())) * type.bits() / 8,
+               .block_shift = trailing_zeros(static_cast<std::uint32_t>(order.block())),
+               .bits = type.bits(),
+               .channels_last = order.is_channels_last()};
+  dense.settle_unused_steps();
+  return dense;
+}
 
 }  // namespace opkiln::detail

@@ -34,7 +34,7 @@ struct unary_call {
   workers crew{};
 
   template <class Spec>
-  OPKILN_BY_FLAGS [[nodiscard]] const Spec& spec_as() const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const Spec& spec_as() const {
     return static_cast<const Spec&>(*spec);
   }
 };

@@ -6,10 +6,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/bias.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<bias_backward_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <ops/backend/cpu/activation.hpp>
+#include <ops/backend/cpu/conv/panels.hpp>
 #include <ops/backend/cpu/conv/table.hpp>
 #include <ops/backend/cpu/long_sum.hpp>
 #include <ops/backend/cpu/move.hpp>

@@ -2,20 +2,10 @@
 #pragma once
 
 #include <ops/backend/cpu/conv.hpp>
+#include <ops/backend/cpu/conv1x1/packing.hpp>
 #include <ops/backend/cpu/conv1x1/sampling.hpp>
 #include <ops/backend/cpu/mcu/conv1x1.hpp>
 #include <ops/conv1x1.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/conv1x1/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<conv1x1_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<conv1x1_backward_data_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<conv1x1_backward_filter_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

@@ -7,12 +7,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/conv2d/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<conv2d_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<fully_connected_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

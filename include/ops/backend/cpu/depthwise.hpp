@@ -3,19 +3,9 @@
 
 #include <ops/backend/cpu/conv.hpp>
 #include <ops/backend/cpu/depthwise/axis.hpp>
+#include <ops/backend/cpu/depthwise/packing.hpp>
 #include <ops/backend/cpu/mcu/depthwise.hpp>
 #include <ops/depthwise.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/depthwise/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<depthwise_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<depthwise_backward_data_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<depthwise_backward_filter_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

@@ -8,18 +8,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/elementwise/job.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<activate_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<add_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<multiply_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<quantize_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<dequantize_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

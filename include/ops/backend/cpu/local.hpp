@@ -6,14 +6,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/local/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<local_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<local_backward_data_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<local_backward_filter_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

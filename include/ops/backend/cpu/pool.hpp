@@ -9,16 +9,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/pool/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<max_pool_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<average_pool_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<global_max_pool_op, Backend> : cpu_implementation {};
-template <cpu_backend Backend>
-struct implementation<global_average_pool_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

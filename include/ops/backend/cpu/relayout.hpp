@@ -7,10 +7,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/relayout/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<relayout_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

@@ -6,10 +6,3 @@
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/rotate/all.inc>
 #include <ops/backend/cpu/isa/for_each.inc>
-
-namespace opkiln::detail {
-
-template <cpu_backend Backend>
-struct implementation<rotate_op, Backend> : cpu_implementation {};
-
-}  // namespace opkiln::detail

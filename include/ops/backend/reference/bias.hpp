@@ -4,10 +4,7 @@
 #include <ops/backend/reference/element.hpp>
 #include <ops/bias.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Src, class Dst>
 status run_bias_gradient(const bias_call& call) {
@@ -22,17 +19,10 @@ status run_bias_gradient(const bias_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
-
-template <>
-struct implementation<bias_backward_op, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(bias_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_bias_gradient<storage_t<typename Config::src>,
+template <class Config>
+constexpr void prepare(target /*isa*/, bias_backward_op /*operator*/, Config /*kernel*/, bias_spec& spec) {
+    spec.run = &run_bias_gradient<storage_t<typename Config::src>,
                                           storage_t<typename Config::dst>>;
-    return true;
-  }
-};
+}
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

@@ -204,17 +204,11 @@ struct convolution {
   }
 };
 
-}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle
-
-namespace opkiln::detail {
-
-template <class Operator>
+template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, conv_spec>
-struct implementation<Operator, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(conv_spec& spec, status& /*error*/) {
+constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, conv_spec& spec) {
     using loops =
-        oracle::convolution<typename Config::src, typename Config::weights, typename Config::dst>;
+        convolution<typename Config::src, typename Config::weights, typename Config::dst>;
     if constexpr (Operator::role == conv_role::backward_filter) {
       spec.run_filter_gradient = &loops::run_filter_gradient;
     } else {
@@ -225,8 +219,6 @@ struct implementation<Operator, reference> {
       spec.pack = &loops::pack;
       spec.run = &loops::run;
     }
-    return true;
-  }
-};
+}
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

@@ -3,12 +3,22 @@
 
 #include <cstdint>
 
+#include <ops/backend.hpp>
+#include <ops/detail/target.hpp>
 #include <ops/detail/tensor.hpp>
 #include <ops/detail/unoptimised_floats.hpp>
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
+
+struct target {
+  struct isa {
+    static constexpr const char* name = "none";
+  };
+  static constexpr index_t strip_elements = checked::limit;
+  static constexpr bool available() { return true; }
+};
 
 // Built-ins stand for the float functions of <cmath>, for the reason that detail/bits.hpp gives.
 
@@ -61,3 +71,12 @@ Element& element_of(const tensor& whole, const shape& at) {
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle
+
+namespace opkiln::detail::inline OPKILN_FLAGS {
+
+template <>
+struct targets_of<reference> {
+  using type = mp_list<oracle::target>;
+};
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -7,10 +7,7 @@
 #include <ops/backend/reference/real.hpp>
 #include <ops/elementwise.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Operator, class Src, class Dst>
 status run_elementwise(const unary_call& call) {
@@ -29,17 +26,10 @@ status run_elementwise(const unary_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
-
-template <class Operator>
+template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, elementwise_spec>
-struct implementation<Operator, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(elementwise_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_elementwise<Operator, typename Config::src, typename Config::dst>;
-    return true;
-  }
-};
+constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, elementwise_spec& spec) {
+    spec.run = &run_elementwise<Operator, typename Config::src, typename Config::dst>;
+}
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

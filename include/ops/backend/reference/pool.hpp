@@ -6,10 +6,7 @@
 #include <ops/backend/reference/real.hpp>
 #include <ops/pool.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <pooling Kind, class Dtype>
 status run_pool(const unary_call& call) {
@@ -35,17 +32,10 @@ status run_pool(const unary_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
-
-template <class Operator>
+template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, pool_spec>
-struct implementation<Operator, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(pool_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_pool<Operator::kind, typename Config::src>;
-    return true;
-  }
-};
+constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, pool_spec& spec) {
+    spec.run = &run_pool<Operator::kind, typename Config::src>;
+}
 
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

@@ -8,10 +8,7 @@
 #include <ops/detail/nibble.hpp>
 #include <ops/relayout.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Dtype>
 storage_t<Dtype> read_element(const tensor& whole, const shape& at) {
@@ -75,16 +72,9 @@ status run_relayout(const unary_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
+template <class Config>
+constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
+    spec.run = &run_relayout<typename Config::src, typename Config::dst>;
+}
 
-template <>
-struct implementation<relayout_op, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(relayout_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_relayout<typename Config::src, typename Config::dst>;
-    return true;
-  }
-};
-
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

@@ -7,10 +7,7 @@
 #include <ops/backend/reference/element.hpp>
 #include <ops/rotate.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 inline status run_rotate(const unary_call& call) {
   const rotation direction = call.spec_as<rotate_spec>().rotation;
@@ -29,16 +26,9 @@ inline status run_rotate(const unary_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
+template <class Config>
+constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
+    spec.run = &run_rotate;
+}
 
-template <>
-struct implementation<rotate_op, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(rotate_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_rotate;
-    return true;
-  }
-};
-
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

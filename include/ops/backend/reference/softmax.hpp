@@ -6,10 +6,7 @@
 #include <ops/backend/reference/element.hpp>
 #include <ops/softmax.hpp>
 
-namespace opkiln::detail {
-
-inline namespace OPKILN_FLAGS {
-namespace oracle {
+namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Element>
 status run_softmax(const unary_call& call) {
@@ -30,16 +27,9 @@ status run_softmax(const unary_call& call) {
   return {};
 }
 
-}  // namespace oracle
-}  // namespace OPKILN_FLAGS
+template <class Config>
+constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/, unary_spec& spec) {
+    spec.run = &run_softmax<storage_t<typename Config::src>>;
+}
 
-template <>
-struct implementation<softmax_op, reference> {
-  template <class Config>
-  OPKILN_BY_FLAGS static bool prepare(unary_spec& spec, status& /*error*/) {
-    spec.run = &oracle::run_softmax<storage_t<typename Config::src>>;
-    return true;
-  }
-};
-
-}  // namespace opkiln::detail
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

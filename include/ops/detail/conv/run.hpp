@@ -45,18 +45,25 @@ inline bool is_present(const any_const_view& given) {
   return given.data != nullptr || given.shape != shape{};
 }
 
+constexpr bool check_takes_addends(const conv_spec& spec, status& error) {
+  return spec.role == conv_role::forward ||
+         refuse(error, errc::invalid_tensor, "{}: a gradient has none", "addends");
+}
+
+constexpr bool check_residual(const conv_spec& spec, status& error) {
+  if (!check_takes_addends(spec, error)) return false;
+  return !spec.key.types.dst.is_quantized() || !is_left_out(spec.quantization.residual.scale) ||
+         refuse(error, errc::invalid_problem,
+                "quantization.residual: the scale is zero, but there is a residual");
+}
+
 inline bool check_addends(const conv_views& views, conv_call& call, status& error) {
   const conv_spec& spec = *call.spec;
   const bool has_bias = is_present(*views.full_bias);
   const bool has_residual = is_present(*views.residual);
   if (!has_bias && !has_residual) return true;
-  if (spec.role != conv_role::forward)
-    return refuse(error, errc::invalid_tensor, "{}: a gradient has none", "addends");
+  if (!(has_residual ? check_residual(spec, error) : check_takes_addends(spec, error))) return false;
   const dtype dst = spec.key.types.dst;
-  if (has_residual && dst.is_quantized() && is_left_out(spec.quantization.residual.scale)) {
-    return refuse(error, errc::invalid_problem,
-                  "quantization.residual: the scale is zero, but there is a residual");
-  }
   const shape& size = spec.geometry.output;
   return (!has_bias || check_view(spec, "addends.full_bias", spec.bias_type(), size,
                                   *views.full_bias, call.full_bias, error)) &&

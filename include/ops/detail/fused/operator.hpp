@@ -23,6 +23,9 @@ struct stage_config<kernel_config<Fused, Signature, Layouts, Backend, Options...
   using with = kernel_config<Operator, Signature, Layouts, Backend, Kept...>;
   using type = mp::mp_apply<with, mp::mp_copy_if<mp_list<Options...>, applies>>;
 };
+template <class Config, auto Schedule, class Operator, class... Fields>
+struct stage_config<scheduled<Config, Schedule>, Operator, Fields...>
+    : stage_config<Config, Operator, Fields...> {};
 template <class Config>
 using pointwise_stage = typename stage_config<Config, conv1x1_op>::type;
 template <class Config>
@@ -47,21 +50,45 @@ inline namespace OPKILN_FLAGS {
                 reach);
 }
 
-// Chooses the strips, and has `prepare(Config, conv_spec&)` complete each stage.
-template <class Config, class Prepare>
-constexpr void prepare_stages(fused_spec& spec, index_t strip_elements, const Prepare& prepare) {
+// The strips of both inner tensors together have about `strip_elements`.
+constexpr index_t strip_rows_of(const fused_spec& spec, index_t strip_elements) {
   const conv_geometry& g = spec.window_geometry();
   const checked row =
       (checked(spec.expands() ? g.input.w : 0) * g.stride.h + g.output.w) * g.input.c;
   // Depthwise tiles take rows in pairs.
   const index_t most = greater(strip_elements / row.value() / 2 * 2, 2);
-  const index_t rows = spec.strip_rows =
-      lesser(round_up(even_share(g.output.h, most), 2), g.output.h);
+  return lesser(round_up(even_share(g.output.h, most), 2), g.output.h);
+}
 
-  const auto cover = [&](auto stage_kernel, conv_spec& stage, index_t input_rows,
+template <class Pointwise, class Depthwise>
+struct fused_schedule {
+  Pointwise expand{};
+  Depthwise depthwise{};
+  Pointwise project{};
+};
+
+// The kernel of stage `Number`, with its part of the schedule if there is one.
+template <class Config, std::size_t Number>
+constexpr auto stage_kernel() {
+  using kernel = std::conditional_t<Number == 1, depthwise_stage<Config>, pointwise_stage<Config>>;
+  if constexpr (!is_scheduled<Config>) {
+    return kernel{};
+  } else if constexpr (Number == 1) {
+    return scheduled<kernel, Config::schedule.depthwise>{};
+  } else {
+    return scheduled<kernel, Number == 0 ? Config::schedule.expand : Config::schedule.project>{};
+  }
+}
+
+// Chooses the strips, and has `prepare(Config, conv_spec&)` complete each stage.
+template <class Config, class Prepare>
+constexpr void prepare_stages(fused_spec& spec, index_t strip_elements, const Prepare& prepare) {
+  const conv_geometry& g = spec.window_geometry();
+  const index_t rows = spec.strip_rows = strip_rows_of(spec, strip_elements);
+  const auto cover = [&](auto kernel, conv_spec& stage, index_t input_rows,
                          index_t output_rows) {
     conv_spec strip = for_rows(stage, input_rows, output_rows);
-    prepare(stage_kernel, strip);
+    prepare(kernel, strip);
     auto& [shared, per_worker] = spec.stage_workspace;
     shared = greater(shared.value(), strip.workspace.shared.in_whole_cache_lines().value());
     per_worker =
@@ -70,11 +97,11 @@ constexpr void prepare_stages(fused_spec& spec, index_t strip_elements, const Pr
     stage = strip;
   };
   const index_t inputs = strip_map::expanded_rows(spec);
-  if (spec.expands()) cover(pointwise_stage<Config>{}, spec.stages[0], inputs, inputs);
+  if (spec.expands()) cover(stage_kernel<Config, 0>(), spec.stages[0], inputs, inputs);
   // A shorter strip may be cut into larger bands.
   for (const index_t outputs : {((g.output.h - 1) % rows) + 1, rows})
-    cover(depthwise_stage<Config>{}, spec.stages[1], inputs, outputs);
-  cover(pointwise_stage<Config>{}, spec.stages[2], rows, rows);
+    cover(stage_kernel<Config, 1>(), spec.stages[1], inputs, outputs);
+  cover(stage_kernel<Config, 2>(), spec.stages[2], rows, rows);
 }
 
 }  // namespace OPKILN_FLAGS
@@ -179,4 +206,53 @@ struct fused_operator {
   }
 };
 
+inline namespace OPKILN_FLAGS {
+
+// Each stage needs the union of its schedules in all strips.
+template <class Target, class Problem, class Config>
+constexpr auto choose(Target isa, fused_operator<Problem> /*operator*/, Config /*kernel*/,
+                      const fused_call& whole) {
+  const auto pointwise = [isa](const conv_call& call) {
+    return choose_for<pointwise_stage<Config>>(isa, call);
+  };
+  const auto depthwise = [isa](const conv_call& call) {
+    return choose_for<depthwise_stage<Config>>(isa, call);
+  };
+  fused_schedule<decltype(pointwise(whole)), decltype(depthwise(whole))> all;
+  fused_spec spec = *whole.stages;
+  spec.strip_rows = strip_rows_of(spec, Target::strip_elements);
+  const strip_calls calls(spec, whole);
+  // Strips whose windows, and those of the strip above, keep clear of the padding are all alike.
+  const auto is_inner = [&](index_t strip) {
+    const interval outputs = calls.outputs_of(strip);
+    return strip >= 0 && outputs.size() == spec.strip_rows &&
+           rows_under(spec.window_geometry(), outputs) == calls.inputs_of(strip);
+  };
+  for (index_t strip = 0; strip < calls.strips(); ++strip) {
+    if (is_inner(strip) && is_inner(strip - 1) && is_inner(strip - 2)) continue;
+    for (std::size_t number = spec.first_stage; number < most_stages; ++number) {
+      if (number == 0 && calls.fresh_inputs_of(strip).size() == 0) continue;
+      conv_spec stage{};
+      conv_call call{};
+      calls.describe(number, 0, strip, nullptr, stage, call);
+      if (number == 1) {
+        all.depthwise = union_of(all.depthwise, depthwise(call));
+      } else {
+        auto& own = number == 0 ? all.expand : all.project;
+        own = union_of(own, pointwise(call));
+      }
+    }
+  }
+  return all;
+}
+
+template <class Target, class Problem, class Config>
+constexpr void prepare(Target isa, fused_operator<Problem> /*operator*/, Config /*kernel*/,
+                       fused_spec& spec) {
+  prepare_stages<Config>(spec, Target::strip_elements, [isa]<class Stage>(Stage, conv_spec& stage) {
+    prepare_for<Stage>(isa, stage);
+  });
+}
+
+}  // namespace OPKILN_FLAGS
 }  // namespace opkiln::detail

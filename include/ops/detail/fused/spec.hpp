@@ -30,4 +30,9 @@ struct fused_spec {
   }
 };
 
+// The tensors are those of the whole.
+struct fused_call : conv_call {
+  const fused_spec* stages = nullptr;
+};
+
 }  // namespace opkiln::detail

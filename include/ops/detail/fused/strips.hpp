@@ -73,6 +73,91 @@ struct stage_memory {
   const std::byte* filter = nullptr;
 };
 
+// The tensors and the geometry of each stage in each strip. Schedules are chosen from it too.
+class strip_calls {
+ public:
+  // `whole` has the tensors. Its batch is not empty.
+  constexpr strip_calls(const fused_spec& spec, const conv_call& whole)
+      : spec_(spec), whole_(whole), map_(spec) {}
+
+  [[nodiscard]] constexpr index_t strips() const {
+    return divide_up(whole_.dst.size.h, spec_.strip_rows);
+  }
+  [[nodiscard]] constexpr interval outputs_of(index_t strip) const {
+    return {strip * spec_.strip_rows, lesser((strip + 1) * spec_.strip_rows, whole_.dst.size.h)};
+  }
+  [[nodiscard]] constexpr interval inputs_of(index_t strip) const {
+    const interval rows = rows_under(spec_.window_geometry(), outputs_of(strip));
+    return {greater(rows.first, 0), lesser(rows.last, whole_.src.size.h)};
+  }
+  // The inputs that the strip above does not read.
+  [[nodiscard]] constexpr interval fresh_inputs_of(index_t strip) const {
+    const interval wanted = inputs_of(strip);
+    return {greater(wanted.first, strip == 0 ? 0 : inputs_of(strip - 1).last), wanted.last};
+  }
+
+  // Stage `number` of a strip, as `stage` and a call of it. Without `scratch` there is no data.
+  [[gnu::noinline]] constexpr void describe(std::size_t number, index_t n, index_t strip,
+                                            std::byte* scratch, conv_spec& stage,
+                                            conv_call& call) const {
+    const interval outputs = outputs_of(strip);
+    const interval inputs = inputs_of(strip);
+    const interval fresh = fresh_inputs_of(strip);
+    const interval read = number == 0 ? fresh : number == 1 ? inputs : outputs;
+    const interval written = number == 0 ? fresh : outputs;
+    stage = for_rows(spec_.stages[number], read.size(), written.size());
+    call.spec = &stage;
+    if (number == 1) {
+      const interval padded = rows_under(spec_.window_geometry(), outputs);
+      stage.geometry.pad.top = inputs.first - padded.first;
+      stage.geometry.pad.bottom = padded.last - inputs.last;
+    }
+    if (number == spec_.first_stage) {
+      cut(call.src = whole_.src, n, read);
+    } else {
+      cut(call.src = buffer(number - 1, scratch), 0, {0, read.size()});
+    }
+    if (number < 2) {
+      const index_t first = number == 0 ? fresh.first - inputs.first : 0;
+      cut(call.dst = buffer(number, scratch), 0, {first, first + written.size()});
+      return;
+    }
+    cut(call.dst = whole_.dst, n, written);
+    cut(call.full_bias = whole_.full_bias, n, written);
+    cut(call.residual = whole_.residual, n, written);
+  }
+
+  // What stage 0 or 1 writes.
+  [[nodiscard, gnu::noinline]] constexpr tensor buffer(std::size_t number,
+                                                       std::byte* scratch) const {
+    const strip_map::buffer& place = number == 0 ? map_.expanded : map_.filtered;
+    tensor inner = whole_.dst;
+    inner.data = scratch == nullptr || number == 0 ? scratch : scratch + map_.expanded.bytes.value();
+    inner.size = place.size;
+    inner.step = place.step;
+    inner.bytes = place.bytes.value();
+    if (inner.size.w == 1) inner.step.pixel = inner.channel_run();
+    return inner;
+  }
+  [[nodiscard]] constexpr index_t buffer_bytes() const {
+    return (map_.expanded.bytes + map_.filtered.bytes).value();
+  }
+
+ private:
+  [[gnu::noinline]] static constexpr void cut(tensor& whole, index_t n, interval rows) {
+    if (!whole.is_present()) return;
+    if (whole.data != nullptr) whole.data += whole.offset(n, 0, rows.first, 0) * (whole.bits / 8);
+    whole.size.n = 1;
+    whole.size.h = rows.size();
+    whole.step.batch = 0;
+    if (whole.size.h == 1) whole.step.row = whole.size.w * whole.step.pixel;
+  }
+
+  const fused_spec& spec_;
+  const conv_call& whole_;
+  strip_map map_;
+};
+
 class strip_job {
  public:
   // `whole` has the tensors and the workers. Its batch is not empty.
@@ -103,7 +188,8 @@ class strip_job {
           expand(n, each, held, scratch);
         }
       }
-      filter_and_project(n, strip, scratch);
+      run_stage(1, n, strip, scratch);
+      run_stage(2, n, strip, scratch);
     }
   }
 
@@ -113,56 +199,26 @@ class strip_job {
       : spec_(spec),
         whole_(whole),
         weights_(weights),
-        map_(spec),
-        strips_(divide_up(whole.dst.size.h, spec.strip_rows)),
+        calls_(spec, whole),
+        strips_(calls_.strips()),
         shares_(lesser(whole.crew.executor.workers(), strips_ * whole.dst.size.n)) {}
 
-  [[nodiscard]] interval outputs_of(index_t strip) const {
-    return {strip * spec_.strip_rows, lesser((strip + 1) * spec_.strip_rows, whole_.dst.size.h)};
-  }
-  [[nodiscard]] interval inputs_of(index_t strip) const {
-    const interval rows = rows_under(spec_.window_geometry(), outputs_of(strip));
-    return {greater(rows.first, 0), lesser(rows.last, whole_.src.size.h)};
-  }
   [[nodiscard]] index_t first_to_expand(index_t strip) const {
-    const index_t top = inputs_of(strip).first;
-    while (strip > 0 && inputs_of(strip - 1).last > top) --strip;
+    const index_t top = calls_.inputs_of(strip).first;
+    while (strip > 0 && calls_.inputs_of(strip - 1).last > top) --strip;
     return strip;
-  }
-
-  static tensor rows_of(tensor whole, index_t n, interval rows) {
-    if (whole.data == nullptr) return whole;
-    whole.data += whole.offset(n, 0, rows.first, 0) * (whole.bits / 8);
-    whole.size.n = 1;
-    whole.size.h = rows.size();
-    whole.step.batch = 0;
-    if (whole.size.h == 1) whole.step.row = whole.size.w * whole.step.pixel;
-    return whole;
-  }
-  [[nodiscard]] tensor viewed(const strip_map::buffer& buffer, std::byte* memory) const {
-    tensor inner = whole_.dst;
-    inner.data = memory;
-    inner.size = buffer.size;
-    inner.step = buffer.step;
-    inner.bytes = buffer.bytes.value();
-    if (inner.size.w == 1) inner.step.pixel = inner.channel_run();
-    return inner;
   }
 
   // Keeps those of the rows `held` that the strip reads too, and computes the rest after them.
   void expand(index_t n, index_t strip, interval& held, std::byte* scratch) const {
-    const tensor buffer = viewed(map_.expanded, scratch);
-    const interval wanted = inputs_of(strip);
-    const index_t above = strip == 0 ? 0 : inputs_of(strip - 1).last;
-    const interval fresh{greater(wanted.first, above), wanted.last};
-    if (held != interval{} && wanted.first < fresh.first)
-      move_rows_up(buffer, wanted.first - held.first, fresh.first - wanted.first);
+    const interval wanted = calls_.inputs_of(strip);
+    const interval fresh = calls_.fresh_inputs_of(strip);
+    if (held != interval{} && wanted.first < fresh.first) {
+      move_rows_up(calls_.buffer(0, scratch), wanted.first - held.first,
+                   fresh.first - wanted.first);
+    }
     held = wanted;
-    if (fresh.size() == 0) return;
-    conv_call call{};
-    call.src = rows_of(whole_.src, n, fresh);
-    call.dst = rows_of(buffer, 0, {fresh.first - wanted.first, wanted.size()});
-    run_stage(0, for_rows(spec_.stages[0], fresh.size(), fresh.size()), call, scratch);
+    if (fresh.size() > 0) run_stage(0, n, strip, scratch);
   }
 
   static void move_rows_up(const tensor& buffer, index_t by, index_t count) {
@@ -175,33 +231,14 @@ class strip_job {
     }
   }
 
-  void filter_and_project(index_t n, index_t strip, std::byte* scratch) const {
-    const interval outputs = outputs_of(strip);
-    const interval inputs = inputs_of(strip);
-    const interval padded = rows_under(spec_.window_geometry(), outputs);
-    conv_spec depthwise = for_rows(spec_.stages[1], inputs.size(), outputs.size());
-    depthwise.geometry.pad.top = inputs.first - padded.first;
-    depthwise.geometry.pad.bottom = padded.last - inputs.last;
+  [[gnu::noinline]] void run_stage(std::size_t number, index_t n, index_t strip,
+                                   std::byte* scratch) const {
+    conv_spec stage{};
     conv_call call{};
-    call.src = spec_.expands() ? rows_of(viewed(map_.expanded, scratch), 0, {0, inputs.size()})
-                               : rows_of(whole_.src, n, inputs);
-    call.dst = rows_of(viewed(map_.filtered, scratch + map_.expanded.bytes.value()), 0,
-                       {0, outputs.size()});
-    run_stage(1, depthwise, call, scratch);
-
-    call.src = call.dst;
-    call.dst = rows_of(whole_.dst, n, outputs);
-    call.full_bias = rows_of(whole_.full_bias, n, outputs);
-    call.residual = rows_of(whole_.residual, n, outputs);
-    run_stage(2, for_rows(spec_.last(), outputs.size(), outputs.size()), call, scratch);
-  }
-
-  void run_stage(std::size_t number, const conv_spec& stage, conv_call& call,
-                 std::byte* scratch) const {
-    call.spec = &stage;
+    calls_.describe(number, n, strip, scratch, stage, call);
     call.table = weights_[number].table;
     call.filter = weights_[number].filter;
-    call.crew.shared = scratch + (map_.expanded.bytes + map_.filtered.bytes).value();
+    call.crew.shared = scratch + calls_.buffer_bytes();
     call.crew.first_scratch = call.crew.shared + spec_.stage_workspace.shared.value();
     static_cast<void>(stage.run(call));  // Only a GPU can fail once it runs.
   }
@@ -209,7 +246,7 @@ class strip_job {
   const fused_spec& spec_;
   const conv_call& whole_;
   const std::array<stage_memory, most_stages>& weights_;
-  strip_map map_;
+  strip_calls calls_;
   index_t strips_;
   index_t shares_;
 };

@@ -1,7 +1,6 @@
 // The kernel files of this folder, each after those that it uses.
 // clang-format off
 #include <ops/backend/cpu/conv/products.inc>
-#include <ops/backend/cpu/conv/panels.inc>
 #include <ops/backend/cpu/conv/column_tile.inc>
 #include <ops/backend/cpu/conv/stage.inc>
 #include <ops/backend/cpu/conv/four_pixels.inc>

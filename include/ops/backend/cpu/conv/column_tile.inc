@@ -170,7 +170,7 @@ inline void multiply_columns(column_product& job, index_t width, int height) {
 [[gnu::noinline]] inline void add_outer_products(float* totals, const float* left, index_t rows,
                                                  index_t left_pitch, const float* right,
                                                  index_t pitch, index_t depth) {
-  const panel_split panels(pitch, widest_column_tile);
+  const panel_split panels(pitch, lanes, widest_column_tile);
   for (index_t p = 0; p < panels.count; ++p) {
     const interval panel = panels[p];
     for (index_t row = 0; row < rows;) {

@@ -1,10 +1,10 @@
-// What the compact kernels share. Under -Os they take the place of the forward f32 kernels, with
-// one tile each in place of a dozen, and no staging.
+// What the compact kernels share. Under -Os they take the place of the forward f32 kernels in run-time
+// plans, with one tile each in place of a dozen, and no staging.
 
 template <class Config>
 concept is_compact =
 #ifdef __OPTIMIZE_SIZE__
-    Config::operation::role == conv_role::forward && std::is_same_v<typename Config::src, f32> &&
+    !is_scheduled<Config> && Config::operation::role == conv_role::forward && std::is_same_v<typename Config::src, f32> &&
     (block_of<typename Config::src_layout> == all_channels ||
      block_of<typename Config::src_layout> >= lanes);
 #else

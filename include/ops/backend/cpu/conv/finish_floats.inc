@@ -112,6 +112,20 @@ template <class Activate>
   }
 }
 
+// For f32 outputs in whole vectors, without a full bias.
+template <bool Curves>
+[[gnu::noinline]] void finish_in_whole_vectors(const conv_call& call, const conv_io& /*io*/,
+                                               const patch& part, void* given, index_t pitch) {
+  const auto* const sums = static_cast<const float*>(given);
+  const activation& f = call.spec->activation;
+  if (Curves && f.function == activation::kind::hard_swish) {
+    activate_into_place(call, part, sums, pitch, hard_swisher{});
+  } else {
+    activate_into_place(call, part, sums, pitch, activator<Curves>{f});
+  }
+  clear_padding_lanes(call.dst, part, 0);
+}
+
 template <class Element, bool Curves>
 void finish_floats(const conv_call& call, const conv_io& io, const patch& part, void* given,
                    index_t pitch) {
@@ -119,13 +133,7 @@ void finish_floats(const conv_call& call, const conv_io& io, const patch& part, 
   if constexpr (std::is_same_v<Element, float>) {
     if (!ends_with_clamp(call) && call.full_bias.data == nullptr &&
         in_whole_vectors(call.dst, part)) {
-      const activation& f = call.spec->activation;
-      if (Curves && f.function == activation::kind::hard_swish) {
-        activate_into_place(call, part, sums, pitch, hard_swisher{});
-      } else {
-        activate_into_place(call, part, sums, pitch, activator<Curves>{f});
-      }
-      return clear_padding_lanes(call.dst, part, 0);
+      return finish_in_whole_vectors<Curves>(call, io, part, given, pitch);
     }
   }
   tile_clamp bounds(call.spec->activation);

@@ -138,13 +138,15 @@ template <class Element>
   io.write_dst(call.dst, part, {codes, pitch, part});
 }
 
-template <class Element>
+template <class Element, bool HasFullBias>
 void finish_quantizing(const conv_call& call, const conv_io& io, const patch& part, void* given,
                        index_t pitch) {
   const conv_spec& spec = *call.spec;
   auto* const sums = static_cast<std::int32_t*>(given);
-  add_integers<std::int32_t>(call.full_bias, io.read_bias, part, static_cast<std::uint32_t*>(given),
-                             pitch);
+  if constexpr (HasFullBias) {
+    add_integers<std::int32_t>(call.full_bias, io.read_bias, part,
+                               static_cast<std::uint32_t*>(given), pitch);
+  }
   const bool plain = call.residual.data == nullptr;
   if (sizeof(Element) == 1 && plain && byte_requantizer::suits(spec) &&
       (part.pixels() >= 4 || call.dst.channels_last)) {

@@ -32,12 +32,22 @@ constexpr auto choose_products() {
     return pair_products{};
   }
 }
-template <class Target, class Weights>
-using products_for = decltype(choose_products<Target, Weights>());
 
 // Arm's quads take signed inputs. All other products take unsigned ones.
 template <class Products>
 inline constexpr bool takes_signed_codes = requires { typename Products::signed_inputs; };
+
+template <class Products>
+inline constexpr product_form form_of{lanes, registers, Products::depth, Products::temporaries,
+                                      takes_signed_codes<Products>};
+
+template <class Target, class Config>
+struct checked_products {
+  using type = decltype(choose_products<Target, typename Config::weights>());
+  static_assert(form_of<type> == form_for<Target, Config>, "isa/traits.hpp must agree");
+};
+template <class Target, class Config>
+using products_for = typename checked_products<Target, Config>::type;
 
 // For the end of a tile's loop, where GCC would else move its sums between registers.
 template <class Vector, int Count>

@@ -5,7 +5,7 @@ class byte_requantizer {
   using bytes = elements_of<std::int8_t>;
 
  public:
-  static bool suits(const conv_spec& spec) {
+  static constexpr bool suits(const conv_spec& spec) {
     return spec.key.types.dst.bits() == 8 && spec.activation.function <= activation::kind::clamp &&
            spec.quantization.rounding == rounding::nearest_even;
   }

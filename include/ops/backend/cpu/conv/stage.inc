@@ -15,17 +15,17 @@ struct conv_io {
 };
 
 // True when a kernel can load or store the patch's channels in place, a vector at a time.
-inline bool in_whole_vectors(const tensor& whole, const patch& part) {
+constexpr bool in_whole_vectors(const tensor& whole, const patch& part) {
   if (whole.channels_last) return part.channels % lanes == 0;
   return whole.block() >= lanes && part.c % lanes == 0 &&
          (part.channels % lanes == 0 || part.c + part.channels == whole.size.c);
 }
 
-inline bool has_addends(const conv_call& call) {
-  return call.full_bias.data != nullptr || call.residual.data != nullptr;
+constexpr bool has_addends(const conv_call& call) {
+  return call.full_bias.is_present() || call.residual.is_present();
 }
 // True when a tile's own clamp is all the epilogue there is.
-inline bool ends_with_clamp(const conv_call& call) {
+constexpr bool ends_with_clamp(const conv_call& call) {
   return !has_addends(call) && call.spec->activation.function <= activation::kind::clamp;
 }
 

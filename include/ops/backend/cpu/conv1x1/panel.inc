@@ -29,7 +29,7 @@ inline void codes_to_words(const conv_spec& spec, const std::byte* codes, std::b
     store_as_words<Depth>(to, whole, load_bytes(codes + whole, count - whole) ^ flip, zero);
 }
 
-inline bool has_long_lines(const tensor& whole, size2 block) {
+constexpr bool has_long_lines(const tensor& whole, size2 block) {
   return block.h == 1 || block.w >= long_row || whole.step.row == block.w * whole.step.pixel;
 }
 
@@ -44,13 +44,37 @@ inline constexpr index_t sums_bytes = finish_capacity * 4;
 
 using line_multiplier = void (*)(row_product&, index_t width, index_t pixels);
 
+// Short sums have no time to spare for it.
+inline bool gains_by_fetching_outputs(const tensor& dst, index_t depth) {
+  return dst.bytes > fetched_output_bytes && depth >= 32;
+}
+
+// A float sum of so many words goes by blocks.
+template <product_form Form>
+constexpr bool has_long_sums(const product_shape<Form>& size) {
+  return Form.depth == 1 && size.depth > product_block_terms;
+}
+
+// The schedules of a `panel_product` on blocks of this size. Only the last of a row is narrower.
+template <product_form Form>
+constexpr tile_schedule choose_tiles(const product_shape<Form>& size, size2 block, index_t columns) {
+  const index_t shortest = has_long_sums(size) ? 1 : ((columns - 1) % block.w) + 1;
+  return choose_tiles(size.panels, shortest, block.h * block.w);
+}
+template <product_form Form>
+constexpr bool needs_epilogue(const conv_call& call, const product_shape<Form>& size, size2 block) {
+  const bool are_alike = block.h == 1 || call.dst.size.w % block.w == 0;
+  return has_long_sums(size) || !ends_with_clamp(call) || !has_whole_output_vectors(call) ||
+         !are_alike || !has_long_lines(call.dst, block);
+}
+
 template <class Products, bool ExtraStore>
 class panel_product {
   static constexpr int depth = Products::depth;
 
  public:
-  panel_product(const conv_call& call, const conv_io& io, const product_shape<Products>& size,
-                line_multiplier tiles = &multiply_panel<Products, ExtraStore>)
+  panel_product(const conv_call& call, const conv_io& io, const shape_of<Products>& size,
+                line_multiplier tiles)
       : call_(call), io_(io), size_(size), multiply_line_(tiles) {
     if constexpr (ExtraStore && depth > 1) {
       if (byte_requantizer::suits(*call.spec) && !has_addends(call))
@@ -73,7 +97,7 @@ class panel_product {
                     4 * pitch,
                     0,
                     {}};
-    const bool is_long = depth == 1 && size_.depth > product_block_terms;
+    const bool is_long = has_long_sums(size_);
     if (!is_long && writes_in_place(whole, pitch, job)) {
       const index_t bytes = dst.bits / 8;
       job.out = dst.data + (bytes * dst.offset(whole.n, whole.c, whole.y, whole.x));
@@ -115,9 +139,7 @@ class panel_product {
           !(has_planar_pieces || in_whole_vectors(dst, whole)))
         return false;
       job.bounds = tile_clamp(call_.spec->activation);
-      // Short sums have no time to spare for it.
-      job.fetches_outputs =
-          dst.bytes > fetched_output_bytes && size_.depth >= 32 && !has_planar_pieces;
+      job.fetches_outputs = gains_by_fetching_outputs(dst, size_.depth) && !has_planar_pieces;
     } else {
       if (!requantize_.only_saturates()) return false;
       // Blocks are written four pixels at a time, and the shortest tiles have fewer.
@@ -170,6 +192,6 @@ class panel_product {
   byte_requantizer requantize_;  // Only for tiles that apply it themselves.
   const conv_call& call_;
   const conv_io& io_;
-  const product_shape<Products>& size_;
+  const shape_of<Products>& size_;
   line_multiplier multiply_line_;
 };

@@ -65,25 +65,25 @@ template <int Width, bool Copies>
   }
 }
 
-template <bool Curves>
+inline constexpr index_t planar_scratch_bytes = planar_depth * widest_strip * vector_bytes;
+
+// Unless their unused lanes cost more than transposing both tensors would.
+constexpr bool suits_planar_tiles(const conv_call& call) {
+  const conv_geometry& g = call.spec->geometry;
+  if (g.stride != 1 || g.pad != padding{} || call.src.step.pixel != 1 || call.dst.step.pixel != 1)
+    return false;
+  // Its sums grow in the output, which has no room for the totals of several blocks.
+  if (g.group_inputs() > product_block_terms) return false;
+  const bool joins = call.src.rows_adjoin() && call.dst.rows_adjoin() &&
+                     call.full_bias.rows_adjoin() && call.residual.rows_adjoin();
+  const index_t pixels = g.output.w * (joins ? g.output.h : 1);
+  const index_t narrower = lesser(g.group_inputs(), g.group_outputs());
+  return pixels >= 2 * lanes && (round_up(pixels, lanes) - pixels) * narrower <= lanes * pixels;
+}
+
+template <bool HasEpilogue, bool Curves>
 class planar_conv1x1 {
  public:
-  static constexpr index_t scratch_bytes = planar_depth * widest_strip * vector_bytes;
-
-  // Unless its unused lanes cost more than transposing both tensors would.
-  static bool suits(const conv_call& call) {
-    const conv_geometry& g = call.spec->geometry;
-    if (g.stride != 1 || g.pad != padding{} || call.src.step.pixel != 1 || call.dst.step.pixel != 1)
-      return false;
-    // Its sums grow in the output, which has no room for the totals of several blocks.
-    if (g.group_inputs() > product_block_terms) return false;
-    const bool joins = call.src.rows_adjoin() && call.dst.rows_adjoin() &&
-                       call.full_bias.rows_adjoin() && call.residual.rows_adjoin();
-    const index_t pixels = g.output.w * (joins ? g.output.h : 1);
-    const index_t narrower = lesser(g.group_inputs(), g.group_outputs());
-    return pixels >= 2 * lanes && (round_up(pixels, lanes) - pixels) * narrower <= lanes * pixels;
-  }
-
   [[gnu::noinline]] static status launch(const conv_call& call) {
     const planar_conv1x1 job(call);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
@@ -105,9 +105,11 @@ class planar_conv1x1 {
         width == 2 ? multiply<2>(strip, scratch) : multiply<widest_strip>(strip, scratch);
         x += width * lanes;
       }
-      if (ends_with_clamp(call_)) continue;
-      finish_in_place<Curves>(call_,
-                              {n, group * size_.outputs, y, left, size_.outputs, 1, right - left});
+      if constexpr (HasEpilogue) {
+        if (ends_with_clamp(call_)) continue;
+        finish_in_place<Curves>(
+            call_, {n, group * size_.outputs, y, left, size_.outputs, 1, right - left});
+      }
     }
   }
 
@@ -154,7 +156,7 @@ class planar_conv1x1 {
   }
 
   conv_call call_;  // With each image as one row, where its rows adjoin.
-  product_shape<float_products> size_;
+  shape_of<float_products> size_;
   index_t pass_depth_ = even_share(size_.inputs, planar_depth);
   task_grid<4> tasks_{};
 };

@@ -1,28 +1,62 @@
 // conv1x1 and its data gradient: blocks of pixels by panels of output channels.
 
+// How a call is cut into blocks of pixels.
+struct conv1x1_blocks {
+  conv_call call;  // With the tensors cut to the pixels that take part.
+  sampled_area area;
+  bool is_padded;
+  bool is_staged = true;
+  size2 block = 1;
+
+  // Blocks have at most about `pixels`.
+  [[gnu::noinline]] constexpr conv1x1_blocks(const conv_call& whole, index_t pixels)
+      : call(whole),
+        area(whole.spec->geometry),
+        is_padded(whole.spec->role == conv_role::forward && whole.spec->geometry.pad != padding{}) {
+    const conv_geometry& g = call.spec->geometry;
+    if (call.spec->role == conv_role::forward) {
+      call.src = area.of_input(whole.src, g);
+    } else {
+      call.src = area.of_output(whole.src);
+      call.dst = area.of_input(whole.dst, g);
+    }
+    if (!is_padded) flatten_images({&call.src, &call.dst, &call.full_bias, &call.residual});
+    const shape& size = call.dst.size;
+    if (size.h == 0 || size.w == 0) return;
+    const tensor& src = call.src;
+    // Planes are transposed fastest in whole pieces.
+    const index_t unit = src.channel_run() == 1 ? 8 : 1;
+    block.w = lesser(lesser(round_up(even_share(size.w, pixels), unit), pixels), size.w);
+    block.h = even_share(size.h, pixels / block.w);
+    const index_t inputs = call.spec->src_shape().c / g.groups;
+    const bool has_pairs =
+        src.channels_last || (src.block() >= 2 && (g.groups == 1 || inputs % 2 == 0));
+    is_staged = src.bits != 32 || !has_pairs || is_padded || !has_long_lines(src, block);
+  }
+};
+
 template <class Products, bool ExtraStore = false>
 class conv1x1_product {
   static constexpr int depth = Products::depth;
   static constexpr index_t read_bytes = depth == 1 ? 4 : 1;
 
   // Of staged pixels, in elements.
-  static constexpr index_t staged_pitch(const product_shape<Products>& size) {
+  static constexpr index_t staged_pitch(const shape_of<Products>& size) {
     return round_up(size.inputs, depth == 1 ? lanes : 4);
   }
 
  public:
   static constexpr void describe(conv_spec& spec) {
-    const product_shape<Products> size(spec);
+    const shape_of<Products> size(spec);
     const shape& out = spec.geometry.output;
-    const index_t pixels = lesser(size.block_pixels(), out.n * out.h * out.w);
+    const index_t pixels = lesser(block_pixels(size), out.n * out.h * out.w);
     const checked staged = checked(staged_pitch(size)) * pixels * (4 / depth) + (4 * vector_bytes);
-    spec.table_bytes = channel_table::bytes(spec);
-    spec.filter_bytes = size.offset(spec.geometry.groups, 0);
     spec.workspace.per_worker = staged.in_whole_cache_lines() + sums_bytes;
   }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const conv1x1_product job(call, io);
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
+                                       line_multiplier tiles) {
+    const conv1x1_product job(call, io, tiles);
     if (job.call_.dst.size.h == 0 || job.call_.dst.size.w == 0) return;
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
@@ -33,57 +67,32 @@ class conv1x1_product {
     input_words inputs{};
     for (index_t task = first; task < last; ++task, tasks_.advance(at)) {
       const auto [n, row, column, group, panel] = at;
-      const index_t y = row * block_.h;
-      const index_t x = column * block_.w;
+      const index_t y = row * blocks_.block.h;
+      const index_t x = column * blocks_.block.w;
       const patch block{n,
                         group * size_.inputs,
                         y,
                         x,
                         size_.inputs,
-                        lesser(block_.h, size.h - y),
-                        lesser(block_.w, size.w - x)};
+                        lesser(blocks_.block.h, size.h - y),
+                        lesser(blocks_.block.w, size.w - x)};
       if (task == first || panel == 0) {
-        inputs = stages_ ? stage(block, scratch + sums_bytes) : in_place(block);
+        inputs = blocks_.is_staged ? stage(block, scratch + sums_bytes) : in_place(block);
       }
       multiply_(block, inputs, group, size_.panels[panel], scratch);
     }
   }
 
  private:
-  static bool pads(const conv_spec& spec) {
-    return spec.role == conv_role::forward && spec.geometry.pad != padding{};
-  }
-
-  conv1x1_product(const conv_call& call, const conv_io& io)
-      : call_(call),
-        io_(io),
+  conv1x1_product(const conv_call& call, const conv_io& io, line_multiplier tiles)
+      : io_(io),
         size_(*call.spec),
-        multiply_(call_, io, size_),
-        area_(call.spec->geometry),
+        blocks_(call, block_pixels(size_, call.src.bits != 32)),
+        multiply_(call_, io, size_, tiles),
         steps_(call.src) {
-    const conv_geometry& g = call.spec->geometry;
-    if (call.spec->role == conv_role::forward) {
-      call_.src = area_.of_input(call.src, g);
-    } else {
-      call_.src = area_.of_output(call.src);
-      call_.dst = area_.of_input(call.dst, g);
-    }
-    if (!pads(*call.spec)) {
-      flatten_images({&call_.src, &call_.dst, &call_.full_bias, &call_.residual});
-    }
     const shape& size = call_.dst.size;
-    if (size.h == 0 || size.w == 0) return;
-    const index_t pixels = size_.block_pixels(call.src.bits != 32);
-    // Planes are transposed fastest in whole pieces.
-    const index_t unit = call.src.channel_run() == 1 ? 8 : 1;
-    block_.w = lesser(lesser(round_up(even_share(size.w, pixels), unit), pixels), size.w);
-    block_.h = even_share(size.h, pixels / block_.w);
-    const tensor& src = call_.src;
-    const bool has_pairs =
-        src.channels_last || (src.block() >= 2 && (g.groups == 1 || size_.inputs % 2 == 0));
-    stages_ = src.bits != 32 || !has_pairs || pads(*call.spec) || !has_long_lines(src, block_);
-    tasks_ = {{size.n, divide_up(size.h, block_.h), divide_up(size.w, block_.w), g.groups,
-               size_.panels.count}};
+    tasks_ = {{size.n, divide_up(size.h, blocks_.block.h), divide_up(size.w, blocks_.block.w),
+               call.spec->geometry.groups, size_.panels.count}};
   }
 
   [[nodiscard]] input_words in_place(const patch& block) const {
@@ -100,7 +109,7 @@ class conv1x1_product {
     if constexpr (depth > 1) {
       const tensor& src = call_.src;
       if (src.channels_last && src.step.pixel == pitch && size_.inputs == pitch &&
-          !pads(*call_.spec) && (block.rows == 1 || src.step.row == block.columns * pitch)) {
+          !blocks_.is_padded && (block.rows == 1 || src.step.row == block.columns * pitch)) {
         codes_to_words<depth>(*call_.spec, src.at<std::byte>(block.n, block.c, block.y, block.x),
                               scratch, count);
         return staged;
@@ -109,15 +118,15 @@ class conv1x1_product {
     std::byte* const read = scratch + (depth == 2 ? round_up(count, vector_bytes) : 0);
     packed_pixels target(read, pitch, block);
     patch inside = block;
-    if (pads(*call_.spec)) {
+    if (blocks_.is_padded) {
       std::memset(read, call_.spec->quantization.src.zero_point,
                   static_cast<std::size_t>(count * read_bytes));
       const interval rows =
-          steps_inside(block.y - area_.rows.first, 1, block.rows, area_.rows.size());
+          steps_inside(block.y - blocks_.area.rows.first, 1, block.rows, blocks_.area.rows.size());
       const interval columns =
-          steps_inside(block.x - area_.columns.first, 1, block.columns, area_.columns.size());
-      inside.y += rows.first - area_.rows.first;
-      inside.x += columns.first - area_.columns.first;
+          steps_inside(block.x - blocks_.area.columns.first, 1, block.columns, blocks_.area.columns.size());
+      inside.y += rows.first - blocks_.area.rows.first;
+      inside.x += columns.first - blocks_.area.columns.first;
       inside.rows = rows.size();
       inside.columns = columns.size();
       target.data += ((rows.first * target.row) + (columns.first * pitch)) * read_bytes;
@@ -127,14 +136,12 @@ class conv1x1_product {
     return staged;
   }
 
-  conv_call call_;  // With the tensors cut to the pixels that take part.
   const conv_io& io_;
-  product_shape<Products> size_;
+  shape_of<Products> size_;
+  conv1x1_blocks blocks_;
+  const conv_call& call_ = blocks_.call;
   panel_product<Products, ExtraStore> multiply_;
-  sampled_area area_;
   block_steps steps_;
-  bool stages_ = true;
-  size2 block_ = 1;
   task_grid<5> tasks_{};
 };
 
@@ -148,7 +155,8 @@ struct conv1x1_data_gradient {
       run_tasks(call.crew, size.n * size.h, checked(size.n) * size.h * size.w * (size.c / lanes),
                 conv1x1_data_gradient{call.dst});
     }
-    conv1x1_product<float_products>::launch(call, io);
+    conv1x1_product<float_products>::launch(call, io,
+                                            &multiply_panel<float_products, false, any_tiles>);
   }
 
   void run(index_t first, index_t last, std::byte* /*scratch*/) const {

@@ -10,21 +10,21 @@ struct sampled_area {
   interval rows;
   interval columns;
 
-  explicit sampled_area(const conv_geometry& g)
+  constexpr explicit sampled_area(const conv_geometry& g)
       : rows(steps_inside(-g.pad.top, g.stride.h, g.output.h, g.input.h)),
         columns(steps_inside(-g.pad.left, g.stride.w, g.output.w, g.input.w)) {}
 
-  [[nodiscard]] bool is_empty() const { return rows.size() == 0 || columns.size() == 0; }
+  [[nodiscard]] constexpr bool is_empty() const { return rows.size() == 0 || columns.size() == 0; }
 
-  [[nodiscard]] tensor of_output(const tensor& output) const { return cut(output, 1, {}); }
+  [[nodiscard]] constexpr tensor of_output(const tensor& output) const { return cut(output, 1, {}); }
   // The pixels that those outputs read.
-  [[nodiscard]] tensor of_input(const tensor& input, const conv_geometry& g) const {
+  [[nodiscard]] constexpr tensor of_input(const tensor& input, const conv_geometry& g) const {
     return cut(input, g.stride, g.pad);
   }
 
  private:
-  [[nodiscard]] tensor cut(tensor whole, size2 stride, const padding& pad) const {
-    if (!is_empty()) {
+  [[nodiscard, gnu::noinline]] constexpr tensor cut(tensor whole, size2 stride, const padding& pad) const {
+    if (!is_empty() && whole.data != nullptr) {
       whole.data += whole.bits / 8 *
                     whole.offset(0, 0, (rows.first * stride.h) - pad.top,
                                  (columns.first * stride.w) - pad.left);
@@ -39,7 +39,7 @@ struct sampled_area {
 
 // Without a window an image's shape does not matter. Where it can, this makes each image one row,
 // and the batch one image, so that small images fill tiles too.
-inline void flatten_images(std::initializer_list<tensor*> all) {
+[[gnu::noinline]] constexpr void flatten_images(std::initializer_list<tensor*> all) {
   for (const tensor* each : all) {
     if (!each->rows_adjoin()) return;
   }

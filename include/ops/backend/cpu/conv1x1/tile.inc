@@ -323,15 +323,33 @@ template <class Products, bool ExtraStore, int Width, int Height>
   }
 }
 
-// What two heights cannot cover exactly, an overlap does; and fewer pixels go one at a time.
-template <class Products, bool ExtraStore, int Width = widest_panel<Products>>
-inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
-  if constexpr (Width > 1) {
-    if (width < Width) return multiply_panel<Products, ExtraStore, Width - 1>(job, width, pixels);
-  }
+// The tiles that a kernel can reach.
+struct tile_schedule {
+  std::uint8_t widths = 0;        // Bit w stands for panels of w vectors.
+  bool has_tall_tiles = false;
+  bool has_low_tiles = false;    // One pixel lower. They make up the remainder of a line.
+  bool has_short_lines = false;  // Whose pixels go one at a time.
+
+  [[nodiscard]] constexpr bool has_width(int width) const { return ((widths >> width) & 1) != 0; }
+  [[nodiscard]] constexpr bool has_narrower(int width) const { return widths % (1 << width) != 0; }
+};
+inline constexpr tile_schedule any_tiles{0b11110, true, true, true};
+
+// For lines of `shortest` to `longest` pixels.
+constexpr tile_schedule choose_tiles(const panel_split& panels, index_t shortest, index_t longest) {
+  const auto narrow = static_cast<int>(panels.narrowest());
+  const auto wide = static_cast<int>(panels.widest());
+  const bool has_tiles = longest >= lesser(low_tile_pixels(narrow), low_tile_pixels(wide));
+  return {static_cast<std::uint8_t>((1 << narrow) | (1 << wide)),
+          has_tiles, has_tiles && shortest < evenly_tiled_line,
+          shortest < greater(low_tile_pixels(narrow), low_tile_pixels(wide))};
+}
+
+// What two heights cannot cover exactly, an overlap does.
+template <class Products, bool ExtraStore, int Width, bool HasLowTiles>
+[[gnu::noinline]] void multiply_long_line(row_product& job, index_t pixels) {
   constexpr int tall = tile_pixels(Width);
-  constexpr int low = Width == 1 ? tall : tall - 1;
-  if (pixels < low) return multiply_rows<Products, ExtraStore, Width, 1>(job, pixels);
+  constexpr int low = HasLowTiles ? low_tile_pixels(Width) : tall;
   const index_t tiles = divide_up(pixels, tall);
   const index_t overlap = (tiles * low) - pixels;
   const index_t tall_tiles = greater(-overlap, 0);
@@ -341,4 +359,21 @@ inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
   if (overlap <= 0) return;
   job.advance(-overlap);
   multiply_rows<Products, ExtraStore, Width, low>(job, 1);
+}
+
+template <class Products, bool ExtraStore, tile_schedule Tiles, int Width = widest_panel<Products>>
+inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
+  if constexpr (Width > 1 && Tiles.has_narrower(Width)) {
+    if (width < Width) return multiply_panel<Products, ExtraStore, Tiles, Width - 1>(job, width, pixels);
+  }
+  if constexpr (Tiles.has_width(Width)) {
+    constexpr int least = Tiles.has_low_tiles ? low_tile_pixels(Width) : tile_pixels(Width);
+    if constexpr (Tiles.has_tall_tiles) {
+      if (pixels >= least)
+        return multiply_long_line<Products, ExtraStore, Width, Tiles.has_low_tiles>(job, pixels);
+    }
+    if constexpr (Tiles.has_short_lines)
+      return multiply_rows<Products, ExtraStore, Width, 1>(job, pixels);
+  }
+  left_schedule();
 }

@@ -19,7 +19,7 @@ class chunked_conv {
     checked chunk_bytes;
     checked end;
 
-    constexpr block_map(const conv_geometry& g, const product_shape<Products>& size)
+    constexpr block_map(const conv_geometry& g, const shape_of<Products>& size)
         : pitch(depth == 1 ? size.chunk : size.chunk_from(0)),
           chunks(divide_up(size.inputs, size.chunk)) {
       for (index_t pixels = most_block_pixels;; pixels /= 2) {
@@ -39,13 +39,12 @@ class chunked_conv {
 
  public:
   static constexpr void describe(conv_spec& spec) {
-    const product_shape<Products> size(spec, chunk_words);
-    spec.filter_bytes = size.offset(spec.geometry.groups, 0);
+    const shape_of<Products> size(spec, chunk_words);
     spec.workspace.per_worker = block_map(spec.geometry, size).end;
   }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const chunked_conv job(call, io);
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io, pass_adder tiles) {
+    const chunked_conv job(call, io, tiles);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
 
@@ -66,8 +65,8 @@ class chunked_conv {
   }
 
  private:
-  chunked_conv(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), size_(*call.spec, chunk_words), map_(call.spec->geometry, size_) {
+  chunked_conv(const conv_call& call, const conv_io& io, pass_adder tiles)
+      : call_(call), io_(io), add_pass_(tiles), size_(*call.spec, chunk_words), map_(call.spec->geometry, size_) {
     const shape& size = call.dst.size;
     tasks_ = {{size.n, divide_up(size.h, map_.block.h), divide_up(size.w, map_.block.w),
                call.spec->geometry.groups, size_.panels.count}};
@@ -126,7 +125,7 @@ class chunked_conv {
     for (index_t done = 0; done < turns; done += each) {
       job.turns = lesser(each, turns - done);
       if constexpr (depth == 1) blocks.make_room(job.turns * turn);
-      add_pass<Products>(job, panel.size(), block.pixels());
+      add_pass_(job, panel.size(), block.pixels());
       job.places += each;
       job.weights += each * turn * panel.size() * vector_bytes;
       job.starts = nullptr;
@@ -140,7 +139,8 @@ class chunked_conv {
 
   const conv_call& call_;
   const conv_io& io_;
-  product_shape<Products> size_;
+  pass_adder add_pass_;
+  shape_of<Products> size_;
   block_map map_;
   task_grid<5> tasks_{};
 };

@@ -1,9 +1,5 @@
 // The sizes of conv2d's blocks and passes. Its tiles are those of conv1x1.
 
-// Groups with fewer input channels, such as an image's three, have their windows unfolded.
-inline constexpr index_t fewest_chunked_channels = 16;
-// Channels are staged in chunks of a cache line.
-inline constexpr int chunk_words = 16;
 // A pass adds this many words to every sum of a block. Its part of a panel stays in the first
 // cache.
 inline constexpr index_t pass_words = 96;

@@ -37,18 +37,20 @@ template <bool ExtraStore, int Stride, int Width>
   }
 }
 
-template <bool ExtraStore, int Stride, int Width = widest_panel<float_products>>
+template <bool ExtraStore, int Stride, tile_schedule Tiles, int Width = widest_panel<float_products>>
 void multiply_stem_panel(row_product& job, index_t width, index_t pixels) {
-  if constexpr (Width > 1) {
-    if (width < Width)
-      return multiply_stem_panel<ExtraStore, Stride, Width - 1>(job, width, pixels);
+  if constexpr (Width > 1 && Tiles.has_narrower(Width)) {
+    if (!Tiles.has_width(Width) || width < Width)
+      return multiply_stem_panel<ExtraStore, Stride, Tiles, Width - 1>(job, width, pixels);
   }
-  multiply_stem_row<ExtraStore, Stride, Width>(job, pixels);
+  if constexpr (Tiles.has_width(Width)) multiply_stem_row<ExtraStore, Stride, Width>(job, pixels);
 }
 
-// `Stride` is along rows, and 0 unless the kernel's type fixes it.
-template <bool ExtraStore, int Stride>
+template <bool ExtraStore>
 class stem_conv {
+  // One channel is a run of its own, whatever the layout.
+  static constexpr patch_mover copy_plane = &move_patch<4, all_channels, toward::pixels>;
+
   // The blocks, and the offsets into a worker's scratch, which starts with the sums.
   struct block_map {
     size2 block;
@@ -71,10 +73,12 @@ class stem_conv {
     const index_t columns = block_map(g).block.w;
     return g.groups == 1 && g.stride.w <= 2 && ((g.output.w - 1) % columns) + 1 >= stem_pixels(1);
   }
+  static constexpr size2 block_size(const conv_geometry& g) { return block_map(g).block; }
   static constexpr checked scratch_bytes(const conv_geometry& g) { return block_map(g).end; }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const stem_conv job(call, io);
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
+                                       line_multiplier tiles) {
+    const stem_conv job(call, io, tiles);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
@@ -95,7 +99,7 @@ class stem_conv {
                   lesser(map_.block.h, g.output.h - y),
                   lesser(map_.block.w, g.output.w - x)};
       for (; block.c < g.input.c; ++block.c)
-        stage_padded<1>(call_, io_.read_src, block, 1,
+        stage_padded<1>(call_, copy_plane, block, 1,
                         planes + (block.c * map_.plane_bytes.value()));
       const index_t row_bytes = 4 * area_under(g, {1, block.columns}).w;
       if (row_bytes != tabulated_row) tabulate(tabulated_row = row_bytes, places);
@@ -107,20 +111,10 @@ class stem_conv {
   }
 
  private:
-  static line_multiplier tiles_for(index_t stride) {
-    if constexpr (Stride != 0) {
-      return &multiply_stem_panel<ExtraStore, Stride>;
-    } else {
-      return stride == 1 ? &multiply_stem_panel<ExtraStore, 1>
-                         : &multiply_stem_panel<ExtraStore, 2>;
-    }
-  }
-
-  stem_conv(const conv_call& call, const conv_io& io)
+  stem_conv(const conv_call& call, const conv_io& io, line_multiplier tiles)
       : call_(call),
-        io_(io),
         size_(*call.spec),
-        multiply_(call, io, size_, tiles_for(call.spec->geometry.stride.w)),
+        multiply_(call, io, size_, tiles),
         map_(call.spec->geometry) {
     const shape& size = call.dst.size;
     tasks_ = {{size.n, divide_up(size.h, map_.block.h), divide_up(size.w, map_.block.w)}};
@@ -138,8 +132,7 @@ class stem_conv {
   }
 
   const conv_call& call_;
-  const conv_io& io_;
-  product_shape<float_products> size_;
+  shape_of<float_products> size_;
   panel_product<float_products, ExtraStore> multiply_;
   block_map map_;
   task_grid<3> tasks_{};

@@ -49,11 +49,8 @@ template <class Products, int Width, int Height>
 // Sums grow in place, so tiles may not overlap. They take up to this many pixels too many instead.
 inline constexpr index_t spare_pixels = tile_pixels(1);
 
-template <class Products, int Width = widest_window_panel<Products>>
-inline void add_pass(window_pass job, index_t width, index_t pixels) {
-  if constexpr (Width > 1) {
-    if (width < Width) return add_pass<Products, Width - 1>(job, width, pixels);
-  }
+template <class Products, int Width>
+[[gnu::noinline]] void add_pass_of_width(window_pass job, index_t pixels) {
   constexpr int tall = tile_pixels(Width);
   const index_t tiles = divide_up(pixels, tall);
   index_t low_tiles = 0;
@@ -63,3 +60,14 @@ inline void add_pass(window_pass job, index_t width, index_t pixels) {
   }
   if (low_tiles < tiles) add_windows<Products, Width, tall>(job, tiles - low_tiles);
 }
+
+template <class Products, tile_schedule Tiles, int Width = widest_window_panel<Products>>
+void add_pass(const window_pass& job, index_t width, index_t pixels) {
+  if constexpr (Width > 1 && Tiles.has_narrower(Width)) {
+    if (!Tiles.has_width(Width) || width < Width)
+      return add_pass<Products, Tiles, Width - 1>(job, width, pixels);
+  }
+  if constexpr (Tiles.has_width(Width)) add_pass_of_width<Products, Width>(job, pixels);
+}
+
+using pass_adder = void (*)(const window_pass&, index_t width, index_t pixels);

@@ -15,7 +15,7 @@ class unfolded_conv {
     checked staged;
     checked end;
 
-    constexpr block_map(const conv_spec& spec, const product_shape<Products>& size)
+    constexpr block_map(const conv_spec& spec, const shape_of<Products>& size)
         : has_images_for_pixels(spec.geometry.output.h * spec.geometry.output.w == 1),
           // Halves are widened by whole vectors.
           staged_pitch(spec.key.types.src.bits() == 16 ? round_up(size.inputs, lanes)
@@ -24,7 +24,7 @@ class unfolded_conv {
       const conv_geometry& g = spec.geometry;
       block = block_of_at_most(
           has_images_for_pixels ? shape{1, 1, 1, greater(g.output.n, 1)} : g.output,
-          size.block_pixels(true));
+          block_pixels(size, true));
       staged = (checked(block.h * block.w) * long_pixel_bytes + sums_bytes).in_whole_cache_lines();
       end = staged +
             staged_bytes<depth>(area_under(g, has_images_for_pixels ? 1 : block), staged_pitch);
@@ -33,13 +33,27 @@ class unfolded_conv {
 
  public:
   static constexpr void describe(conv_spec& spec) {
-    const product_shape<Products> size(spec);
-    spec.filter_bytes = size.offset(spec.geometry.groups, 0);
+    const shape_of<Products> size(spec);
     spec.workspace.per_worker = block_map(spec, size).end;
   }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
-    const unfolded_conv job(call, io);
+  static constexpr size2 block_size(const conv_spec& spec) {
+    return block_map(spec, shape_of<Products>(spec)).block;
+  }
+  // Where each image gives one pixel, the batch is one row of them.
+  static constexpr conv_call with_images_for_pixels(conv_call call) {
+    if (call.dst.size.h * call.dst.size.w > 1 || call.dst.size.n == 1) return call;
+    for (tensor* each : {&call.dst, &call.full_bias, &call.residual}) {
+      each->size = {1, each->size.c, 1, each->size.n};
+      each->step.pixel = each->step.batch;
+      each->step.row = each->size.w * each->step.pixel;
+    }
+    return call;
+  }
+
+  [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
+                                       line_multiplier tiles) {
+    const unfolded_conv job(call, io, tiles);
     run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
 
@@ -74,19 +88,12 @@ class unfolded_conv {
   }
 
  private:
-  unfolded_conv(const conv_call& call, const conv_io& io)
-      : call_(call),
+  unfolded_conv(const conv_call& call, const conv_io& io, line_multiplier tiles)
+      : call_(with_images_for_pixels(call)),
         io_(io),
         size_(*call.spec),
-        multiply_(call_, io, size_),
+        multiply_(call_, io, size_, tiles),
         map_(*call.spec, size_) {
-    if (map_.has_images_for_pixels && call.dst.size.n > 1) {
-      for (tensor* each : {&call_.dst, &call_.full_bias, &call_.residual}) {
-        each->size = {1, each->size.c, 1, each->size.n};
-        each->step.pixel = each->step.batch;
-        each->step.row = each->size.w * each->step.pixel;
-      }
-    }
     const shape& size = call_.dst.size;
     tasks_ = {{size.n, divide_up(size.h, map_.block.h), divide_up(size.w, map_.block.w),
                call.spec->geometry.groups, size_.panels.count}};
@@ -114,7 +121,7 @@ class unfolded_conv {
 
   conv_call call_;  // Its outputs may have images for pixels.
   const conv_io& io_;
-  product_shape<Products> size_;
+  shape_of<Products> size_;
   panel_product<Products, ExtraStore> multiply_;
   block_map map_;
   task_grid<5> tasks_{};

@@ -9,7 +9,7 @@
 #include <ops/backend/cpu/depthwise/few_taps.inc>
 #include <ops/backend/cpu/depthwise/rolling.inc>
 #include <ops/backend/cpu/depthwise/sweep.inc>
-#include <ops/backend/cpu/depthwise/weights.inc>
+#include <ops/backend/cpu/depthwise/windows.inc>
 #include <ops/backend/cpu/depthwise/direct.inc>
 #include <ops/backend/cpu/depthwise/compact.inc>
 #include <ops/backend/cpu/depthwise/stage.inc>

@@ -2,7 +2,6 @@
 // image.
 #pragma once
 
-
 #include <ops/detail/conv/spec.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
@@ -22,18 +21,18 @@ struct window_axis {
   }
 
   // The outputs that read no padding.
-  [[nodiscard]] interval clear_of_padding() const {
+  [[nodiscard]] constexpr interval clear_of_padding() const {
     return steps_inside(origin, stride, outputs, inputs + 1 - reach(1));
   }
 
   // Three taps, of which the middle one and one of the ends always lie in the image.
-  [[nodiscard]] bool is_centred_triple() const {
+  [[nodiscard]] constexpr bool is_centred_triple() const {
     const index_t centre = origin + dilation;
     return taps == 3 && centre >= 0 && centre + ((outputs - 1) * stride) < inputs &&
            inputs >= 2 * dilation;
   }
 
-  [[nodiscard]] window_axis part(index_t first, index_t count) const {
+  [[nodiscard]] constexpr window_axis part(index_t first, index_t count) const {
     return {count, inputs, origin + (first * stride), stride, taps, dilation};
   }
 

@@ -7,7 +7,7 @@ class pixelwise_codes {
   static constexpr int depth = Products::depth;
 
  public:
-  static bool suits(const conv_call& call) {
+  static constexpr bool suits(const conv_call& call) {
     const conv_geometry& g = call.spec->geometry;
     return g.output.w <= 4 * g.dilation.w && g.group_outputs() == 1 && g.output.c >= vector_bytes &&
            byte_requantizer::suits(*call.spec) && !has_addends(call);

@@ -230,8 +230,10 @@ struct code_tile {
   }
 };
 
-// Empty for wide windows, which should skip their padding. `Taps` is 0 unless the kernel's type
-// fixes it.
+// Wide windows have none, since they should skip their padding.
+constexpr bool has_code_tile(const window_axis& across) { return across.taps <= 7 && across.stride <= 2; }
+
+// `Taps` is 0 for any.
 template <class Products, int Taps, int Stride>
 code_tile code_tile_for(const window_axes& axes) {
   const window_axis& across = axes.across;
@@ -247,5 +249,5 @@ code_tile code_tile_for(const window_axes& axes) {
   if constexpr (Taps == 0 || Taps == 7) {
     if (adjacent_taps == 7) return code_tile::of<code_window<Products, 7, Stride>>();
   }
-  return across.taps <= 7 ? code_tile::of<code_window<Products, 0, Stride>>() : code_tile{};
+  return has_code_tile(across) ? code_tile::of<code_window<Products, 0, Stride>>() : code_tile{};
 }

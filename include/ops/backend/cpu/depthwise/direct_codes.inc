@@ -1,6 +1,6 @@
 // Depthwise in 8-bit codes without scratch: the usual 3x3 windows.
 
-// `Stride` is 0 unless the kernel's type fixes it.
+// `Stride` is 0 for either.
 template <class Products, class Code, int Block, int Stride>
 class direct_codes {
   static constexpr bool has_quads = Products::depth == 4;
@@ -11,7 +11,7 @@ class direct_codes {
                                            : Block == all_channels && !is_fallback;
 
   // The leading channels that it can take: whole vectors, or none.
-  static index_t channels_of(const conv_call& call) {
+  static constexpr index_t channels_of(const conv_call& call) {
     const conv_geometry& g = call.spec->geometry;
     if (g.window != 3 || g.dilation != 1 || (g.stride != 1 && g.stride != 2) ||
         g.group_outputs() != 1 || has_addends(call) || !byte_requantizer::suits(*call.spec) ||
@@ -53,7 +53,7 @@ class direct_codes {
   }
 
  private:
-  static bool suits_quads(const conv_call& call) {
+  static constexpr bool suits_quads(const conv_call& call) {
     const conv_geometry& g = call.spec->geometry;
     const padding& pad = g.pad;
     const bool suits_row = g.stride == 1 ? pad.left == 1 && pad.right == 1

@@ -1,12 +1,6 @@
 // The 3x3 window in floats. All nine weights stay in registers, so it needs no tiles: it rolls
 // along a whole track, finishing one output and starting another with each step.
 
-template <int Stride>
-inline bool can_roll(const plane_set& planes, const track& along) {
-  return along.stride == Stride && planes.down.is_centred_triple() &&
-         planes.across.is_centred_triple();
-}
-
 // What a rolling window reads from memory each time, for want of registers.
 struct spare_operands {
   floats low;
@@ -177,7 +171,8 @@ class rolling_window {
 // `skipped` lines at the top of the window.
 template <int Stride, int Lines, int Tracks, class Lanes>
 [[gnu::noinline]] void roll_rows(const plane_set& planes, const Lanes& form, const track& along,
-                                 tile_place at, index_t count, interval rows, index_t skipped) {
+                                 const tile_place& first, index_t count, interval rows, index_t skipped) {
+  tile_place at = first;
   rolling_window<Stride, Lines, Tracks, Lanes> window(planes, form, 0, along);
   spare_operands spare(planes.bounds);
   const index_t in_row_step = planes.down.stride * planes.src_step.row;
@@ -198,9 +193,14 @@ template <int Stride, int Lines, int Tracks, class Lanes>
   }
 }
 
+template <class Lanes>
+using row_roller = void (*)(const plane_set&, const Lanes&, const track&, const tile_place&, index_t,
+                            interval, index_t);
+
 template <int Stride, class Lanes>
 inline void roll_band(const plane_set& planes, const Lanes& form, const track& along,
-                      const tile_place& at, index_t count, interval rows, interval clear) {
+                      const tile_place& at, index_t count, interval rows, interval clear,
+                      row_roller<Lanes> roll_lone_rows) {
   clear = {bounded(clear.first, rows.first, rows.last), bounded(clear.last, rows.first, rows.last)};
   const bool can_pair = planes.down.stride == Stride && planes.down.dilation == 1;
   const index_t paired = clear.first + (can_pair ? clear.size() & -2 : 0);
@@ -208,8 +208,7 @@ inline void roll_band(const plane_set& planes, const Lanes& form, const track& a
     roll_rows<Stride, 2, 1>(planes, form, along, at, count, {rows.first, clear.first}, 1);
   if (clear.first < paired)
     roll_rows<Stride, 3, 2>(planes, form, along, at, count, {clear.first, paired}, 0);
-  if (paired < clear.last)
-    roll_rows<Stride, 3, 1>(planes, form, along, at, count, {paired, clear.last}, 0);
+  if (paired < clear.last) roll_lone_rows(planes, form, along, at, count, {paired, clear.last}, 0);
   if (clear.last < rows.last)
     roll_rows<Stride, 2, 1>(planes, form, along, at, count, {clear.last, rows.last}, 0);
 }
@@ -232,9 +231,11 @@ template <int Stride, class Lanes>
 }
 
 // Small planes go together, which spreads the cost of setting out; but they must stay in the first
-// cache while the vectors, or the kinds of row, take their turns.
+// cache while the vectors, or the kinds of row, take their turns. `roll_lone_rows` is null where
+// the rows all go in pairs.
 template <int Stride, class Lanes>
-[[gnu::noinline]] void roll_planes(const plane_set& planes, const Lanes& form, const track& along) {
+[[gnu::noinline]] void roll_planes(const plane_set& planes, const Lanes& form, const track& along,
+                                   [[maybe_unused]] row_roller<Lanes> roll_lone_rows) {
   const index_t vectors = form.vectors(planes);
   const index_t rows = form.rows(planes);
   const index_t row_bytes = vectors * along.outputs * Stride * Stride * vector_bytes;
@@ -259,7 +260,7 @@ template <int Stride, class Lanes>
           roll_column<Stride>(planes, form, along, at, count);
         } else {
           roll_band<Stride>(planes, form, along, at, count, {y, lesser(y + rows_together, rows)},
-                            clear);
+                            clear, roll_lone_rows);
         }
       }
     }

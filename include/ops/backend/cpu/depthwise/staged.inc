@@ -1,8 +1,9 @@
 // Depthwise through scratch, for halves, 8-bit codes and data gradients. It stages a band of one
 // vector of channels at a time, and sweeps it with channel lanes.
 
-// `Taps` and `Stride` are along rows, and 0 unless the kernel's type fixes them.
-template <class Products, int Taps, int Stride>
+// `Taps` and `Stride` are along rows, and 0 for any. They choose among the tiles for codes, and
+// `Windows` serve what those do not take.
+template <class Products, int Taps, int Stride, window_schedule Windows>
 class staged_depthwise {
   static constexpr int depth = Products::depth;
 
@@ -32,7 +33,6 @@ class staged_depthwise {
     const checked terms = checked(passes_of(spec)) * spec.geometry.taps();
     return map.end + (depth == 1 ? blocked_sums::totals_size(map.more_sums, terms) : 0);
   }
-  static constexpr depthwise_packing packing(const conv_spec& spec) { return {spec, lanes, false}; }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
                                        index_t first_channel = 0) {
@@ -223,8 +223,11 @@ class staged_depthwise {
     planes.dst = sums;
     planes.dst_step = {0, 0, part.columns * vector_bytes, vector_bytes};
     if (depth > 1 && code_tile_.to_sums != nullptr) return code_tile_.to_sums(rows_of(planes));
-    sweep<window_choice<Taps, Stride, depth == 1 ? tile_use::usual : tile_use::unusual_windows>>(
-        planes, channel_lanes<Products>(planes));
+    if constexpr (static_cast<bool>(Windows)) {
+      sweep<Windows>(planes, channel_lanes<Products>(planes));
+    } else {
+      left_schedule();
+    }
   }
 
   // For tiles that requantize.

@@ -1,4 +1,4 @@
-// Covering planes with depthwise tiles, and choosing the tile for a window.
+// Covering planes with depthwise tiles.
 
 [[gnu::noinline]] inline void store_partial_tile(const floats* sums, strided to, index_t outputs,
                                                  index_t lanes_stored) {
@@ -40,7 +40,7 @@ inline void prefetch_column(const plane_set& planes, const track& along, interva
     __builtin_prefetch(in + planes.src_ahead);
 }
 
-// Nor one that takes a part of each long pixel in turn. So each vector's tile fetches its share of
+// Hardware does not foresee a walk that takes a part of each long pixel in turn. So each vector's tile fetches its share of
 // what the tiles further on write, and of the rows that they are the first to read.
 class pixel_prefetcher {
  public:
@@ -156,87 +156,5 @@ template <class Window, class Lanes>
       form.enter_row(planes, y, row);
       run_row<Window>(planes, form, along, vectors, row);
     }
-  }
-}
-
-// What a kernel's tiles are for. `long_pixels` are those of NHWC, where rolling along a row would
-// use each cache line only in part.
-enum class tile_use : std::uint8_t { usual, long_pixels, unusual_windows, rare };
-
-// The tiles that a kernel is compiled with. `Taps` and `Stride` are 0 unless its type fixes them.
-template <int Taps, int Stride, tile_use Use = tile_use::usual>
-struct window_choice {
-  static constexpr bool may_have_few_taps = Taps != 3 && Taps <= few_taps;
-
-  static constexpr bool has_tile(int taps, int stride) {
-    return Use <= tile_use::long_pixels && (Taps == 0 || Taps == taps) &&
-           (Stride == 0 || Stride == stride);
-  }
-
-  template <int TileStride, class Lanes>
-  static bool roll_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (has_tile(3, TileStride)) {
-      if (can_roll<TileStride>(planes, along)) {
-        roll_planes<TileStride>(planes, form, along);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  template <int TileTaps, int TileStride, class Lanes>
-  static bool sweep_if_suited(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (has_tile(TileTaps, TileStride)) {
-      if (fixed_window<TileTaps, TileStride>::suits(along, Lanes::weight_bytes)) {
-        sweep_track<fixed_window<TileTaps, TileStride>>(planes, form, along);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  template <class Lanes>
-  static void sweep(const plane_set& planes, const Lanes& form, const track& along) {
-    if constexpr (Use == tile_use::long_pixels) {
-      if (sweep_if_suited<3, 1>(planes, form, along) || sweep_if_suited<3, 2>(planes, form, along))
-        return;
-    }
-    if (roll_if_suited<1>(planes, form, along) || roll_if_suited<2>(planes, form, along) ||
-        sweep_if_suited<5, 1>(planes, form, along) || sweep_if_suited<5, 2>(planes, form, along) ||
-        sweep_if_suited<7, 1>(planes, form, along)) {
-      return;
-    }
-    if constexpr (!Lanes::tiles_go_down) {
-      if (sweep_if_suited<4, 2>(planes, form, along)) return;
-    }
-    // A type that fixes a 3x3 window leaves only odd paddings to the general tile.
-    constexpr bool is_rare = Use == tile_use::rare || (Taps == 3 && (Stride == 1 || Stride == 2));
-    constexpr int longest = Taps == 0 ? (is_rare ? 3 : longest_chunk)
-                            : is_rare ? 1
-                                      : lesser(Taps, longest_chunk);
-    sweep_track<any_window<longest, is_rare>>(planes, form, along);
-  }
-};
-
-// Dilation along the tiles' axis splits the outputs into tracks that have none.
-template <class Choice, class Lanes>
-[[gnu::noinline]] void sweep(plane_set planes, const Lanes& form) {
-  constexpr bool down = Lanes::tiles_go_down;
-  if constexpr (Choice::may_have_few_taps && !down && Lanes::products::depth == 1) {
-    if (planes.down.taps * planes.across.taps <= few_taps) return sum_few_taps(planes, form);
-  }
-  const window_axis& axis = down ? planes.down : planes.across;
-  const index_t in_step = down ? planes.src_step.row : planes.src_step.pixel;
-  const index_t out_step = down ? planes.dst_step.row : planes.dst_step.pixel;
-  const auto [tap_down, tap_across] = planes.tap_step;
-  const std::byte* const src = planes.src;
-  const index_t period = axis.period();
-  for (index_t i = 0; i < lesser(period, axis.outputs); ++i, planes.dst += out_step) {
-    const auto [part, first_input] = axis.undilated(i);
-    planes.src = src + (first_input * in_step);
-    Choice::sweep(
-        planes, form,
-        {part.outputs, part.inputs, part.origin, part.stride, part.taps, in_step * axis.dilation,
-         out_step * period, down ? tap_down : tap_across, down ? tap_across : tap_down});
   }
 }

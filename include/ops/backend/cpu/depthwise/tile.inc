@@ -120,13 +120,6 @@ struct fixed_window {
   static constexpr bool is_fixed = true;
   static constexpr bool has_wide_tile = Stride == 1;  // Else the loads set the pace.
 
-  static bool suits(const track& along, index_t weight_bytes) {
-    const index_t end = along.origin + ((along.outputs - 1) * Stride) + Taps;
-    return along.taps == Taps && along.stride == Stride && along.outputs >= narrow_tile &&
-           along.origin >= -(Taps / 2) && end - along.inputs <= Taps / 2 &&
-           along.tap_step == weight_bytes;
-  }
-
   template <class Lanes, int Tile>
   [[gnu::always_inline]] static void add(typename Lanes::vector (&sums)[Tile], const Lanes& form,
                                          const track& along, interval outputs,

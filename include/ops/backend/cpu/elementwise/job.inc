@@ -130,17 +130,30 @@ class elementwise_job {
   task_grid<6> tasks_{};
 };
 
+struct elementwise_schedule {
+  bool is_nonlinear = false;  // The activation is more than a clamp.
+};
+
+template <class Problem, combination Combines, class Config>
+constexpr elementwise_schedule choose(target /*isa*/, elementwise_operator<Problem, Combines> /*op*/,
+                                      Config /*kernel*/, const unary_call& call) {
+  return {call.spec_as<elementwise_spec>().activation.function > activation::kind::clamp};
+}
+
+template <class Config>
+constexpr elementwise_schedule every_elementwise_schedule() {
+  if constexpr (requires { Config::fixed.activation; }) {
+    return {!Config::fixed.activation ||
+            Config::fixed.activation->function > activation::kind::clamp};
+  } else {
+    return {};
+  }
+}
+
 template <class Problem, combination Combines, class Config>
 constexpr void prepare(target /*isa*/, elementwise_operator<Problem, Combines> /*operator*/,
                        Config /*kernel*/, elementwise_spec& spec) {
-  constexpr bool curves = [] {
-    if constexpr (requires { Config::fixed.activation; }) {
-      return !Config::fixed.activation ||
-             Config::fixed.activation->function > activation::kind::clamp;
-    } else {
-      return false;
-    }
-  }();
+  constexpr auto schedule = schedule_or<Config>(every_elementwise_schedule<Config>());
   spec.run = &elementwise_job<storage_t<typename Config::src>, storage_t<typename Config::dst>,
-                              Combines, Config::operation::divides, curves>::launch;
+                              Combines, Config::operation::divides, schedule.is_nonlinear>::launch;
 }

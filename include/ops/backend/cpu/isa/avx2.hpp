@@ -19,6 +19,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::avx2 {
 
 struct target {
   using isa = opkiln::isa::avx2;
+  static constexpr index_t strip_elements = 131072;
   static bool available() { return host_x86_features().avx2; }
 };
 

@@ -18,6 +18,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::avx512 {
 
 struct target {
   using isa = opkiln::isa::avx512;
+  static constexpr index_t strip_elements = 131072;
   static bool available() { return host_x86_features().avx512; }
 };
 

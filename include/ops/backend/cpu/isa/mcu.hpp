@@ -12,6 +12,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::mcu {
 // What has no kernel here takes the portable one.
 struct target : portable::target {
   using isa = opkiln::isa::mcu;
+  static constexpr index_t strip_elements = 4096;  // There is no cache, and little memory.
 };
 
 using word = std::uint32_t;

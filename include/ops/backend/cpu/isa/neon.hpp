@@ -14,6 +14,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::neon {
 
 struct target {
   using isa = opkiln::isa::neon;
+  static constexpr index_t strip_elements = 131072;
   static bool available() { return true; }
 };
 

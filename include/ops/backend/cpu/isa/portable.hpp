@@ -17,6 +17,9 @@ namespace opkiln::detail::inline OPKILN_FLAGS::portable {
 // Passing this tag finds the functions of this namespace.
 struct target {
   using isa = opkiln::isa::portable;
+  // Of a fused convolution's strips, which stay in the second cache. Shorter ones spend more on
+  // moving the rows that they share.
+  static constexpr index_t strip_elements = 131072;
   static constexpr bool available() { return true; }
 };
 

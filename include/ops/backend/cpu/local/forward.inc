@@ -156,7 +156,7 @@ class local_forward : local_forward_sizes {
     const auto* const filter = reinterpret_cast<const Element*>(call_.filter);
     const auto* const bias = reinterpret_cast<const float*>(channel_table(call_).starts()) +
                              (mine.group * g_.outputs) + mine.outputs.first;
-    const panel_split panels(mine.outputs.size(),
+    const panel_split panels(mine.outputs.size(), lanes,
                              mine.images.size() == 1 ? widest_single_row : widest_column_tile);
     const index_t pitch = panels.vectors * lanes;
     const index_t pixel = pitch_for(read.channels) * size_.tile_images;

@@ -8,7 +8,7 @@ constexpr void prepare_local(conv_spec& spec) {
   spec.reads_plain_filter = true;
   spec.workspace.per_worker = Job::scratch_bytes(spec);
   spec.pack = &pack_table<typename Config::src, typename Config::dst>;
-  spec.run = &run_with_io<Job, Config>;
+  spec.run = &run_with_io<Job, tensors_of<Config>, any_io<Config>>;
 }
 
 template <class Config>

@@ -116,10 +116,17 @@ status run_conv1x1(const conv_call& call) {
 }
 
 template <has_own_kernel Config>
+constexpr only_schedule choose(target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/,
+                               const conv_call& /*call*/) {
+  return {};
+}
+
+template <has_own_kernel Config>
 constexpr void prepare(target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*/,
                        conv_spec& spec) {
-  describe(spec, divide_up(spec.filter.inputs, 4) * index_t{sizeof(staged_quad)});
-  spec.pack = &pack<!needs_no_floats<Config>>;
+  describe_weights<Config>(spec);
+  // It runs on the calling thread, so its scratch is the shared part of the workspace.
+  spec.workspace.shared = round_up(divide_up(spec.filter.inputs, 4) * index_t{sizeof(staged_quad)}, cache_line);
   spec.run = &run_conv1x1<!needs_no_floats<Config>>;
 }
 

@@ -117,10 +117,17 @@ status run_depthwise(const conv_call& call) {
 }
 
 template <has_own_kernel Config>
+constexpr only_schedule choose(target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/,
+                               const conv_call& /*call*/) {
+  return {};
+}
+
+template <has_own_kernel Config>
 constexpr void prepare(target /*isa*/, depthwise_op /*operator*/, Config /*kernel*/,
                        conv_spec& spec) {
-  describe(spec, spec.geometry.taps() * index_t{sizeof(paired_tap)});
-  spec.pack = &pack<!needs_no_floats<Config>>;
+  describe_weights<Config>(spec);
+  // It runs on the calling thread, so its scratch is the shared part of the workspace.
+  spec.workspace.shared = round_up(spec.geometry.taps() * index_t{sizeof(paired_tap)}, cache_line);
   spec.run = &run_depthwise<!needs_no_floats<Config>>;
 }
 

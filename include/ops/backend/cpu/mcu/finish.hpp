@@ -1,56 +1,17 @@
-// What the microcontroller kernels share: their table, and the way from a sum to a code.
+// What the microcontroller kernels share: the way from a sum to a code.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include <ops/detail/bits.hpp>
 #include <ops/backend/cpu/isa/mcu.hpp>
+#include <ops/backend/cpu/mcu/packing.hpp>
+#include <ops/detail/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::mcu {
-
-template <class Config>
-concept has_own_kernel = Config::key.types == signature(qs8{}, qs8{}, qs8{});
-
-struct channel {
-  word bias;
-  tflite_multiplier multiplier;  // With the other roundings, its mantissa is the sum's scale.
-};
-
-// All that is packed: the filter's order, then one `channel` for each output.
-inline const filter_indexer& order_of(const conv_call& call) {
-  return *reinterpret_cast<const filter_indexer*>(call.table);
-}
-
-template <bool UsesFloats>
-void pack(const conv_spec& spec, const plain_weights& given, std::byte* table,
-          std::byte* /*filter*/) {
-  std::memcpy(table, &given.position, sizeof given.position);
-  auto* const channels = reinterpret_cast<channel*>(table + sizeof given.position);
-  const quantization& codes = spec.quantization;
-  for (index_t c = 0; c < spec.filter.outputs; ++c) {
-    if (given.bias != nullptr) channels[c].bias = static_cast<const word*>(given.bias)[c];
-    if (!UsesFloats || codes.rounding == rounding::tflite) {
-      channels[c].multiplier = {codes.src.scale, spec.filter_scale(given.scales, c),
-                                codes.dst.scale};
-    } else {
-      channels[c].multiplier.mantissa =
-          bits_as<std::int32_t>(spec.sum_scale(given.scales, c));
-    }
-  }
-}
-
-// They run on the calling thread, so their scratch is the shared part of the workspace.
-[[gnu::cold, gnu::noinline]] constexpr void describe(conv_spec& spec, index_t scratch_bytes) {
-  spec.reads_plain_filter = true;
-  spec.table_bytes =
-      index_t{sizeof(filter_indexer)} + (spec.filter.outputs * index_t{sizeof(channel)});
-  spec.filter_bytes = static_cast<index_t>(filter_elements(spec.filter, filter_format::oihw8i8o));
-  spec.workspace.shared = round_up(scratch_bytes, cache_line);
-}
 
 // A result that is rounded on its own, whatever the includer's -ffp-contract.
 inline float fenced(float value) {
@@ -102,7 +63,7 @@ template <bool UsesFloats>
 [[gnu::noinline]] void finish(const conv_call& call, const place& at, interval channels,
                               const word* sums) {
   const conv_spec& spec = *call.spec;
-  const auto* const table = reinterpret_cast<const channel*>(call.table + sizeof(filter_indexer));
+  const auto* const table = reinterpret_cast<const channel*>(call.table + sizeof(filter_order));
   const std::int32_t zero_point = spec.quantization.dst.zero_point;
   std::int8_t* const pixel = code_at(call.dst, at, 0);
   if (channels.last == call.dst.size.c) channels.last = call.dst.padded_channels();

@@ -51,10 +51,9 @@ template <int Bytes, int Block, toward Goal, int... MoreDenseWidths>
       {part.rows, whole.step.row * Bytes, scratch.row * Bytes});
 }
 
-// Gives the lanes past the last channel their real zero, if the patch ends at that channel.
-inline void clear_padding_lanes(const tensor& whole, patch part, std::uint8_t zero) {
+[[gnu::noinline]] inline void fill_padding_lanes(const tensor& whole, patch part,
+                                                 std::uint8_t zero) {
   const index_t spare = whole.padded_channels() - whole.size.c;
-  if (spare == 0 || part.c + part.channels < whole.size.c) return;
   const index_t bytes = whole.bits / 8;
   part.join_rows_if_adjoining(whole);
   for (index_t y = part.y; y < part.y + part.rows; ++y) {
@@ -62,4 +61,10 @@ inline void clear_padding_lanes(const tensor& whole, patch part, std::uint8_t ze
                whole.step.pixel * bytes},
               zero, spare * bytes, part.columns);
   }
+}
+
+// Gives the lanes past the last channel their real zero, if the patch ends at that channel.
+inline void clear_padding_lanes(const tensor& whole, const patch& part, std::uint8_t zero) {
+  if (whole.padded_channels() > whole.size.c && part.c + part.channels >= whole.size.c)
+    fill_padding_lanes(whole, part, zero);
 }

@@ -8,6 +8,27 @@ struct relayout_steps {
   convert_function convert;
 };
 
+enum class route : std::uint8_t { direct, run_by_run, through_planes };
+
+constexpr route route_of(const unary_call& call) {
+  const auto& spec = call.spec_as<relayout_spec>();
+  const tensor& src = call.src;
+  const tensor& dst = call.dst;
+  const relayout_problem& problem = spec.problem;
+  if (problem.channels.size() > 0 || src.bits == 4) return route::through_planes;
+  // Pixels shorter than a block would be copied one by one.
+  const bool short_pixels = (src.channels_last && src.size.c < dst.block()) ||
+                            (dst.channels_last && dst.size.c < src.block());
+  if (spec.copies_bits) return short_pixels ? route::through_planes : route::direct;
+  const bool alike = src.channels_last == dst.channels_last && src.block() == dst.block();
+  const bool uniform = problem.scale.size() <= 1 && problem.offset.size() <= 1;
+  const bool long_runs =
+      src.step.pixel == src.channel_run() && dst.step.pixel == dst.channel_run();
+  return alike && uniform && long_runs ? route::run_by_run : route::through_planes;
+}
+
+// Unless it `Converts`, it takes only the direct route.
+template <bool Converts>
 class relayout_job {
  public:
   [[gnu::noinline]] static void launch(const unary_call& call, const relayout_steps& steps) {
@@ -31,26 +52,22 @@ class relayout_job {
                        lesser(task_.c, size.c - c),
                        lesser(task_.h, size.h - y),
                        lesser(task_.w, size.w - x)};
-      if (route_ == route::direct) {
+      if (!Converts || route_ == route::direct) {
         steps_.direct(src_, dst_, part, zero());
-      } else if (route_ == route::run_by_run) {
-        convert_runs(part);
-      } else {
-        convert_through_planes(part);
+      } else if constexpr (Converts) {
+        route_ == route::run_by_run ? convert_runs(part) : convert_through_planes(part);
       }
     }
   }
 
  private:
-  enum class route : std::uint8_t { direct, run_by_run, through_planes };
-
   relayout_job(const unary_call& call, const relayout_steps& steps)
       : spec_(call.spec_as<relayout_spec>()),
         steps_(steps),
         src_(call.src),
         dst_(call.dst),
         unit_(greater(greater(src_.block(), dst_.block()), 16)),
-        route_(choose_route()) {
+        route_(Converts ? route_of(call) : route::direct) {
     if (src_.rows_adjoin() && dst_.rows_adjoin()) {
       src_.join_rows();
       dst_.join_rows();
@@ -69,23 +86,9 @@ class relayout_job {
                divide_up(size.w, task_.w)}};
   }
 
-  [[nodiscard]] route choose_route() const {
-    const relayout_problem& problem = spec_.problem;
-    if (problem.channels.size() > 0 || src_.bits == 4) return route::through_planes;
-    // Pixels shorter than a block would be copied one by one.
-    const bool short_pixels = (src_.channels_last && src_.size.c < dst_.block()) ||
-                              (dst_.channels_last && dst_.size.c < src_.block());
-    if (spec_.copies_bits) return short_pixels ? route::through_planes : route::direct;
-    const bool alike = src_.channels_last == dst_.channels_last && src_.block() == dst_.block();
-    const bool uniform = problem.scale.size() <= 1 && problem.offset.size() <= 1;
-    const bool long_runs =
-        src_.step.pixel == src_.channel_run() && dst_.step.pixel == dst_.channel_run();
-    return alike && uniform && long_runs ? route::run_by_run : route::through_planes;
-  }
-
   // A 4-bit row or pixel may start in the middle of a byte.
   [[nodiscard]] bool tasks_share_bytes() const {
-    if (dst_.bits != 4) return false;
+    if (!Converts || dst_.bits != 4) return false;
     for (const tensor::axis& axis : dst_.axes()) {
       if (axis.extent > 1 && axis.step % 2 != 0 && axis.step > 1) return true;
     }
@@ -167,30 +170,47 @@ class relayout_job {
   task_grid<4> tasks_{};
 };
 
-template <class Src, class Dst, int From, int To>
+struct relayout_schedule {
+  bool direct = false;
+  bool run_by_run = false;
+  bool through_planes = false;
+};
+
+template <class Config>
+constexpr relayout_schedule choose(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
+                                   const unary_call& call) {
+  const route taken = route_of(call);
+  return {taken == route::direct, taken == route::run_by_run, taken == route::through_planes};
+}
+
+template <relayout_schedule Schedule, class Src, class Dst, int From, int To>
 status run_relayout(const unary_call& call) {
+  constexpr bool converts = Schedule.run_by_run || Schedule.through_planes;
   static constexpr relayout_steps steps = [] {
     constexpr int in = Src::info.bits / 8;
     constexpr int out = Dst::info.bits / 8;
-    relayout_steps made{nullptr, nullptr, nullptr, &convert_run<Src, Dst>};
+    relayout_steps made{};
+    if constexpr (converts) made.convert = &convert_run<Src, Dst>;
     if constexpr (in == 0) {
       made.to_planes = &read_nibbles<From>;
       made.from_planes = &write_nibbles<To>;
     } else {
-      made.to_planes = &transfer<in, From, 1>;
-      made.from_planes = &transfer<out, 1, To>;
-      if constexpr (std::is_same_v<Src, Dst>) made.direct = &transfer<in, From, To>;
+      if constexpr (Schedule.through_planes) {
+        made.to_planes = &transfer<in, From, 1>;
+        made.from_planes = &transfer<out, 1, To>;
+      }
+      if constexpr (Schedule.direct && std::is_same_v<Src, Dst>) made.direct = &transfer<in, From, To>;
     }
     return made;
   }();
-  relayout_job::launch(call, steps);
+  relayout_job<converts>::launch(call, steps);
   return {};
 }
 
 template <class Config>
 constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
                        relayout_spec& spec) {
-  spec.run =
-      &run_relayout<typename Config::src, typename Config::dst,
-                    block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;
+  spec.run = &run_relayout<schedule_or<Config>(relayout_schedule{true, true, true}),
+                           typename Config::src, typename Config::dst,
+                           block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;
 }

@@ -71,22 +71,50 @@ class rotate_job {
   task_grid<3> tasks_;
 };
 
+struct rotate_schedule {
+  bool turns_quarter = false;
+  bool turns_half = false;
+  std::uint8_t pixel_sizes = 0;  // Bit i - 1 stands for tiles of pixels of i bytes.
+};
+
+// Longer pixels are copied as vectors.
+constexpr std::uint8_t pixel_size_bit(index_t bytes) {
+  const bool has_tile = bytes <= 4 || bytes == 6 || bytes == 8;
+  return has_tile ? static_cast<std::uint8_t>(1U << (bytes - 1)) : 0;
+}
+
+template <class Config>
+constexpr rotate_schedule choose(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/,
+                                 const unary_call& call) {
+  const bool is_half = call.spec_as<rotate_spec>().rotation == rotation::half;
+  return {!is_half, is_half, pixel_size_bit(call.src.channel_run() * call.src.bits / 8)};
+}
+
+template <class Config>
+constexpr rotate_schedule every_rotate_schedule() {
+  constexpr int bytes = Config::src::info.bits / 8;
+  constexpr int block = block_of<typename Config::src_layout>;
+  rotate_schedule all{Config::fixed.rotation != rotation::half,
+                      Config::fixed.rotation.value_or(rotation::half) == rotation::half};
+  for (int channels = 1; channels <= 8; ++channels) {
+    if (block == all_channels || block == channels) all.pixel_sizes |= pixel_size_bit(channels * bytes);
+  }
+  return all;
+}
+
+template <rotate_schedule Schedule, int Bytes = 1, int... Chosen>
+constexpr auto rotation_by() {
+  if constexpr (Bytes > 8) {
+    return &rotate_job<Schedule.turns_quarter, Schedule.turns_half, Chosen...>::launch;
+  } else if constexpr ((Schedule.pixel_sizes & pixel_size_bit(Bytes)) != 0) {
+    return rotation_by<Schedule, Bytes + 1, Chosen..., Bytes>();
+  } else {
+    return rotation_by<Schedule, Bytes + 1, Chosen...>();
+  }
+}
+
 template <class Config>
 constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/,
                        rotate_spec& spec) {
-  constexpr bool quarters = Config::fixed.rotation != rotation::half;
-  constexpr bool halves = Config::fixed.rotation.value_or(rotation::half) == rotation::half;
-  constexpr int bytes = Config::src::info.bits / 8;
-  constexpr int block = block_of<typename Config::src_layout>;
-  if constexpr (block != all_channels && block * bytes < piece_bytes) {
-    spec.run = &rotate_job<quarters, halves, block * bytes>::launch;
-  } else if constexpr (block != all_channels) {
-    spec.run = &rotate_job<quarters, halves>::launch;
-  } else if constexpr (bytes == 1) {
-    spec.run = &rotate_job<quarters, halves, 1, 2, 3, 4, 6, 8>::launch;
-  } else if constexpr (bytes == 2) {
-    spec.run = &rotate_job<quarters, halves, 2, 4, 6, 8>::launch;
-  } else {
-    spec.run = &rotate_job<quarters, halves, 4, 8>::launch;
-  }
+  spec.run = rotation_by<schedule_or<Config>(every_rotate_schedule<Config>())>();
 }

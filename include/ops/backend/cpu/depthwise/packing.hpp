@@ -1,4 +1,14 @@
 // Packing depthwise filters: for each group of channels, line by line, one weight per lane.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <ops/backend/cpu/conv/table.hpp>
+#include <ops/backend/cpu/isa/traits.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS {
 
 // The bytes of one group. Integer weights are packed twice, for windows that start on an even and
 // an odd row.
@@ -75,3 +85,50 @@ void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
     }
   }
 }
+
+// True for layouts that fill a vector with channels, from one block or from several.
+constexpr bool fills_vectors(layout order, dtype type, int lanes) {
+  return order.is_channels_last() || order.block() >= (type == f32{} ? 4 : lanes);
+}
+
+// Only forward f32 has tiles whose lanes are pixels.
+constexpr bool has_pixel_lanes(conv_role role, dtype type) {
+  return role == conv_role::forward && type == f32{};
+}
+
+// True if a float kernel that reads the tensors where they lie can take channels for its lanes.
+constexpr bool has_channel_lanes(const conv_spec& spec, int lanes) {
+  const layout order = spec.key.layout.src;
+  const dtype type = spec.key.types.src;
+  const conv_geometry& g = spec.geometry;
+  if (!fills_vectors(order, type, lanes) || g.group_outputs() != 1) return false;
+  if (order.is_channels_last()) return g.output.c >= lanes;
+  // Gathering four planes into a vector pays only for small windows.
+  return !has_pixel_lanes(spec.role, type) || lanes / order.block() < 4 ||
+         (g.output.c > order.block() && g.taps() <= 9);
+}
+
+constexpr depthwise_packing packing_on(const conv_spec& spec, int lanes) {
+  if (!has_pixel_lanes(spec.role, spec.key.types.src) || has_channel_lanes(spec, lanes))
+    return {spec, lanes, false};
+  const layout order = spec.key.layout.src;
+  return {spec, order.is_channels_last() ? lanes : lesser(order.block(), lanes), true};
+}
+
+template <class Src, class Weights, class Dst, int Lanes, int Depth>
+void pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte* table,
+                    std::byte* filter) {
+  pack_table<Src, Dst>(spec, given, table);
+  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on(spec, Lanes), table, filter);
+}
+
+template <product_form Form, class Config>
+constexpr void describe_depthwise_weights(conv_spec& spec) {
+  spec.table_bytes = channel_table::bytes(spec);
+  spec.filter_bytes = packing_on(spec, Form.lanes).bytes(spec, Form.depth);
+  spec.multiplies_signed_codes = Form.takes_signed_codes;
+  spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
+                              Form.lanes, Form.depth>;
+}
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS

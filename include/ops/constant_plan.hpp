@@ -1,0 +1,170 @@
+// The plan of a problem that is a constant. The compiler validates it and chooses its schedule, so a
+// program gets only the tiles that run: no planner, no message, and a packer only if it packs.
+#pragma once
+
+#include <array>
+#include <boost/mp11/algorithm.hpp>
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+#include <ops/detail/constant_weightless.hpp>
+#include <ops/detail/conv/constant.hpp>
+
+namespace opkiln {
+
+/// In a convolution's `constant_plan`: each run adds a tensor of the output's shape.
+struct with_residual {};
+
+/// `Problem` is a `constexpr` variable at namespace scope, or a static one. Arrays are plain
+/// pointers to tensors without gaps, in the kernel's dtypes and layouts. An error leaves the output
+/// untouched. For the backends on the host, and all operators but the filter and bias gradients.
+template <class Kernel, const typename Kernel::problem& Problem, class Addend = void>
+class constant_plan {
+  using config = typename Kernel::config;
+  using spec = typename config::operation::spec;
+  using family = detail::constant_family<spec>;
+  using targets = typename detail::targets_of<typename config::backend>::type;
+  using src_element = storage_t<const typename config::src>;
+  using dst_element = storage_t<typename config::dst>;
+
+  static constexpr bool has_residual = std::is_same_v<Addend, with_residual>;
+  static constexpr bool has_weights = !std::is_base_of_v<detail::unary_spec, spec>;
+  static constexpr bool has_other = !has_weights && config::key.types.weights != dtype{};
+  static constexpr auto resolved = detail::resolve_constant<config>(Problem);
+  static constexpr status verdict = detail::verdict_on<config>(resolved, has_residual);
+
+  static_assert(std::is_void_v<Addend> || has_residual,
+                "opkiln: a constant_plan's third argument is ops::with_residual, or is left out");
+  static_assert(!std::is_void_v<targets>,
+                "opkiln: a constant_plan needs a host backend whose header is included");
+  static_assert(sizeof(detail::invalid_problem<detail::reason(verdict)>) > 0);
+
+  template <class Target>
+  using kernel_on = detail::constant_kernel<config, Problem, has_residual, Target>;
+
+ public:
+  /// One stage's weights. The filter is in OIHW, or in the local layer's format.
+  struct plain_weights {
+    const storage_t<typename config::weights>* filter = nullptr;
+    const storage_t<bias_dtype<typename config::dst>>* bias = nullptr;  ///< May be null.
+    const float* scales = nullptr;  ///< One per channel, if the problem has none for the filter.
+  };
+
+  static consteval shape input_shape() { return family::call_of(*resolved, false).src.size; }
+  static consteval shape output_shape() { return family::call_of(*resolved, false).dst.size; }
+
+  /// These two hold for each of the kernel's instruction sets, and for any alignment.
+  static consteval std::size_t workspace_bytes(int workers = 1) {
+    return most([=]<class On>(On) {
+      if constexpr (has_weights) {
+        return On::constants.workspace.bytes(workers);
+      } else {
+        return On::constants.spec.workspace.bytes(workers);
+      }
+    });
+  }
+  static consteval std::size_t packed_bytes()
+    requires has_weights
+  {
+    return most([]<class On>(On) { return On::constants.packed_bytes + detail::cache_line - 1; });
+  }
+
+  /// Copies weights into `storage`, in the form that the kernel reads. A fused convolution takes
+  /// those of each stage, in order.
+  OPKILN_BY_FLAGS static result<packed_weights> pack(const plain_weights& only,
+                                                     std::span<std::byte> storage)
+    requires std::is_same_v<spec, detail::conv_spec>
+  {
+    return pack_stages({&only, 1}, storage);
+  }
+  template <std::size_t Stages>
+  OPKILN_BY_FLAGS static result<packed_weights> pack(const plain_weights (&stages)[Stages],
+                                                     std::span<std::byte> storage)
+    requires std::is_same_v<spec, detail::fused_spec>
+  {
+    static_assert(Stages == resolved->used().size(), "opkiln: give weights for each stage");
+    return pack_stages(stages, storage);
+  }
+
+  /// Runs a convolution.
+  OPKILN_BY_FLAGS static status run(src_element* src, const packed_weights& weights,
+                                    dst_element* dst, const context& lent = {})
+    requires(has_weights && !has_residual)
+  {
+    return run_convolution(src, weights, nullptr, dst, lent);
+  }
+  OPKILN_BY_FLAGS static status run(src_element* src, const packed_weights& weights,
+                                    const dst_element* residual, dst_element* dst,
+                                    const context& lent = {})
+    requires has_residual
+  {
+    const void* const added = residual;
+    return run_convolution(src, weights, &added, dst, lent);
+  }
+
+  /// Runs an operator without weights: of one input, or of two.
+  OPKILN_BY_FLAGS static status run(src_element* src, dst_element* dst, const context& lent = {})
+    requires(!has_weights && !has_other)
+  {
+    return run_weightless(src, nullptr, dst, lent);
+  }
+  OPKILN_BY_FLAGS static status run(src_element* src, src_element* other, dst_element* dst,
+                                    const context& lent = {})
+    requires has_other
+  {
+    return run_weightless(src, other, dst, lent);
+  }
+
+ private:
+  template <class Measure>
+  static consteval std::size_t most(const Measure& measure) {
+    return [&]<class... Targets>(mp_list<Targets...>) {
+      std::size_t bytes = 0;
+      for (const auto each : {std::size_t{0}, static_cast<std::size_t>(measure(kernel_on<Targets>{}))...})
+        bytes = each > bytes ? each : bytes;
+      return bytes;
+    }(targets{});
+  }
+
+  template <class Result = status, class Targets = targets, class Act>
+  [[gnu::always_inline]] static Result on_best(const Act& act) {
+    if constexpr (boost::mp11::mp_empty<Targets>::value) {
+      return status(errc::unsupported_cpu);
+    } else {
+      using best = boost::mp11::mp_front<Targets>;
+      if (best::available()) return act(kernel_on<best>{});
+      return on_best<Result, boost::mp11::mp_rest<Targets>>(act);
+    }
+  }
+
+  OPKILN_BY_FLAGS static status run_convolution(src_element* src, const packed_weights& weights,
+                                                const void* const* residual, dst_element* dst,
+                                                const context& lent) {
+    static_assert(!requires { typename config::backend::only_packs; },
+                  "opkiln: a plan on packer_for cannot run");
+    return on_best([&]<class On>(On) {
+      return status(detail::run_constant(On::constants, src, weights.bytes(), residual, dst, lent));
+    });
+  }
+
+  OPKILN_BY_FLAGS static status run_weightless(src_element* src, src_element* other,
+                                               dst_element* dst, const context& lent) {
+    return on_best([&]<class On>(On) {
+      return status(detail::run_constant(On::constants.spec, On::constants.forms, src, other, dst, lent));
+    });
+  }
+
+  OPKILN_BY_FLAGS static result<packed_weights> pack_stages(std::span<const plain_weights> given,
+                                                            std::span<std::byte> storage) {
+    std::array<detail::stage_arrays, detail::most_stages> arrays{};
+    for (std::size_t i = 0; i < given.size(); ++i)
+      arrays[i] = {given[i].filter, given[i].bias, given[i].scales};
+    return on_best<result<packed_weights>>([&]<class On>(On) {
+      return detail::pack_constant(family::stages_of(On::constants.spec), detail::packings<On>.data(),
+                                   arrays.data(), storage);
+    });
+  }
+};
+
+}  // namespace opkiln

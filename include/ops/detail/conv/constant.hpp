@@ -1,0 +1,195 @@
+// Packing and running a constant problem of a convolution, or of several that are fused.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+#include <ops/detail/constant.hpp>
+#include <ops/detail/conv/weights.hpp>
+#include <ops/detail/fused/run.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS {
+
+// One stage's filter in OIHW, or in the local layer's format.
+struct stage_arrays {
+  const void* filter;
+  const void* bias;
+  const float* scales;
+};
+
+// What a run must know of a stage's packed weights.
+struct packed_place {
+  packed_header header;
+  index_t table;  // These two count from the start of all stages' weights.
+  index_t filter;
+};
+
+template <class Spec, std::size_t Stages>
+struct conv_constants {
+  Spec spec{};
+  tensor src{};
+  tensor dst{};
+  workspace_needs workspace{};
+  std::array<packed_place, Stages> places{};
+  index_t packed_bytes = 0;
+
+  constexpr void place(std::size_t number, conv_spec& stage) {
+    const index_t table = packed_bytes + cache_line;
+    places[number] = {header_of(stage), table, table + table_area(stage)};
+    packed_bytes += packed_area(stage);
+    stage.pack = nullptr;
+    stage.check_scales = nullptr;
+  }
+};
+
+constexpr filter_indexer plain_order(const conv_spec& stage) {
+  return {stage.filter, stage.per_position ? filter_format::local : filter_format::oihw};
+}
+
+constexpr conv_call dense_call(const conv_spec& first, const conv_spec& last, bool has_residual) {
+  const auto& [types, order, where] = last.key;
+  const tensor dst = dense_tensor(last.dst_shape(), types.dst, order.dst);
+  return {.spec = &last,
+          .src = dense_tensor(first.src_shape(), types.src, order.src),
+          .dst = dst,
+          .residual = has_residual ? dst : tensor{}};
+}
+
+template <>
+struct constant_family<conv_spec> {
+  using constants = conv_constants<conv_spec, 1>;
+
+  static constexpr std::span<const conv_spec> stages_of(const conv_spec& spec) { return {&spec, 1}; }
+  static constexpr conv_call call_of(const conv_spec& spec, bool has_residual) {
+    return dense_call(spec, spec, has_residual);
+  }
+  static constexpr constants constants_of(const conv_spec& spec) {
+    const conv_call call = call_of(spec, false);
+    constants made{spec, call.src, call.dst, spec.workspace};
+    made.place(0, made.spec);
+    return made;
+  }
+  static errc launch(const conv_spec& spec, conv_call& call, const std::array<stage_memory, 1>& at) {
+    call.spec = &spec;
+    call.table = at[0].table;
+    call.filter = at[0].filter;
+    return spec.run(call).code();
+  }
+};
+
+template <>
+struct constant_family<fused_spec> {
+  using constants = conv_constants<fused_spec, most_stages>;
+
+  static constexpr std::span<const conv_spec> stages_of(const fused_spec& spec) {
+    return spec.used();
+  }
+  static constexpr fused_call call_of(const fused_spec& spec, bool has_residual) {
+    return {dense_call(spec.used().front(), spec.last(), has_residual), &spec};
+  }
+  static constexpr constants constants_of(const fused_spec& spec) {
+    const fused_call call = call_of(spec, false);
+    constants made{spec, call.src, call.dst, workspace_of(spec, false)};
+    for (std::size_t i = spec.first_stage; i < most_stages; ++i) made.place(i, made.spec.stages[i]);
+    return made;
+  }
+  static errc launch(const fused_spec& spec, conv_call& call,
+                     const std::array<stage_memory, most_stages>& at) {
+    strip_job::launch(spec, call, at);
+    return errc::ok;
+  }
+};
+
+// What packing needs of a stage besides what a run does.
+struct stage_packing {
+  decltype(conv_spec::pack) pack;
+  decltype(conv_spec::check_scales) check_scales;
+  packed_header header;
+  filter_indexer order;
+  index_t filter_bytes;  // These two are of the plain arrays.
+  index_t bias_bytes;
+  index_t area;
+};
+
+constexpr stage_packing packing_of(const conv_spec& stage) {
+  const filter_indexer order = plain_order(stage);
+  const signature& types = stage.key.types;
+  return {stage.pack, stage.check_scales, header_of(stage), order, static_cast<index_t>(order.elements()) * types.weights.bits() / 8,
+          stage.filter.outputs * bias_dtype_of(types.dst).bits() / 8, packed_area(stage)};
+}
+
+template <class Kernel>
+inline constexpr auto packings = [] {
+  constexpr std::size_t count = Kernel::family::stages_of(Kernel::whole_spec).size();
+  std::array<stage_packing, count> all{};
+  for (std::size_t i = 0; i < count; ++i)
+    all[i] = packing_of(Kernel::family::stages_of(Kernel::whole_spec)[i]);
+  return all;
+}();
+
+// Scales are data, so only they are validated here with a message.
+[[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_constant(
+    std::span<const conv_spec> stages, const stage_packing* packing, const stage_arrays* given,
+    std::span<std::byte> storage) {
+  index_t bytes = 0;
+  for (std::size_t i = 0; i < stages.size(); ++i) bytes += packing[i].area;
+  std::byte* const first = align_to_cache_line(storage.data());
+  status error(std::ssize(storage) < first - storage.data() + bytes ? errc::short_buffer : errc::ok);
+  for (std::size_t i = 0; error && i < stages.size(); ++i) {
+    const conv_spec& stage = stages[i];
+    const auto& [filter, bias, scales] = given[i];
+    const signature& types = stage.key.types;
+    const index_t scale_count = scales == nullptr ? 0 : stage.filter.outputs;
+    workers unused{};
+    error = status(check_arrays(
+        {{first, bytes, 8},
+         {filter, packing[i].filter_bytes, types.weights.bits()},
+         {bias, bias == nullptr ? 0 : packing[i].bias_bytes, bias_dtype_of(types.dst).bits()},
+         {scales, 4 * scale_count, 32}},
+        {}, {}, unused));
+    if (bias != nullptr && stage.role != conv_role::forward) error = status(errc::invalid_tensor);
+    if (error && packing[i].check_scales != nullptr)
+      packing[i].check_scales(stage, {scales, static_cast<std::size_t>(scale_count)}, error);
+  }
+  if (!error) return error;
+
+  std::memset(first, 0, static_cast<std::size_t>(bytes));
+  std::byte* next = first;
+  for (std::size_t i = 0; i < stages.size(); next += packing[i++].area) {
+    const conv_spec& stage = stages[i];
+    const auto& [filter, bias, scales] = given[i];
+    std::byte* const packed_filter = next + cache_line + table_area(stage);
+    std::memcpy(next, &packing[i].header, sizeof(packed_header));
+    packing[i].pack(stage, {filter, packing[i].order, bias, scales}, next + cache_line, packed_filter);
+    if (stage.reads_plain_filter)
+      std::memcpy(packed_filter, filter, static_cast<std::size_t>(packing[i].filter_bytes));
+  }
+  return packed_weights({first, static_cast<std::size_t>(bytes)});
+}
+
+template <class Spec, std::size_t Stages>
+[[gnu::noinline]] errc run_constant(const conv_constants<Spec, Stages>& known, const void* src,
+                                    std::span<const std::byte> packed, const void* const* residual,
+                                    void* dst, const context& lent) {
+  if (packed.size() < static_cast<std::size_t>(known.packed_bytes)) return errc::wrong_weights;
+  conv_call call{};
+  const errc fault =
+      check_arrays({fill(call.dst, known.dst, dst), fill(call.src, known.src, src),
+                    residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
+                    {packed.data(), known.packed_bytes, 32}},
+                   lent, known.workspace, call.crew);
+  if (fault != errc::ok) return fault;
+  std::array<stage_memory, Stages> memory{};
+  for (std::size_t i = 0; i < Stages; ++i) {
+    const auto& [header, table, filter] = known.places[i];
+    if (table == 0) continue;  // There is no such stage.
+    if (std::memcmp(packed.data() + table - cache_line, &header, sizeof header) != 0)
+      return errc::wrong_weights;
+    memory[i] = {packed.data() + table, packed.data() + filter};
+  }
+  return constant_family<Spec>::launch(known.spec, call, memory);
+}
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS
