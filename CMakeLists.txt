@@ -4,13 +4,14 @@ file(STRINGS meson.build version_line REGEX "^ *version: " LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(opkiln VERSION ${version} LANGUAGES CXX)
 
-include(cmake/opkilnConfig.cmake)
+include(packaging/cmake/opkilnConfig.cmake)
 if(NOT TARGET opkiln::opkiln)
   message(FATAL_ERROR "${opkiln_NOT_FOUND_MESSAGE}")
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY include/ops DESTINATION include)
-  install(FILES cmake/opkilnConfig.cmake cmake/opkilnConfigVersion.cmake cmake/opkilnGpu.cmake
+  install(FILES packaging/cmake/opkilnConfig.cmake packaging/cmake/opkilnConfigVersion.cmake
+                packaging/cmake/opkilnGpu.cmake
           DESTINATION share/cmake/opkiln)
 endif()

@@ -9,11 +9,11 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', language: 'cpp')
 
-subdir('mp11')
+subdir('packaging/mp11')
 opkiln_dep = declare_dependency(include_directories: 'include', dependencies: mp11_dep)
 meson.override_dependency('opkiln', opkiln_dep)
 
-subdir('gpu')
+subdir('packaging/gpu')
 
 if meson.is_subproject()
   subdir_done()
@@ -25,7 +25,7 @@ import('pkgconfig').generate(
   description: 'Vision and neural-network kernels as C++20 headers; needs Boost.Mp11',
   install_dir: get_option('datadir') / 'pkgconfig',
 )
-subdir('cmake')
+subdir('packaging/cmake')
 
 if host_machine.system() == 'none'
   subdir('examples/firmware')

@@ -90,17 +90,17 @@ candidate convolution(const operands& given, const conditions& held, const MakeP
                  {bias.view().data, bias.view().dtype, forward ? given.bias.size() : 0},
                  {storage.get(), plan->packed_bytes()});
   require(weights);
-  const lender lent(held.threads, plan->workspace_bytes(held.threads));
+  const lender resources(held.threads, plan->workspace_bytes(held.threads));
   return {order.name(),
           kind,
-          [plan, src, dst, weights, lent, storage] {
-            require(plan->run(src.view(), *weights, dst.view(), lent.context()));
+          [plan, src, dst, weights, resources, storage] {
+            require(plan->run(src.view(), *weights, dst.view(), resources.context()));
           },
           [dst] { return dst.values(); },
           false,
           0,
           [make_plan] { require(make_plan()); },
-          lent.size};
+          resources.size};
 }
 
 candidate filter_gradient(const operands& given, const conditions& held, ops::layout order) {
@@ -114,18 +114,18 @@ candidate filter_gradient(const operands& given, const conditions& held, ops::la
   const laid_out src(type, order, w.input, given.input);
   const laid_out gradient(type, order, w.output(), given.output_gradient);
   const laid_out dst(type, ops::nchw{}, given.result());
-  const lender lent(held.threads, plan->workspace_bytes(held.threads));
+  const lender resources(held.threads, plan->workspace_bytes(held.threads));
   return {order.name(),
           side::ours,
           [=] {
             require(plan->run(src.view(), gradient.view(),
-                              {dst.view().data, type, plan->filter_shape()}, lent.context()));
+                              {dst.view().data, type, plan->filter_shape()}, resources.context()));
           },
           [dst] { return dst.values(); },
           false,
           0,
           [make_plan] { require(make_plan()); },
-          lent.size};
+          resources.size};
 }
 
 template <class MakePlan>
@@ -139,10 +139,10 @@ candidate movement(const operands& given, const conditions& held, const MakePlan
   ops::any_view from = src.view();
   ops::any_view to = dst.view();
   from.dtype = to.dtype = plan->key().types.src;
-  const lender lent(held.threads, 0);
+  const lender resources(held.threads, 0);
   return {w.layout.name(),
           side::ours,
-          [plan, from, to, lent, src] { require(plan->run(from, to, lent.context())); },
+          [plan, from, to, resources, src] { require(plan->run(from, to, resources.context())); },
           [dst] { return dst.values(); },
           false,
           0,

@@ -8,7 +8,7 @@ cd "$root"
 units=$build/lint
 rm -rf "$units"
 mkdir -p "$units"
-flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Iinclude -Itests -Ibench -Iexamples
+flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Ipackaging -Iinclude -Itests -Ibench -Iexamples
     -DOPKILN_TEST_ENGINES=78 -DOPKILN_BENCH_WORKLOADS='"list"')
 left_out=()
 if find_peers; then

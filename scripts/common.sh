@@ -172,7 +172,7 @@ configure_aarch64() {
         as_root dpkg --add-architecture arm64
         need /usr/lib/aarch64-linux-gnu/librapidcheck.a=librapidcheck-dev:arm64
     fi
-    configure "$build/aarch64" --cross-file "$root/cross/aarch64.ini" -Dtests=enabled \
+    configure "$build/aarch64" --cross-file "$root/packaging/cross/aarch64.ini" -Dtests=enabled \
         -Ddemo=disabled -Dtest_isas=neon_dot,neon
 }
 

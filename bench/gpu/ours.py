@@ -74,4 +74,7 @@ def our_candidates(path: Path, given: Operands) -> Iterator[tuple[str, Callable[
     for layout in ("nchw", "nhwc", "nchw44"):
         yield layout, partial(make, library, given, (layout, layout), False)
         if work.op in ("conv1x1", "local") and work.dtype != "i8" and layout != "nchw44":
-            yield f"{layout}, cuBLAS lent", partial(make, library, given, (layout, layout), True)
+            yield (
+                f"{layout}, cuBLAS resources",
+                partial(make, library, given, (layout, layout), True),
+            )

@@ -17,7 +17,7 @@ struct gpu_memory {
   using array = vendor::array<Element>;
   vendor::stream stream;
 
-  [[nodiscard]] ops::stream_ref lent_stream() const { return stream.handle(); }
+  [[nodiscard]] ops::stream_ref callers_stream() const { return stream.handle(); }
   void wait() const { stream.wait(); }
 };
 

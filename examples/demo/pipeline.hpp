@@ -21,7 +21,7 @@ struct host_memory {
   template <class Element>
   using array = std::vector<Element>;
 
-  static ops::stream_ref lent_stream() { return {}; }
+  static ops::stream_ref callers_stream() { return {}; }
   static void wait() {}
 };
 
@@ -117,7 +117,7 @@ class pipeline {
 
  private:
   ops::context lend(array<std::byte>& workspace) {
-    return {.workspace = {workspace.data(), workspace.size()}, .stream = memory_.lent_stream()};
+    return {.workspace = {workspace.data(), workspace.size()}, .stream = memory_.callers_stream()};
   }
 
   template <class Outcome>
@@ -141,7 +141,7 @@ class pipeline {
     To to{require(plan)->output_shape()};
     time = {};
     timed(*plan,
-          [&] { return plan->run(from.view(), to.view(), {.stream = memory_.lent_stream()}); });
+          [&] { return plan->run(from.view(), to.view(), {.stream = memory_.callers_stream()}); });
     return to;
   }
 
@@ -154,7 +154,7 @@ class pipeline {
     const array<float> filter(weights);  // NOLINT(*-copy-initialization): an upload, on a GPU
     const auto packed =
         require(plan->pack({filter.data(), plan->filter_shape()}, {storage.data(), storage.size()},
-                           memory_.lent_stream()));
+                           memory_.callers_stream()));
     time = {};
     timed(*plan, [&] { return plan->run(from.view(), *packed, to.view(), lend(workspace)); });
     return to;

@@ -39,13 +39,13 @@ std::array<std::byte, std::max(blur.plain_workspace_bytes(), mix.plain_workspace
 // The filters are in TensorFlow Lite's own orders.
 bool run() {
   using enum ops::filter_format;
-  const ops::context lent{workspace};
+  const ops::context resources{workspace};
   return blur.run({input.data(), blur.input_shape()},
                   {blur_weights.filter.data(), blur.filter_shape(), hwio, blur_weights.scales},
-                  blur_weights.bias, {middle.data(), blur.output_shape()}, lent) &&
+                  blur_weights.bias, {middle.data(), blur.output_shape()}, resources) &&
          mix.run({middle.data(), mix.input_shape()},
                  {mix_weights.filter.data(), mix.filter_shape(), ohwi, mix_weights.scales},
-                 mix_weights.bias, {output.data(), mix.output_shape()}, lent);
+                 mix_weights.bias, {output.data(), mix.output_shape()}, resources);
 }
 
 }  // namespace block

@@ -48,10 +48,10 @@ class frame_pipeline {
                   ops::executor_ref threads) {
     const ops::view<ops::u8, ops::nhwc> upright(upright_.data(), turn_.output_shape());
     const ops::view<ops::f32, ops::nchw> planes(planes_.data(), blur_.input_shape());
-    const ops::context lent{workspace_, threads};
-    if (auto done = turn_.run(frame, upright, lent); !done) return done;
-    if (auto done = normalize_.run(upright, planes, lent); !done) return done;
-    return blur_.run(planes, weights_, result, lent);
+    const ops::context resources{workspace_, threads};
+    if (auto done = turn_.run(frame, upright, resources); !done) return done;
+    if (auto done = normalize_.run(upright, planes, resources); !done) return done;
+    return blur_.run(planes, weights_, result, resources);
   }
 
  private:

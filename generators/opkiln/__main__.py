@@ -62,7 +62,7 @@ def run_run(given: argparse.Namespace) -> None:
 
 
 def run_path(given: argparse.Namespace) -> None:
-    print(library.ROOT / given.folder)
+    print(library.ROOT / ("" if given.folder == "include" else "packaging") / given.folder)
 
 
 def add_model_arguments(command: argparse.ArgumentParser) -> None:

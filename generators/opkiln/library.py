@@ -12,12 +12,17 @@ def version() -> str:
 
 
 def cross_files() -> dict[str, Path]:
-    return {file.stem: file for file in sorted((ROOT / "cross").glob("*.ini"))}
+    return {file.stem: file for file in sorted((ROOT / "packaging/cross").glob("*.ini"))}
 
 
 def subproject_files() -> dict[str, bytes]:
     """What Meson reads of the library when it is a subproject."""
-    patterns = ["meson*", "include/**/*", "gpu/**/*", "mp11/*", "subprojects/*.wrap"]
-    patterns.append("subprojects/packagefiles/**/*")
+    patterns = [
+        "meson*",
+        "include/**/*",
+        "packaging/gpu/**/*",
+        "packaging/mp11/*",
+    ]
+    patterns += ["subprojects/*.wrap", "subprojects/packagefiles/**/*"]
     files = (file for pattern in patterns for file in ROOT.glob(pattern) if file.is_file())
     return {file.relative_to(ROOT).as_posix(): file.read_bytes() for file in files}

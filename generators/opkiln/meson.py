@@ -117,14 +117,14 @@ if host_machine.system() != 'windows'  # There it would store each array of zero
   flags += '-fdata-sections'
 endif
 if host_machine.system() == 'windows'
-  flags += '-fno-lto'  # It would part the code from the macros of ops/detail/assembler.hpp.
+  flags += '-fno-lto'  # It would part the code from the macros of ops/detail/core/assembler.hpp.
 elif get_option('b_lto') or ' '.join(get_option('cpp_args')).contains('-flto')
   flags += cpp.first_supported_argument({no_lto})  # Sizes are read from machine code.
 endif
 if is_bare_metal
   flags += cpp.first_supported_argument('-fcallgraph-info=su', '-fstack-usage')
 endif
-{weights_text(project) if project.data else 'weights = []'}
+{weights_text(project) if project.data else "weights = []"}
 unused_code = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
 build_target(
   'lib{project.name}',  # Meson keeps names such as `test` for itself.
@@ -162,7 +162,9 @@ def meson(*arguments: str | Path, quietly: bool = False) -> None:
         )
 
 
-def set_up(project: Project, work: Path, cross_files: list[Path], options: list[str]) -> BuildFolder:
+def set_up(
+    project: Project, work: Path, cross_files: list[Path], options: list[str]
+) -> BuildFolder:
     """A folder that was set up in another way starts afresh, because Meson would keep the old."""
     # A copy, because Windows keeps links from most users, and Meson cannot take every path.
     subproject = work / "subprojects/opkiln"

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include <ops/detail/bits.hpp>
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/bits.hpp>
+#include <ops/detail/base/flags.hpp>
 
 namespace opkiln {
 
@@ -35,7 +35,9 @@ struct activation {
 };
 
 /// Limits results to [low, high], in real units also when the output is quantized.
-OPKILN_BY_FLAGS constexpr activation clamp(float low, float high) { return {activation::kind::clamp, low, high}; }
+OPKILN_BY_FLAGS constexpr activation clamp(float low, float high) {
+  return {activation::kind::clamp, low, high};
+}
 
 namespace detail {
 

@@ -5,7 +5,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include <ops/detail/hash.hpp>
+#include <ops/detail/base/hash.hpp>
 
 namespace opkiln {
 
@@ -124,7 +124,9 @@ class backend {
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
 
-  OPKILN_BY_FLAGS friend constexpr bool operator==(backend a, backend b) { return a.id() == b.id(); }
+  OPKILN_BY_FLAGS friend constexpr bool operator==(backend a, backend b) {
+    return a.id() == b.id();
+  }
 
  private:
   const detail::backend_info* info_ = &cpu::info;

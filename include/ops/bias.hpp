@@ -31,32 +31,32 @@ struct bias_spec {
 struct bias_call {
   tensor gradient{};
   void* bias = nullptr;
-  workers crew{};
+  worker_set workers{};
 };
 
 OPKILN_BY_FLAGS [[gnu::noinline]] inline status run_bias_gradient(const bias_spec& spec,
                                                                   const any_const_view& gradient,
                                                                   const any_bias& bias,
-                                                                  const context& lent) {
+                                                                  const context& resources) {
   const auto& [types, order, where] = spec.key;
   bias_call call{};
   byte_range written{};
-  if (status error;
-      !check_planned(spec.run != nullptr, error) ||
-      !check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input}, gradient,
-                    call.gradient, error) ||
-      !check_kind("bias", bias.dtype, types.dst, {}, {}, error) ||
-      !check_bias({bias.data, bias.dtype, bias.size}, spec.input.c, written, error) ||
-      !check_context(lent, spec.workspace, call.crew, error) ||
-      !check_disjoint(
-          2,
-          {{"bias", written}, {"workspace", call.crew.workspace}, {"dst_gradient", call.gradient}},
-          error)) {
+  if (status error; !check_planned(spec.run != nullptr, error) ||
+                    !check_tensor({"dst_gradient", types.src, order.src, where.space(), spec.input},
+                                  gradient, call.gradient, error) ||
+                    !check_kind("bias", bias.dtype, types.dst, {}, {}, error) ||
+                    !check_bias({bias.data, bias.dtype, bias.size}, spec.input.c, written, error) ||
+                    !check_context(resources, spec.workspace, call.workers, error) ||
+                    !check_disjoint(2,
+                                    {{"bias", written},
+                                     {"workspace", call.workers.workspace},
+                                     {"dst_gradient", call.gradient}},
+                                    error)) {
     return error;
   }
   call.bias = bias.data;
   if (spec.input.n > 0) return spec.run(call);
-  return fill_bytes(spec.device, bias.data, 0, written.bytes, lent.stream);
+  return fill_bytes(spec.device, bias.data, 0, written.bytes, resources.stream);
 }
 
 }  // namespace detail
@@ -66,7 +66,8 @@ template <class Arguments>
 class bias_gradient_plan {
  public:
   OPKILN_BY_FLAGS bias_gradient_plan() = default;
-  OPKILN_BY_FLAGS constexpr explicit bias_gradient_plan(const detail::bias_spec& spec) : spec_(spec) {}
+  OPKILN_BY_FLAGS constexpr explicit bias_gradient_plan(const detail::bias_spec& spec)
+      : spec_(spec) {}
 
   [[nodiscard]] const shape& input_shape() const { return spec_.input; }
   /// The kernel, with its signature in full.
@@ -81,8 +82,8 @@ class bias_gradient_plan {
   /// Overwrites `bias`, which has one value per channel. An error leaves it untouched.
   OPKILN_BY_FLAGS status run(const typename Arguments::src& dst_gradient,
                              const typename detail::conv_parameters<Arguments>::bias_gradient& bias,
-                             const context& lent = {}) const {
-    return detail::run_bias_gradient(spec_, dst_gradient, bias, lent);
+                             const context& resources = {}) const {
+    return detail::run_bias_gradient(spec_, dst_gradient, bias, resources);
   }
 
  private:

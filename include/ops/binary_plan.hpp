@@ -12,13 +12,16 @@ class binary_plan : public detail::weightless_plan_base<Spec> {
  public:
   using detail::weightless_plan_base<Spec>::weightless_plan_base;
 
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& other_shape() const { return this->spec().other_input; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& other_shape() const {
+    return this->spec().other_input;
+  }
 
   /// An error leaves `dst` untouched.
   OPKILN_BY_FLAGS status run(const typename Arguments::src& src,
                              const typename Arguments::src& other,
-                             const typename Arguments::dst& dst, const context& lent = {}) const {
-    return detail::run_binary(this->spec(), other_shape(), src, other, dst, lent);
+                             const typename Arguments::dst& dst,
+                             const context& resources = {}) const {
+    return detail::run_binary(this->spec(), other_shape(), src, other, dst, resources);
   }
 };
 

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <span>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {

@@ -1,5 +1,5 @@
-// The plan of a problem that is a constant. The compiler validates it and chooses its schedule, so a
-// program gets only the tiles that run: no planner, no message, and a packer only if it packs.
+// The plan of a problem that is a constant. The compiler validates it and chooses its schedule, so
+// a program gets only the tiles that run: no planner, no message, and a packer only if it packs.
 #pragma once
 
 #include <array>
@@ -8,8 +8,8 @@
 #include <span>
 #include <type_traits>
 
-#include <ops/detail/constant_weightless.hpp>
 #include <ops/detail/conv/constant.hpp>
+#include <ops/detail/weightless/constant.hpp>
 
 namespace opkiln {
 
@@ -29,7 +29,7 @@ class constant_plan {
   using dst_element = storage_t<typename config::dst>;
 
   static constexpr bool has_residual = std::is_same_v<Addend, with_residual>;
-  static constexpr bool has_weights = !std::is_base_of_v<detail::unary_spec, spec>;
+  static constexpr bool has_weights = !std::is_base_of_v<detail::weightless_spec, spec>;
   static constexpr bool has_other = !has_weights && config::key.types.weights != dtype{};
   static constexpr auto resolved = detail::resolve_constant<config>(Problem);
   static constexpr status verdict = detail::verdict_on<config>(resolved, has_residual);
@@ -89,31 +89,32 @@ class constant_plan {
 
   /// Runs a convolution.
   OPKILN_BY_FLAGS static status run(src_element* src, const packed_weights& weights,
-                                    dst_element* dst, const context& lent = {})
+                                    dst_element* dst, const context& resources = {})
     requires(has_weights && !has_residual)
   {
-    return run_convolution(src, weights, nullptr, dst, lent);
+    return run_convolution(src, weights, nullptr, dst, resources);
   }
   OPKILN_BY_FLAGS static status run(src_element* src, const packed_weights& weights,
                                     const dst_element* residual, dst_element* dst,
-                                    const context& lent = {})
+                                    const context& resources = {})
     requires has_residual
   {
     const void* const added = residual;
-    return run_convolution(src, weights, &added, dst, lent);
+    return run_convolution(src, weights, &added, dst, resources);
   }
 
   /// Runs an operator without weights: of one input, or of two.
-  OPKILN_BY_FLAGS static status run(src_element* src, dst_element* dst, const context& lent = {})
+  OPKILN_BY_FLAGS static status run(src_element* src, dst_element* dst,
+                                    const context& resources = {})
     requires(!has_weights && !has_other)
   {
-    return run_weightless(src, nullptr, dst, lent);
+    return run_weightless(src, nullptr, dst, resources);
   }
   OPKILN_BY_FLAGS static status run(src_element* src, src_element* other, dst_element* dst,
-                                    const context& lent = {})
+                                    const context& resources = {})
     requires has_other
   {
-    return run_weightless(src, other, dst, lent);
+    return run_weightless(src, other, dst, resources);
   }
 
  private:
@@ -121,7 +122,8 @@ class constant_plan {
   static consteval std::size_t most(const Measure& measure) {
     return [&]<class... Targets>(mp_list<Targets...>) {
       std::size_t bytes = 0;
-      for (const auto each : {std::size_t{0}, static_cast<std::size_t>(measure(kernel_on<Targets>{}))...})
+      for (const auto each :
+           {std::size_t{0}, static_cast<std::size_t>(measure(kernel_on<Targets>{}))...})
         bytes = each > bytes ? each : bytes;
       return bytes;
     }(targets{});
@@ -140,18 +142,21 @@ class constant_plan {
 
   OPKILN_BY_FLAGS static status run_convolution(src_element* src, const packed_weights& weights,
                                                 const void* const* residual, dst_element* dst,
-                                                const context& lent) {
-    static_assert(!requires { typename config::backend::only_packs; },
-                  "opkiln: a plan on packer_for cannot run");
+                                                const context& resources) {
+    static_assert(
+        !requires { typename config::backend::only_packs; },
+        "opkiln: a plan on packer_for cannot run");
     return on_best([&]<class On>(On) {
-      return status(detail::run_constant(On::constants, src, weights.bytes(), residual, dst, lent));
+      return status(
+          detail::run_constant(On::constants, src, weights.bytes(), residual, dst, resources));
     });
   }
 
   OPKILN_BY_FLAGS static status run_weightless(src_element* src, src_element* other,
-                                               dst_element* dst, const context& lent) {
+                                               dst_element* dst, const context& resources) {
     return on_best([&]<class On>(On) {
-      return status(detail::run_constant(On::constants.spec, On::constants.forms, src, other, dst, lent));
+      return status(detail::run_constant(On::constants.spec, On::constants.forms, src, other, dst,
+                                         resources));
     });
   }
 
@@ -161,8 +166,8 @@ class constant_plan {
     for (std::size_t i = 0; i < given.size(); ++i)
       arrays[i] = {given[i].filter, given[i].bias, given[i].scales};
     return on_best<result<packed_weights>>([&]<class On>(On) {
-      return detail::pack_constant(family::stages_of(On::constants.spec), detail::packings<On>.data(),
-                                   arrays.data(), storage);
+      return detail::pack_constant(family::stages_of(On::constants.spec),
+                                   detail::packings<On>.data(), arrays.data(), storage);
     });
   }
 };

@@ -82,7 +82,7 @@ class conv_plan : public detail::conv_plan_base {
     if constexpr (is_erased) {
       if (status error; !detail::check_kinds(spec(), filter, bias, error)) return error;
     }
-    return detail::seldom(&detail::pack_weights)(spec(), header_, filter, bias, storage, stream);
+    return detail::cold_call(&detail::pack_weights)(spec(), header_, filter, bias, storage, stream);
   }
   OPKILN_BY_FLAGS result<packed_weights> pack(const plain_filter& filter,
                                               std::span<std::byte> storage,
@@ -92,14 +92,14 @@ class conv_plan : public detail::conv_plan_base {
 
   /// Runs with packed weights.
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
-                             const dst_view& dst, const context& lent = {}) const {
-    return run_packed({src, dst}, weights, lent);
+                             const dst_view& dst, const context& resources = {}) const {
+    return run_packed({src, dst}, weights, resources);
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
                              const addends& added, const dst_view& dst,
-                             const context& lent = {}) const {
+                             const context& resources = {}) const {
     return run_packed({src, dst, &detail::check_addends, &added.full_bias, &added.residual},
-                      weights, lent);
+                      weights, resources);
   }
 
   /// The workspace that `run` needs with a plain filter, which it packs there on each call.
@@ -110,14 +110,14 @@ class conv_plan : public detail::conv_plan_base {
   /// Runs with a plain filter, as training needs. The bias may be `{}`.
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_filter& filter,
                              const channel_bias& bias, const dst_view& dst,
-                             const context& lent) const {
-    return run_plain({src, dst}, filter, bias, lent);
+                             const context& resources) const {
+    return run_plain({src, dst}, filter, bias, resources);
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_filter& filter,
                              const channel_bias& bias, const addends& added, const dst_view& dst,
-                             const context& lent) const {
+                             const context& resources) const {
     return run_plain({src, dst, &detail::check_addends, &added.full_bias, &added.residual}, filter,
-                     bias, lent);
+                     bias, resources);
   }
 
  private:
@@ -126,22 +126,22 @@ class conv_plan : public detail::conv_plan_base {
 
   [[gnu::always_inline]] status run_packed(const detail::conv_views& views,
                                            const packed_weights& weights,
-                                           const context& lent) const {
+                                           const context& resources) const {
     if constexpr (is_erased) {
       if (status error; !detail::check_kinds(spec(), views, error)) return error;
     }
-    return detail::run_packed(spec(), header_, views, weights, lent);
+    return detail::run_packed(spec(), header_, views, weights, resources);
   }
 
   [[gnu::always_inline]] status run_plain(const detail::conv_views& views,
                                           const plain_filter& filter, const channel_bias& bias,
-                                          const context& lent) const {
+                                          const context& resources) const {
     if constexpr (is_erased) {
       if (status error; !detail::check_kinds(spec(), views, error) ||
                         !detail::check_kinds(spec(), filter, bias, error))
         return error;
     }
-    return detail::run_plain(spec(), views, filter, bias, lent);
+    return detail::run_plain(spec(), views, filter, bias, resources);
   }
 
   detail::packed_header header_{};
@@ -159,8 +159,8 @@ class filter_gradient_plan : public detail::conv_plan_base {
   OPKILN_BY_FLAGS status run(const typename Arguments::src& src,
                              const typename parameters::dst_gradient& dst_gradient,
                              const typename parameters::filter_gradient& filter,
-                             const context& lent = {}) const {
-    return detail::run_filter_gradient(spec(), src, dst_gradient, filter, lent);
+                             const context& resources = {}) const {
+    return detail::run_filter_gradient(spec(), src, dst_gradient, filter, resources);
   }
 };
 

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include <ops/detail/check_tensor.hpp>
-#include <ops/detail/overlap.hpp>
-#include <ops/detail/quantizer.hpp>
+#include <ops/detail/core/check_tensor.hpp>
+#include <ops/detail/core/overlap.hpp>
+#include <ops/detail/core/quantizer.hpp>
 #include <ops/filter.hpp>
 
 namespace opkiln {

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include <ops/detail/hash.hpp>
+#include <ops/detail/base/hash.hpp>
 #include <ops/half.hpp>
 
 namespace opkiln {

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <ops/binary_plan.hpp>
-#include <ops/detail/elementwise.hpp>
+#include <ops/detail/elementwise/operator.hpp>
 
 namespace opkiln {
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {

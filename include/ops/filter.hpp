@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
-#include <ops/detail/flags.hpp>
-#include <ops/detail/host_device.hpp>
+#include <ops/detail/base/flags.hpp>
+#include <ops/detail/base/host_device.hpp>
 #include <ops/dtype.hpp>
 #include <ops/shape.hpp>
 
@@ -22,7 +22,8 @@ struct filter_shape {
   index_t w = 1;
   size2 positions = 1;  ///< The local layer's output height and width. 1 for the others.
 
-  OPKILN_BY_FLAGS friend constexpr bool operator==(const filter_shape&, const filter_shape&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const filter_shape&,
+                                                   const filter_shape&) = default;
 };
 
 /// The order of a filter's elements. Any of them goes with any layout of activations.
@@ -92,7 +93,7 @@ class basic_filter_indexer {
   }
 
   OPKILN_BY_FLAGS OPKILN_HOST_DEVICE constexpr index_t operator()(index_t o, index_t i, index_t y,
-                                                  index_t x) const {
+                                                                  index_t x) const {
     return ((o >> output_shift_) * output_) + ((o & ((1 << output_shift_) - 1)) * output_lane_) +
            ((i >> input_shift_) * input_) + ((i & ((1 << input_shift_) - 1)) * input_lane_) +
            (y * row_) + (x * column_);
@@ -119,7 +120,7 @@ using filter_indexer = basic_filter_indexer<index_t>;
 
 /// How many elements a filter takes, the padding of a blocked format included.
 OPKILN_BY_FLAGS constexpr std::size_t filter_elements(const filter_shape& size,
-                                      filter_format format = filter_format::oihw) {
+                                                      filter_format format = filter_format::oihw) {
   return detail::filter_indexer(size, format).elements();
 }
 
@@ -136,8 +137,8 @@ class filter_view {
   /// A quantized filter may have one scale per output channel, in place of the problem's one.
   /// They are in host memory wherever the filter is.
   OPKILN_BY_FLAGS constexpr filter_view(element* data, const filter_shape& size,
-                        filter_format order = filter_format::oihw,
-                        std::span<const float> channel_scales = {})
+                                        filter_format order = filter_format::oihw,
+                                        std::span<const float> channel_scales = {})
       : data_(data), shape_(size), format_(order), scales_(channel_scales) {}
   template <class Writable>
     requires std::is_same_v<const Writable, Dtype>
@@ -167,10 +168,11 @@ struct basic_any_filter {
   memory space = memory::host;
 
   OPKILN_BY_FLAGS constexpr basic_any_filter() = default;
-  OPKILN_BY_FLAGS constexpr basic_any_filter(Void* first, opkiln::dtype type, const filter_shape& size,
-                             filter_format order = filter_format::oihw,
-                             std::span<const float> channel_scales = {},
-                             memory where = memory::host)
+  OPKILN_BY_FLAGS constexpr basic_any_filter(Void* first, opkiln::dtype type,
+                                             const filter_shape& size,
+                                             filter_format order = filter_format::oihw,
+                                             std::span<const float> channel_scales = {},
+                                             memory where = memory::host)
       : data(first),
         dtype(type),
         shape(size),

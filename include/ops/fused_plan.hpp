@@ -42,7 +42,9 @@ class fused_plan {
   OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& input_shape() const {
     return spec_.stages[spec_.first_stage].geometry.input;
   }
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& output_shape() const { return spec_.last().geometry.output; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const shape& output_shape() const {
+    return spec_.last().geometry.output;
+  }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr stage_shapes filter_shapes() const {
     return {spec_.stages[0].filter, spec_.stages[1].filter, spec_.stages[2].filter};
   }
@@ -67,31 +69,33 @@ class fused_plan {
   /// Copies the weights of all stages into `storage`, in the form that the kernel reads.
   OPKILN_BY_FLAGS result<packed_weights> pack(const plain_weights& weights,
                                               std::span<std::byte> storage) const {
-    return detail::seldom(&detail::pack_stages)(spec_, erased(weights), storage);
+    return detail::cold_call(&detail::pack_stages)(spec_, erased(weights), storage);
   }
 
   /// Runs with packed weights.
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
-                             const dst_view& dst, const context& lent) const {
-    return detail::run_fused(spec_, {src, dst}, weights, lent);
+                             const dst_view& dst, const context& resources) const {
+    return detail::run_fused(spec_, {src, dst}, weights, resources);
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const packed_weights& weights,
-                             const addends& added, const dst_view& dst, const context& lent) const {
+                             const addends& added, const dst_view& dst,
+                             const context& resources) const {
     return detail::run_fused(spec_,
                              {src, dst, &detail::check_addends, &added.full_bias, &added.residual},
-                             weights, lent);
+                             weights, resources);
   }
 
   /// Runs with plain weights.
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_weights& weights, const dst_view& dst,
-                             const context& lent) const {
-    return detail::run_fused(spec_, {src, dst}, erased(weights), lent);
+                             const context& resources) const {
+    return detail::run_fused(spec_, {src, dst}, erased(weights), resources);
   }
   OPKILN_BY_FLAGS status run(const src_view& src, const plain_weights& weights,
-                             const addends& added, const dst_view& dst, const context& lent) const {
+                             const addends& added, const dst_view& dst,
+                             const context& resources) const {
     return detail::run_fused(spec_,
                              {src, dst, &detail::check_addends, &added.full_bias, &added.residual},
-                             erased(weights), lent);
+                             erased(weights), resources);
   }
 
  private:

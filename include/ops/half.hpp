@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include <ops/detail/bits.hpp>
-#include <ops/detail/flags.hpp>
-#include <ops/detail/host_device.hpp>
+#include <ops/detail/base/bits.hpp>
+#include <ops/detail/base/flags.hpp>
+#include <ops/detail/base/host_device.hpp>
 
 namespace opkiln {
 

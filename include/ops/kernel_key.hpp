@@ -43,7 +43,8 @@ struct layout_pair {
   OPKILN_BY_FLAGS constexpr layout_pair(Tag both) : src(both), dst(both) {}
   OPKILN_BY_FLAGS constexpr layout_pair(layout from, layout to) : src(from), dst(to) {}
 
-  OPKILN_BY_FLAGS friend constexpr bool operator==(const layout_pair&, const layout_pair&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const layout_pair&,
+                                                   const layout_pair&) = default;
 };
 
 /// A kernel's first three template arguments.

@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <type_traits>
 
-#include <ops/detail/dispatch.hpp>
-#include <ops/detail/kernel.hpp>
+#include <ops/detail/core/dispatch.hpp>
+#include <ops/detail/core/kernel.hpp>
 #include <ops/kernel_key.hpp>
 
 namespace opkiln {
@@ -72,7 +72,7 @@ struct kernel_set {
     const auto missing = [](const kernel_key& absent, const status* /*mismatch*/) {
       return detail::missing_kernel(operation::name, absent);
     };
-    return detail::seldom(&detail::dispatch<operation, decltype(missing)>)(
+    return detail::cold_call(&detail::dispatch<operation, decltype(missing)>)(
         detail::entries_of<operation, list>, key, problem, missing);
   }
 };

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <ops/detail/hash.hpp>
+#include <ops/detail/base/hash.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {
@@ -86,22 +86,25 @@ class layout {
   OPKILN_BY_FLAGS [[nodiscard]] constexpr std::string_view order() const { return info_->order; }
   [[nodiscard]] constexpr int block() const { return info_->block; }
   /// True when all of a pixel's channels are adjacent.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_channels_last() const { return order().back() == 'c'; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_channels_last() const {
+    return order().back() == 'c';
+  }
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
 
   /// Strides without gaps. With 4-bit elements, the innermost axis is padded to whole bytes.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr strides dense_strides(const shape& size, int element_bits = 8) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr strides dense_strides(const shape& size,
+                                                                int element_bits = 8) const {
     return arrange(size, element_bits).steps;
   }
   /// The same, except that rows lie this far apart.
   OPKILN_BY_FLAGS [[nodiscard]] constexpr strides padded_strides(const shape& size, row_stride row,
-                                                 int element_bits = 8) const {
+                                                                 int element_bits = 8) const {
     return arrange(size, element_bits, &row).steps;
   }
   /// Elements in a tensor without gaps, the padding of its last channel block included.
   OPKILN_BY_FLAGS [[nodiscard]] constexpr std::size_t dense_elements(const shape& size,
-                                                     int element_bits = 8) const {
+                                                                     int element_bits = 8) const {
     return arrange(size, element_bits).elements;
   }
 
@@ -114,8 +117,8 @@ class layout {
   };
 
   // Unsigned, so that an absurd shape wraps here and is refused where the view is checked.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr arrangement arrange(const shape& size, int element_bits,
-                                              const row_stride* row = nullptr) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr arrangement arrange(
+      const shape& size, int element_bits, const row_stride* row = nullptr) const {
     const auto lanes = static_cast<std::size_t>(block());
     arrangement dense{{}, lanes};
     // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile

@@ -37,9 +37,9 @@ OPKILN_BY_FLAGS inline result<relayout_result> deduce(const relayout_param& para
 template <class Kernels>
 OPKILN_BY_FLAGS status relayout_format(const relayout_param& param, const source& src,
                                        const destination& dst, backend where = cpu{},
-                                       const context& lent = {}) {
+                                       const context& resources = {}) {
   return detail::run_mode(
-      param, src, dst, lent,
+      param, src, dst, resources,
       [where](signature types, layout_pair order, const relayout_problem& problem) {
         return Kernels::template plan<relayout>({types, order, where}, problem);
       });

@@ -102,7 +102,8 @@ class physical_shape {
   OPKILN_BY_FLAGS constexpr physical_shape(std::initializer_list<index_t> each)
       : physical_shape(std::span<const index_t>(each.begin(), each.size())) {}
   /// With more axes than `capacity`, every mode refuses it.
-  OPKILN_BY_FLAGS constexpr explicit physical_shape(std::span<const index_t> each) : rank_(std::ssize(each)) {
+  OPKILN_BY_FLAGS constexpr explicit physical_shape(std::span<const index_t> each)
+      : rank_(std::ssize(each)) {
     for (std::size_t i = 0; i < each.size() && i < extents_.size(); ++i) extents_[i] = each[i];
   }
 
@@ -110,7 +111,8 @@ class physical_shape {
   OPKILN_BY_FLAGS constexpr index_t operator[](index_t axis) const {
     return extents_[static_cast<std::size_t>(axis)];
   }
-  OPKILN_BY_FLAGS friend constexpr bool operator==(const physical_shape&, const physical_shape&) = default;
+  OPKILN_BY_FLAGS friend constexpr bool operator==(const physical_shape&,
+                                                   const physical_shape&) = default;
 
  private:
   std::array<index_t, capacity> extents_{};

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include <ops/detail/format.hpp>
+#include <ops/detail/core/format.hpp>
 #include <ops/status.hpp>
 
 namespace opkiln {

@@ -1,7 +1,7 @@
 // Pooling: the largest value or the mean of a window of each channel.
 #pragma once
 
-#include <ops/detail/pool.hpp>
+#include <ops/detail/pool/operator.hpp>
 
 namespace opkiln {
 

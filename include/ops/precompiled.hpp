@@ -2,7 +2,7 @@
 // both sides.
 #pragma once
 
-#include <ops/detail/kernel.hpp>
+#include <ops/detail/core/kernel.hpp>
 
 namespace opkiln {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 
 namespace opkiln {
 

@@ -5,9 +5,9 @@
 #include <type_traits>
 
 #include <ops/channel_values.hpp>
-#include <ops/detail/kernel.hpp>
-#include <ops/detail/quantizer.hpp>
-#include <ops/detail/scratch.hpp>
+#include <ops/detail/core/kernel.hpp>
+#include <ops/detail/core/quantizer.hpp>
+#include <ops/detail/core/scratch.hpp>
 #include <ops/options.hpp>
 #include <ops/unary_plan.hpp>
 
@@ -29,7 +29,7 @@ struct relayout_problem {
 
 namespace detail {
 
-struct relayout_spec : unary_spec {
+struct relayout_spec : weightless_spec {
   relayout_problem problem{};  // With a scale of 1 and no zero point for what is not quantized.
   bool copies_bits = false;
 
@@ -155,7 +155,7 @@ OPKILN_BY_FLAGS status run_relayout(const view<Src, Layout, Space>& src,
                           from_to<Layout, DstLayout>, Backend>;
   if (problem.input == shape{}) problem.input = src.shape();
   const auto plan = kernel::plan(problem);
-  return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();
+  return plan ? plan->run(src, dst, detail::context_of(on)) : plan.error();
 }
 
 }  // namespace opkiln

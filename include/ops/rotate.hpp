@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <ops/detail/kernel.hpp>
-#include <ops/detail/scratch.hpp>
+#include <ops/detail/core/kernel.hpp>
+#include <ops/detail/core/scratch.hpp>
 #include <ops/options.hpp>
 #include <ops/unary_plan.hpp>
 
@@ -37,7 +37,7 @@ struct rotated {
 
 namespace detail {
 
-struct rotate_spec : unary_spec {
+struct rotate_spec : weightless_spec {
   opkiln::rotation rotation = opkiln::rotation::clockwise;
 };
 
@@ -94,7 +94,7 @@ OPKILN_BY_FLAGS status run_rotate(const view<Src, Layout, Space>& src,
                                   detail::threads_or_stream<Backend> on = {}) {
   if (problem.input == shape{}) problem.input = src.shape();
   const auto plan = rotate<std::remove_const_t<Src>, Layout, Backend>::plan(problem);
-  return plan ? plan->run(src, dst, detail::lending(on)) : plan.error();
+  return plan ? plan->run(src, dst, detail::context_of(on)) : plan.error();
 }
 
 }  // namespace opkiln

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <limits>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 
 namespace opkiln {
 
@@ -49,7 +49,9 @@ struct size2 {
   OPKILN_BY_FLAGS constexpr size2(index_t height, index_t width) : h(height), w(width) {}
 
   /// False when left out.
-  OPKILN_BY_FLAGS constexpr explicit operator bool() const { return h != left_out || w != left_out; }
+  OPKILN_BY_FLAGS constexpr explicit operator bool() const {
+    return h != left_out || w != left_out;
+  }
   OPKILN_BY_FLAGS friend constexpr bool operator==(const size2&, const size2&) = default;
 
  private:

@@ -1,7 +1,7 @@
 // Softmax over the channels of each pixel.
 #pragma once
 
-#include <ops/detail/weightless_operator.hpp>
+#include <ops/detail/weightless/operator.hpp>
 
 namespace opkiln {
 
@@ -13,7 +13,7 @@ struct softmax_problem {
 
 namespace detail {
 
-struct softmax_op : weightless_operator<softmax_problem, unary_spec> {
+struct softmax_op : weightless_operator<softmax_problem, weightless_spec> {
   static constexpr const char* name = "softmax";
   using signatures = mp::mp_transform<unary_signature, mp_list<f32, f16, bf16>>;
   using layouts = mp_list<same_layout<nchw>, same_layout<nhwc>>;

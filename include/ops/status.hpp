@@ -9,7 +9,7 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 #include <ops/shape.hpp>
 
 namespace opkiln {
@@ -101,7 +101,9 @@ class [[nodiscard]] status {
   OPKILN_BY_FLAGS constexpr explicit operator bool() const { return code_ == errc::ok; }
   [[nodiscard]] constexpr errc code() const { return code_; }
   /// The message, with `{}` in place of each argument.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr const char* text() const { return text_ != nullptr ? text_ : detail::words_of(code_); }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr const char* text() const {
+    return text_ != nullptr ? text_ : detail::words_of(code_);
+  }
   [[nodiscard]] constexpr int argument_count() const { return count_; }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr argument argument_at(int i) const {
     const value& each = values_[static_cast<unsigned>(i)];
@@ -164,7 +166,7 @@ template <class Function>
 }
 // Hides that a function is cold. It is then compiled for size, and its callers still for speed.
 template <class Function>
-[[gnu::always_inline]] constexpr Function* seldom(Function* function) {
+[[gnu::always_inline]] constexpr Function* cold_call(Function* function) {
   return std::is_constant_evaluated() ? function : hidden(function);
 }
 

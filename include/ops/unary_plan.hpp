@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include <ops/context.hpp>
-#include <ops/detail/unary.hpp>
+#include <ops/detail/weightless/run.hpp>
 
 namespace opkiln {
 
@@ -50,8 +50,8 @@ class unary_plan : public detail::weightless_plan_base<Spec> {
 
   /// An error leaves `dst` untouched.
   OPKILN_BY_FLAGS status run(const typename Arguments::src& src, const typename Arguments::dst& dst,
-                             const context& lent = {}) const {
-    return detail::run_unary(this->spec(), src, dst, lent);
+                             const context& resources = {}) const {
+    return detail::run_unary(this->spec(), src, dst, resources);
   }
 };
 

@@ -33,7 +33,8 @@ class view {
   OPKILN_BY_FLAGS constexpr view(element* data, const opkiln::shape& size, row_stride row)
       : view(data, size, layout(Layout{}).padded_strides(size, row, Dtype::info.bits)) {}
   /// A tensor with any gaps.
-  OPKILN_BY_FLAGS constexpr view(element* data, const opkiln::shape& size, const opkiln::strides& steps)
+  OPKILN_BY_FLAGS constexpr view(element* data, const opkiln::shape& size,
+                                 const opkiln::strides& steps)
       : data_(data), shape_(size), strides_(steps) {}
   template <class Writable>
     requires std::is_same_v<const Writable, Dtype>
@@ -41,7 +42,8 @@ class view {
       : view(other.data(), other.shape(), other.strides()) {}
 
   /// How many `element`s a tensor of this shape needs when it has no gaps.
-  OPKILN_BY_FLAGS [[nodiscard]] static constexpr std::size_t storage_size(const opkiln::shape& size) {
+  OPKILN_BY_FLAGS [[nodiscard]] static constexpr std::size_t storage_size(
+      const opkiln::shape& size) {
     return layout(Layout{}).dense_elements(size, Dtype::info.bits) / per_storage;
   }
 
@@ -50,7 +52,8 @@ class view {
   [[nodiscard]] constexpr const opkiln::strides& strides() const { return strides_; }
 
   /// Distance in elements from `data()` to a logical element.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t offset(index_t n, index_t c, index_t y, index_t x) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t offset(index_t n, index_t c, index_t y,
+                                                         index_t x) const {
     constexpr index_t block = Layout::info.block;
     return (n * strides_.batch) + (c / block * strides_.plane) + (y * strides_.row) +
            (x * strides_.pixel) + (c % block);
@@ -64,7 +67,8 @@ class view {
 
   /// The part of `size` that starts at `origin`, sharing this view's memory. If it reaches outside
   /// this view or splits a channel block or a byte, it has no data and every operator refuses it.
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr view slice(const opkiln::shape& origin, const opkiln::shape& size) const {
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr view slice(const opkiln::shape& origin,
+                                                     const opkiln::shape& size) const {
     constexpr index_t block = Layout::info.block;
     const auto fits = [](index_t first, index_t count, index_t extent) {
       return first >= 0 && count >= 0 && first <= extent && count <= extent - first;
@@ -100,15 +104,15 @@ struct basic_any_view {
   OPKILN_BY_FLAGS constexpr basic_any_view() = default;
   /// A host tensor without gaps.
   OPKILN_BY_FLAGS constexpr basic_any_view(Void* first, opkiln::dtype type, opkiln::layout order,
-                           const opkiln::shape& size)
+                                           const opkiln::shape& size)
       : data(first),
         dtype(type),
         layout(order),
         shape(size),
         strides(order.dense_strides(size, type.bits())) {}
   OPKILN_BY_FLAGS constexpr basic_any_view(Void* first, opkiln::dtype type, opkiln::layout order,
-                           const opkiln::shape& size, const opkiln::strides& steps,
-                           memory where = memory::host)
+                                           const opkiln::shape& size, const opkiln::strides& steps,
+                                           memory where = memory::host)
       : data(first), dtype(type), layout(order), shape(size), strides(steps), space(where) {}
   template <class Dtype, class Layout, memory Space>
     requires std::is_convertible_v<storage_t<Dtype>*, Void*>

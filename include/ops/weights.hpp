@@ -32,7 +32,9 @@ using any_const_bias = basic_any_bias<const void>;
 
 namespace detail {
 
-OPKILN_BY_FLAGS constexpr dtype bias_dtype_of(dtype dst) { return dst.is_quantized() ? qs32{} : dst; }
+OPKILN_BY_FLAGS constexpr dtype bias_dtype_of(dtype dst) {
+  return dst.is_quantized() ? qs32{} : dst;
+}
 
 // A hash of each thing that packed weights depend on. On the host it is their first cache line.
 struct packed_header {
@@ -61,14 +63,19 @@ class packed_weights {
   OPKILN_BY_FLAGS constexpr packed_weights() = default;
   /// Refers to a copy of another's `bytes()`, on the host. It must be aligned to 4 bytes; 64 is
   /// faster.
-  OPKILN_BY_FLAGS constexpr explicit packed_weights(std::span<const std::byte> copy) : bytes_(copy) {}
-  OPKILN_BY_FLAGS constexpr packed_weights(std::span<const std::byte> packed, const detail::device_label& label)
+  OPKILN_BY_FLAGS constexpr explicit packed_weights(std::span<const std::byte> copy)
+      : bytes_(copy) {}
+  OPKILN_BY_FLAGS constexpr packed_weights(std::span<const std::byte> packed,
+                                           const detail::device_label& label)
       : bytes_(packed), label_(label) {}
 
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr std::span<const std::byte> bytes() const {
+    return bytes_;
+  }
 
  private:
-  OPKILN_BY_FLAGS friend constexpr const detail::device_label& label_of(const packed_weights& weights) {
+  OPKILN_BY_FLAGS friend constexpr const detail::device_label& label_of(
+      const packed_weights& weights) {
     return weights.label_;
   }
 

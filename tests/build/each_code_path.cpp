@@ -38,17 +38,19 @@ bool plan_each() {
 
 int main() {
   using namespace ops;  // NOLINT(google-build-using-namespace)
-  return plan_each<
-             depthwise<f32, nchw44, on>, depthwise<qs8, nhwc, on>,
-             depthwise_backward_data<f16, nhwc, on>,
-             depthwise_backward_filter<f16, nhwc, on>, conv1x1<i8, nchw, on>,
-             conv1x1<types<qs8, qs8, f32>, nchw, on>, conv1x1_backward_data<f32, nchw, on>,
-             conv1x1_backward_filter<f32, nchw, on>, local<f32, nchw, on>,
-             local_backward_data<f32, nchw, on>, local_backward_filter<f32, nchw, on>,
-             bias_backward<f32, nchw, on>, relayout<qs4, from_to<nchw, nhwc>, on>,
-             rotate<u8, nhwc, on>, conv2d<f32, from_to<nchw, nchw44>, on, stride<2>>,
-             separable<qs8, nhwc, on>, add<qs8, nhwc, on>, max_pool<qs8, nhwc, on>,
-             average_pool<f32, nhwc, on>, softmax<f32, nhwc, on>, depthwise<qs8, nhwc, reference>, conv1x1<f16, nhwc, reference>, relayout<from_to<f32, qs8>, nhwc, reference>, average_pool<qs8, nhwc, reference>, max_pool<f32, nhwc, reference>, softmax<bf16, nhwc, reference>, add<f32, nhwc, reference>>()
+  return plan_each<depthwise<f32, nchw44, on>, depthwise<qs8, nhwc, on>,
+                   depthwise_backward_data<f16, nhwc, on>, depthwise_backward_filter<f16, nhwc, on>,
+                   conv1x1<i8, nchw, on>, conv1x1<types<qs8, qs8, f32>, nchw, on>,
+                   conv1x1_backward_data<f32, nchw, on>, conv1x1_backward_filter<f32, nchw, on>,
+                   local<f32, nchw, on>, local_backward_data<f32, nchw, on>,
+                   local_backward_filter<f32, nchw, on>, bias_backward<f32, nchw, on>,
+                   relayout<qs4, from_to<nchw, nhwc>, on>, rotate<u8, nhwc, on>,
+                   conv2d<f32, from_to<nchw, nchw44>, on, stride<2>>, separable<qs8, nhwc, on>,
+                   add<qs8, nhwc, on>, max_pool<qs8, nhwc, on>, average_pool<f32, nhwc, on>,
+                   softmax<f32, nhwc, on>, depthwise<qs8, nhwc, reference>,
+                   conv1x1<f16, nhwc, reference>, relayout<from_to<f32, qs8>, nhwc, reference>,
+                   average_pool<qs8, nhwc, reference>, max_pool<f32, nhwc, reference>,
+                   softmax<bf16, nhwc, reference>, add<f32, nhwc, reference>>()
              ? 1
              : 0;
 }

@@ -16,21 +16,16 @@ INCLUDES = {
     )
     for file in OPS.rglob("*.*")
 }
-# Each may include only those before it.
-VOCABULARY = [
-    "version.h",
-    "detail/flags.hpp",
-    "detail/bits.hpp",
-    "detail/hash.hpp",
-    "detail/host_device.hpp",
-    "shape.hpp",
-    "half.hpp",
-    "dtype.hpp",
-    "layout.hpp",
-    "backend.hpp",
-    "status.hpp",
-    "view.hpp",
-    "filter.hpp",
+# The storeys of the library, from the ground up. A file includes none from a higher one.
+VOCABULARY = "version shape half dtype layout backend status view filter activation quantization "
+VOCABULARY += "kernel_key memory_needs options executor context weights channel_values"
+STOREYS = [
+    r"detail/base/.*",
+    rf"({VOCABULARY.replace(' ', '|')})\.h(pp)?",
+    r"detail/core/.*",
+    r"(?!ops\.hpp)((c|detail/\w+)/)?\w+\.h(pp)?",  # The operators, and their families.
+    r"backend/.*",
+    r"ops\.hpp",
 ]
 BUILDS_ON = {"cuda": {"gpu"}, "hip": {"gpu"}}
 # Beyond the standard library and Mp11.
@@ -48,6 +43,10 @@ def ours(file):
     return [name.removeprefix("ops/") for name in INCLUDES[file] if name.startswith("ops/")]
 
 
+def storey_of(file):
+    return next(i for i, pattern in enumerate(STOREYS) if re.fullmatch(pattern, file))
+
+
 def backend_of(file):
     found = re.match(r"backend/(\w+)", file)
     return found and found[1].replace("cublas", "cuda")
@@ -59,11 +58,9 @@ class Structure(unittest.TestCase):
         self.assertGreater(len(pairs), 400)
         self.assertEqual([pair for pair in pairs if not is_allowed(*pair)], [])
 
-    def test_the_vocabulary_includes_nothing_above_it(self):
-        self.assert_each_include(
-            lambda file, name: file not in VOCABULARY
-            or name in VOCABULARY[: VOCABULARY.index(file)]
-        )
+    def test_includes_run_one_way(self):
+        self.assertEqual({storey_of(file) for file in INCLUDES}, set(range(len(STOREYS))))
+        self.assert_each_include(lambda file, name: storey_of(name) <= storey_of(file))
 
     def test_a_backend_is_included_only_by_itself_and_by_those_that_build_on_it(self):
         def is_allowed(file, name):
@@ -88,6 +85,7 @@ class Structure(unittest.TestCase):
     def test_every_inner_file_is_included(self):
         used = {name for file in INCLUDES for name in ours(file)}
         inner = {x for x in INCLUDES if x.startswith("detail/") or x.count("/") > 1}
+        inner.remove("backend/cpu/packer.hpp")  # Public, but for build programs alone.
         self.assertEqual(inner - used, set())
 
     def test_the_macros_have_the_version_of_the_build(self):

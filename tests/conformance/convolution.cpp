@@ -104,10 +104,11 @@ ops::status run_packed(const testing::subject& on, testing::stage& stage,
   if (!plan) return plan.error();
   const testing::guarded_buffer storage(plan->packed_bytes());
   const testing::guarded_buffer workspace(plan->workspace_bytes());
-  const ops::context lent = stage.lend(workspace.bytes());
-  const auto weights = plan->pack(
-      call.filter, call.bias, {stage.place(storage.bytes()), plan->packed_bytes()}, lent.stream);
-  return stage.finished(weights ? plan->run(call.src, *weights, call.added, call.dst, lent)
+  const ops::context resources = stage.lend(workspace.bytes());
+  const auto weights =
+      plan->pack(call.filter, call.bias, {stage.place(storage.bytes()), plan->packed_bytes()},
+                 resources.stream);
+  return stage.finished(weights ? plan->run(call.src, *weights, call.added, call.dst, resources)
                                 : weights.error());
 }
 

@@ -75,7 +75,8 @@ std::set<fs::path> cases_in(const fs::path& folder) {
   for (const fs::directory_entry& entry :
        fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
     const fs::path& file = entry.path();
-    if (file.filename() == "case.json" || file.extension() == ".npy") all.insert(file.parent_path());
+    if (file.filename() == "case.json" || file.extension() == ".npy")
+      all.insert(file.parent_path());
   }
   if (all.empty()) throw std::runtime_error("there is no case.json under " + folder.string());
   return all;

@@ -79,14 +79,14 @@ struct call {
         dst(operands.output.view()),
         filter(operands.filter.view().data, problem.types.weights, problem.filter(),
                operands.format),
-        lent{scratch} {}
+        resources{scratch} {}
 
   [[nodiscard]] ops::status run_packed() {
     const auto weights = plan.pack(filter, bias, storage);
-    return weights ? plan.run(src, *weights, added, dst, lent) : weights.error();
+    return weights ? plan.run(src, *weights, added, dst, resources) : weights.error();
   }
   [[nodiscard]] ops::status run_plain() const {
-    return plan.run(src, filter, bias, added, dst, lent);
+    return plan.run(src, filter, bias, added, dst, resources);
   }
 
   conv_operands operands;
@@ -98,7 +98,7 @@ struct call {
   ops::any_filter filter;
   ops::any_const_bias bias{};
   any_conv_plan::addends added{};
-  ops::context lent;
+  ops::context resources;
 };
 
 void check_refusal(call made, const std::function<void(call&)>& edit, ops::errc code,
@@ -138,7 +138,7 @@ void refuses_bad_arguments(engine which) {
   refuses([](call& c) { c.added.full_bias = c.dst; }, invalid_tensor,
           "addends.full_bias: the dtype is qs8");
   static racing_executor idle(0);
-  refuses([](call& c) { c.lent.executor = idle; }, invalid_context, "it has 0 workers");
+  refuses([](call& c) { c.resources.executor = idle; }, invalid_context, "it has 0 workers");
 
   const std::vector<float> scales{1, 1, 1, NAN, 1, 1, 1, 1};
   conv_problem problem = good;
@@ -163,11 +163,11 @@ void refuses_short_buffers(engine which) {
   call made(which);
   const std::size_t needed = made.plan.workspace_bytes();
   REQUIRE(needed > 0);
-  made.lent.workspace = made.lent.workspace.first(needed - 1);
+  made.resources.workspace = made.resources.workspace.first(needed - 1);
   check_error(made.run_packed(), short_buffer, "workspace: it has");
   check_error(made.run_plain(), short_buffer, "workspace: it has");
   racing_executor two(2);
-  made.lent = {std::span(made.scratch).first(needed), two};
+  made.resources = {std::span(made.scratch).first(needed), two};
   check_error(made.run_packed(), short_buffer, "for 2 worker(s)");
   made.storage.pop_back();
   check_error(made.run_packed(), short_buffer, "storage: it has");
@@ -182,7 +182,7 @@ void refuses_other_weights(engine which) {
     const call made(which);
     const auto weights = other.plan.pack(other.filter, other.storage);
     REQUIRE(weights);
-    const ops::status outcome = made.plan.run(made.src, *weights, made.dst, made.lent);
+    const ops::status outcome = made.plan.run(made.src, *weights, made.dst, made.resources);
     CHECK(made.operands.output.is_untouched() == !outcome);
     return outcome;
   };
@@ -200,8 +200,8 @@ void refuses_other_weights(engine which) {
   }
   CHECK(run_with(which, [](auto& p) { p.input = {5, 8, 99, 31}; }));
   const call made(which);
-  check_error(made.plan.run(made.src, ops::packed_weights{}, made.dst, made.lent), wrong_weights,
-              "never packed");
+  check_error(made.plan.run(made.src, ops::packed_weights{}, made.dst, made.resources),
+              wrong_weights, "never packed");
 }
 
 void takes_an_empty_batch(engine which) {

@@ -33,15 +33,15 @@ void replays_from_a_graph(engine which) {
     const ops::any_view output = placed->view_of(operands.output);
     const ops::any_filter filter(placed->place(operands.filter.bytes()), ops::f32{},
                                  problem.filter(), operands.format, {}, placed->space());
-    const ops::context lent = placed->lend(workspace.bytes());
-    auto* const stream = static_cast<cudaStream_t>(lent.stream.handle);
+    const ops::context resources = placed->lend(workspace.bytes());
+    auto* const stream = static_cast<cudaStream_t>(resources.stream.handle);
     const bool forward = problem.pass == role::forward;
 
     vendor::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     const ops::status queued =
-        sums_filter ? on.plan_filter_gradient(problem)->run(input, output, filter, lent)
+        sums_filter ? on.plan_filter_gradient(problem)->run(input, output, filter, resources)
                     : on.plan_conv(problem)->run(forward ? input : output, filter, {},
-                                                 forward ? output : input, lent);
+                                                 forward ? output : input, resources);
     cudaGraph_t graph = nullptr;
     vendor::check(cudaStreamEndCapture(stream, &graph));
     require_success(queued);

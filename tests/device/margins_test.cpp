@@ -16,9 +16,9 @@ constexpr std::ptrdiff_t size = 100;
 std::vector<std::byte> write_at(std::ptrdiff_t offset) {
   std::vector<std::byte> workspace(size);
   const auto on = testing::make_cuda_stage();
-  const ops::context lent = on->lend(workspace);
-  vendor::check(cudaMemsetAsync(lent.workspace.data() + offset, 7, 1,
-                                static_cast<cudaStream_t>(lent.stream.handle)));
+  const ops::context resources = on->lend(workspace);
+  vendor::check(cudaMemsetAsync(resources.workspace.data() + offset, 7, 1,
+                                static_cast<cudaStream_t>(resources.stream.handle)));
   on->finish();
   return workspace;
 }

@@ -67,8 +67,8 @@ class vendor_stage : public stage {
 
   std::byte* place(std::span<std::byte> host) override { return placed_.emplace_back(host).data(); }
 
-  void complete(ops::context& lent) override {
-    lent.stream = stream().handle();
+  void complete(ops::context& resources) override {
+    resources.stream = stream().handle();
 #ifdef OPKILN_WITH_CUBLAS
     static auto* const handle = [] {
       cublasLtHandle_t made = nullptr;
@@ -76,7 +76,7 @@ class vendor_stage : public stage {
         throw std::runtime_error("cublasLtCreate failed");
       return made;
     }();
-    lent.cublas = handle;
+    resources.cublas = handle;
 #endif
   }
 

@@ -118,9 +118,9 @@ void fuzz_convolution(input& data, engine which) {
   if (!done) return require(got.is_untouched(), "a refusal wrote to the output");
   // Dequantized sums can cancel, so they have no relative bound.
   if (problem.types.src.is_quantized() && problem.types.dst.is_float()) return;
-  const bool is_curved =
+  const bool is_nonlinear =
       problem.types.dst.is_float() && problem.activation.function > ops::activation::kind::clamp;
-  require_close(got, operands.result(), is_curved ? tolerance{1e-6, 0x1p-7} : tolerance{});
+  require_close(got, operands.result(), is_nonlinear ? tolerance{1e-6, 0x1p-7} : tolerance{});
 }
 
 // Strides that run out of the tensor's memory are not tried, unless no memory could hold them.

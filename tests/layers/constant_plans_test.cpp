@@ -57,23 +57,27 @@ void check_convolution() {
   using src_type = typename config::src;
   using dst_type = typename config::dst;
   using dst_layout = typename config::dst_layout;
-  const auto plan = testing::plan_on<Operator>(sampled, config::key.types, config::key.layout, Problem);
+  const auto plan =
+      testing::plan_on<Operator>(sampled, config::key.types, config::key.layout, Problem);
   REQUIRE_MESSAGE(plan, message(plan));
   const shape in = plan->input_shape();
   const shape out = plan->output_shape();
   const auto src = noise_of<src_type, typename config::src_layout>(in);
   const auto residual = noise_of<dst_type, dst_layout>(out);
-  const auto filter = noise<storage_t<typename config::weights>>(filter_elements(plan->filter_shape()));
+  const auto filter =
+      noise<storage_t<typename config::weights>>(filter_elements(plan->filter_shape()));
   const auto bias = noise<storage_t<bias_dtype<dst_type>>>(static_cast<std::size_t>(out.c));
 
   auto right = residual;
   std::vector<std::byte> workspace(plan->plain_workspace_bytes());
   typename any_plan<Operator>::addends added{};
-  if (!std::is_void_v<Addend>) added.residual = view<const dst_type, dst_layout>(residual.data(), out);
-  REQUIRE(plan->run(view<const src_type, typename config::src_layout>(src.data(), in),
-                    filter_view<const typename config::weights>(filter.data(), plan->filter_shape()),
-                    {bias.data(), bias_dtype<dst_type>{}, bias.size()}, added,
-                    view<dst_type, dst_layout>(right.data(), out), {workspace}));
+  if (!std::is_void_v<Addend>)
+    added.residual = view<const dst_type, dst_layout>(residual.data(), out);
+  REQUIRE(
+      plan->run(view<const src_type, typename config::src_layout>(src.data(), in),
+                filter_view<const typename config::weights>(filter.data(), plan->filter_shape()),
+                {bias.data(), bias_dtype<dst_type>{}, bias.size()}, added,
+                view<dst_type, dst_layout>(right.data(), out), {workspace}));
 
   auto got = residual;
   std::vector<std::byte> storage(constant::packed_bytes());
@@ -90,7 +94,8 @@ void check_convolution() {
 
   using packer = constant_plan<Operator<Types, Layouts, packer_for<sampled_isa>>, Problem, Addend>;
   std::vector<std::byte> elsewhere(packer::packed_bytes());
-  CHECK(have_same_bytes(packer::pack({filter.data(), bias.data()}, elsewhere)->bytes(), packed->bytes()));
+  CHECK(have_same_bytes(packer::pack({filter.data(), bias.data()}, elsewhere)->bytes(),
+                        packed->bytes()));
 }
 
 template <template <class, class, class, class...> class Operator, class Types, class Layouts,
@@ -98,13 +103,16 @@ template <template <class, class, class, class...> class Operator, class Types, 
 void check_weightless() {
   using config = typename Operator<Types, Layouts, on>::config;
   using constant = constant_plan<Operator<Types, Layouts, on>, Problem>;
-  const auto plan = testing::plan_on<Operator>(sampled, config::key.types, config::key.layout, Problem);
+  const auto plan =
+      testing::plan_on<Operator>(sampled, config::key.types, config::key.layout, Problem);
   REQUIRE_MESSAGE(plan, message(plan));
   const auto src = noise_of<typename config::src, typename config::src_layout>(plan->input_shape());
   auto right = noise_of<typename config::dst, typename config::dst_layout>(plan->output_shape());
   auto got = right;
-  const view<const typename config::src, typename config::src_layout> from(src.data(), plan->input_shape());
-  const view<typename config::dst, typename config::dst_layout> to(right.data(), plan->output_shape());
+  const view<const typename config::src, typename config::src_layout> from(src.data(),
+                                                                           plan->input_shape());
+  const view<typename config::dst, typename config::dst_layout> to(right.data(),
+                                                                   plan->output_shape());
   std::vector<std::byte> workspace(constant::workspace_bytes());
   if constexpr (requires { plan->other_shape(); }) {
     REQUIRE(plan->run(from, from, to, {workspace}));
@@ -119,24 +127,37 @@ void check_weightless() {
 constexpr quantization codes{{0.02F, 3}, {0.01F}, {0.05F, -7}, {0.04F, 1}};
 constexpr shape image{1, 32, 12, 21};
 
-constexpr depthwise_problem rolled{.input = image, .window = 3, .padding = 1, .activation = relu6{}};
-constexpr depthwise_problem rolled_by_2{.input = {2, 20, 13, 21}, .window = 3, .stride = 2, .padding = 1};
+constexpr depthwise_problem rolled{
+    .input = image, .window = 3, .padding = 1, .activation = relu6{}};
+constexpr depthwise_problem rolled_by_2{
+    .input = {2, 20, 13, 21}, .window = 3, .stride = 2, .padding = 1};
 constexpr depthwise_problem banded{.input = {1, 16, 101, 300}, .window = 3, .padding = {2, 1}};
-constexpr depthwise_problem sliding{.input = image, .window = 5, .padding = 2, .activation = silu{}};
+constexpr depthwise_problem sliding{
+    .input = image, .window = 5, .padding = 2, .activation = silu{}};
 constexpr depthwise_problem dilated{.input = image, .window = 3, .padding = 2, .dilation = 2};
 constexpr depthwise_problem few_taps{.input = image, .window = 2, .stride = 2};
-constexpr depthwise_problem narrow{.input = {1, 70, 5, 3}, .window = 3, .padding = 1, .quantization = codes};
+constexpr depthwise_problem narrow{
+    .input = {1, 70, 5, 3}, .window = 3, .padding = 1, .quantization = codes};
 constexpr depthwise_problem multiplied{.input = {1, 3, 9, 11}, .window = 3, .multiplier = 2};
-constexpr depthwise_problem rolled_codes{.input = {1, 64, 9, 12}, .window = 3, .padding = 1, .quantization = codes};
-constexpr depthwise_problem wide_codes{.input = {1, 20, 12, 21}, .window = 5, .padding = 2, .quantization = codes};
+constexpr depthwise_problem rolled_codes{
+    .input = {1, 64, 9, 12}, .window = 3, .padding = 1, .quantization = codes};
+constexpr depthwise_problem wide_codes{
+    .input = {1, 20, 12, 21}, .window = 5, .padding = 2, .quantization = codes};
 
 constexpr conv1x1_problem long_lines{.input = {1, 32, 30, 31}, .outputs = 80, .activation = relu{}};
 constexpr conv1x1_problem pointwise{.input = image, .outputs = 48, .quantization = codes};
-constexpr conv1x1_problem one_pixel{.input = {1, 32, 1, 1}, .outputs = 20, .activation = hard_swish{}};
-constexpr conv1x1_problem sampled_pixels{.input = {2, 6, 7, 9}, .outputs = 10, .groups = 2, .stride = 2, .padding = 1};
+constexpr conv1x1_problem one_pixel{
+    .input = {1, 32, 1, 1}, .outputs = 20, .activation = hard_swish{}};
+constexpr conv1x1_problem sampled_pixels{
+    .input = {2, 6, 7, 9}, .outputs = 10, .groups = 2, .stride = 2, .padding = 1};
 
 constexpr conv2d_problem chunked{.input = image, .outputs = 24, .window = 3, .padding = 1};
-constexpr conv2d_problem stem{.input = {1, 3, 9, 40}, .outputs = 32, .window = 3, .stride = 2, .padding = 1, .quantization = codes};
+constexpr conv2d_problem stem{.input = {1, 3, 9, 40},
+                              .outputs = 32,
+                              .window = 3,
+                              .stride = 2,
+                              .padding = 1,
+                              .quantization = codes};
 constexpr fully_connected_problem classifier{.input = {3, 5000, 1, 1}, .outputs = 10};
 
 constexpr relayout_problem moved{.input = image};
@@ -145,7 +166,8 @@ constexpr rotate_problem turned{.input = {1, 3, 40, 50}};
 constexpr pool_problem pooled{.input = image, .window = 2, .stride = 2};
 constexpr binary_problem summed{.input = image, .activation = sigmoid{}};
 
-TEST_CASE("constant plans: depthwise has the bits of run-time plans" * doctest::skip(!host_runs(sampled))) {
+TEST_CASE("constant plans: depthwise has the bits of run-time plans" *
+          doctest::skip(!host_runs(sampled))) {
   check_convolution<depthwise, f32, nchw16c, rolled>();
   check_convolution<depthwise, f32, nchw16c, banded>();
   check_convolution<depthwise, f32, nchw16c, sliding, with_residual>();
@@ -160,7 +182,8 @@ TEST_CASE("constant plans: depthwise has the bits of run-time plans" * doctest::
   check_convolution<depthwise, qs8, nhwc, wide_codes, with_residual>();
 }
 
-TEST_CASE("constant plans: products have the bits of run-time plans" * doctest::skip(!host_runs(sampled))) {
+TEST_CASE("constant plans: products have the bits of run-time plans" *
+          doctest::skip(!host_runs(sampled))) {
   check_convolution<conv1x1, f32, nchw16c, long_lines>();
   check_convolution<conv1x1, f32, nchw16c, pointwise, with_residual>();
   check_convolution<conv1x1, f32, nchw16c, one_pixel>();
@@ -173,7 +196,8 @@ TEST_CASE("constant plans: products have the bits of run-time plans" * doctest::
   check_convolution<fully_connected, f32, nhwc, classifier>();
 }
 
-TEST_CASE("constant plans: the others have the bits of run-time plans" * doctest::skip(!host_runs(sampled))) {
+TEST_CASE("constant plans: the others have the bits of run-time plans" *
+          doctest::skip(!host_runs(sampled))) {
   check_weightless<relayout, f32, from_to<nchw, nchw16c>, moved>();
   check_weightless<relayout, from_to<u8, f32>, from_to<nhwc, nchw44>, normalised>();
   check_weightless<ops::rotate, u8, nhwc, turned>();
@@ -181,7 +205,8 @@ TEST_CASE("constant plans: the others have the bits of run-time plans" * doctest
   check_weightless<add, f32, nhwc, summed>();
 }
 
-TEST_CASE("constant plans: a run refuses what the compiler cannot see" * doctest::skip(!host_runs(sampled))) {
+TEST_CASE("constant plans: a run refuses what the compiler cannot see" *
+          doctest::skip(!host_runs(sampled))) {
   using plan = constant_plan<conv1x1<f32, nchw16c, on>, one_pixel>;
   using other = constant_plan<conv1x1<f32, nchw16c, on>, long_lines>;
   static_assert(plan::output_shape() == shape{1, 20, 1, 1});
@@ -193,9 +218,11 @@ TEST_CASE("constant plans: a run refuses what the compiler cannot see" * doctest
   std::vector<std::byte> workspace(plan::workspace_bytes());
   const std::span own = std::span(storage).first(plan::packed_bytes());
   const packed_weights packed = *plan::pack({filter.data()}, own);
-  const packed_weights others = *other::pack({filter.data()}, std::span(storage).subspan(own.size()));
+  const packed_weights others =
+      *other::pack({filter.data()}, std::span(storage).subspan(own.size()));
 
-  CHECK(plan::pack({filter.data()}, own.first(own.size() - 64)).error().code() == errc::short_buffer);
+  CHECK(plan::pack({filter.data()}, own.first(own.size() - 64)).error().code() ==
+        errc::short_buffer);
   CHECK(plan::pack({}, own).error().code() == errc::invalid_tensor);
   CHECK(plan::run(src, others, dst, {workspace}).code() == errc::wrong_weights);
   CHECK(plan::run(src, {}, dst, {workspace}).code() == errc::wrong_weights);

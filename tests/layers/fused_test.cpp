@@ -155,9 +155,9 @@ test_tensor fused_result(engine which, const stage_list& stages, index_t strip_e
   const auto packed = plan.pack(plain, storage.bytes());
   require_success(packed);
   const ops::any_view src = stages[0].input.view();
-  const ops::context lent{workspace.bytes(), threads};
-  require_success(options.packed ? plan.run(src, *packed, added, dst.view(), lent)
-                                 : plan.run(src, plain, added, dst.view(), lent));
+  const ops::context resources{workspace.bytes(), threads};
+  require_success(options.packed ? plan.run(src, *packed, added, dst.view(), resources)
+                                 : plan.run(src, plain, added, dst.view(), resources));
   require(dst.gaps_are_untouched() && workspace.slack_is_intact() && storage.slack_is_intact(),
           "wrote out of bounds");
   return dst;

@@ -1,5 +1,5 @@
-/* For ThreadSanitizer: threads prepare and run the model `net` at once, each on an input of its own.
- * It prints "ok" if every run is right, or else refused for lack of a workspace. */
+/* For ThreadSanitizer: threads prepare and run the model `net` at once, each on an input of its
+ * own. It prints "ok" if every run is right, or else refused for lack of a workspace. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,8 +19,9 @@ typedef struct job {
 static void* work(void* given) {
   job* own = given;
   char* memory = malloc(1 + NET_WORKSPACE_BYTES);
-  const opkiln_context context = {
-      .struct_size = sizeof context, .workspace = memory + 1, .workspace_bytes = NET_WORKSPACE_BYTES};
+  const opkiln_context context = {.struct_size = sizeof context,
+                                  .workspace = memory + 1,
+                                  .workspace_bytes = NET_WORKSPACE_BYTES};
   for (int i = 0; i < RUNS; ++i) {
     if (net_prepare(NULL) != OPKILN_OK) own->fault = "net_prepare failed";
     const int has_workspace = i % 2 == 0;

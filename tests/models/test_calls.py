@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx.reference
-from drawing import FOLDER, OPKILN, QUICK, ROOT, Drawing, attempt, mobile_network, run
+from making import FOLDER, OPKILN, QUICK, ROOT, ModelBuilder, attempt, mobile_network, run
 from numpy.testing import assert_allclose, assert_array_equal
 
 INVALID_TENSOR, OVERLAP, SHORT_BUFFER, WRONG_WEIGHTS, INVALID_CONTEXT = 2, 4, 5, 6, 11
@@ -40,7 +40,7 @@ def with_workspace(array):
 @functools.cache
 def recurrent():
     """An unrolled loop on one matrix. It takes x and a state, and gives a state and y."""
-    d = Drawing()
+    d = ModelBuilder()
     x, state = d.input("x", [BATCH, WIDTH]), d.input("state", [BATCH, WIDTH])
     matrix = d.named(d.noise(WIDTH, WIDTH, scale=0.1))
     new = x
@@ -98,7 +98,9 @@ class Calls(unittest.TestCase):
             for number in range(count):
                 TASK(task)(state, number, number % 2)
 
-        self.assert_right(Context(ctypes.sizeof(Context), None, 0, PARALLEL_FOR(interrupt), None, 2))
+        self.assert_right(
+            Context(ctypes.sizeof(Context), None, 0, PARALLEL_FOR(interrupt), None, 2)
+        )
         self.assertEqual(outcomes, [0, self.workspace_bytes, INVALID_CONTEXT, 0, True])
         self.assert_right()
 
@@ -157,7 +159,9 @@ class Threads(unittest.TestCase):
         file, _ = mobile_network("raced", 64, 32)
         run(*OPKILN, "compile", file, "-o", "raced", "--name", "net", *QUICK)
         flags = ["-fsanitize=thread", "-gline-tables-only", "-Iraced", f"-I{ROOT / 'include'}"]
-        run("clang-19", *flags, "-c", Path(__file__).with_name("racing_caller.c"), "-o", "raced/c.o")
+        run(
+            "clang-19", *flags, "-c", Path(__file__).with_name("racing_caller.c"), "-o", "raced/c.o"
+        )
         sources = ["raced/net.cpp", "raced/net_weights.cpp", "raced/c.o"]
         run("clang++-19", "-std=c++20", *flags, *sources, "-o", "raced/caller")
         self.assertEqual(run(FOLDER / "raced/caller"), "ok\n")

@@ -9,7 +9,7 @@ import threading
 import unittest
 
 import numpy as np
-from drawing import FOLDER, OPKILN, QUICK, VARIABLES, attempt, run, scaling
+from making import FOLDER, OPKILN, QUICK, VARIABLES, attempt, run, scaling
 from numpy.testing import assert_array_equal
 from opkiln.network.runner import CompiledModel
 
@@ -147,14 +147,20 @@ class Running(Case):
         reader.start()
         for output, printed in [(pipe, b""), ("/dev/stdout", saved(2 * X))]:
             command = [*OPKILN, *self.running(output, source="/dev/stdin")]
-            self.assertEqual(subprocess.check_output(command, input=saved(X), env=VARIABLES), printed)
+            self.assertEqual(
+                subprocess.check_output(command, input=saved(X), env=VARIABLES), printed
+            )
         reader.join(60)
         self.assertEqual(read, [saved(2 * X)])
         self.assertTrue(pipe.is_fifo())
 
     def test_damaged_arrays_and_bad_outputs(self):
         file, output = self.out / "bad.npy", self.out / "y.npy"
-        for data in [saved(X).replace(b"4)", b"4 "), saved(X).replace(b"<f4", b"<?9"), saved(X)[:-1]]:
+        for data in [
+            saved(X).replace(b"4)", b"4 "),
+            saved(X).replace(b"<f4", b"<?9"),
+            saved(X)[:-1],
+        ]:
             file.write_bytes(data)
             self.assert_refused(self.running(output, source=file), "bad.npy is not an array")
         self.assert_refused(self.running(self.out), "is a folder")

@@ -3,11 +3,11 @@
 import unittest
 
 import numpy as np
-from drawing import FOLDER, OPKILN, QUICK, Drawing, attempt, run
+from making import FOLDER, OPKILN, QUICK, ModelBuilder, attempt, run
 
 
 def small_model(name, dims=(1, 2, 3), **options):
-    d = Drawing()
+    d = ModelBuilder()
     return d.save(name, d.Add(d.input("x", dims), np.ones(300, np.float32)[:3]), **options)
 
 
@@ -25,7 +25,7 @@ class Refusals(unittest.TestCase):
         self.assert_refused(["compile", file, "-o", "refused", *options], *causes)
 
     def test_one_message_names_every_cause(self):
-        d = Drawing()
+        d = ModelBuilder()
         x, open_ended = d.input("x", [1, 4, 8, 8]), d.input("y", ["batch", 3])
         outputs = [
             d.Conv(d.Erf(x, name="first"), x, name="moving"),
@@ -63,7 +63,7 @@ class Refusals(unittest.TestCase):
             self.assert_not_compiled(f"{name}.onnx", f"{name}.onnx: it is not an ONNX model")
         self.assert_not_compiled("absent.onnx", "absent.onnx: No such file")
 
-        d = Drawing()
+        d = ModelBuilder()
         self.assert_not_compiled(
             d.save("dangling", d.Relu("nowhere")), "it is not valid ONNX", "nowhere"
         )
@@ -87,7 +87,7 @@ class Refusals(unittest.TestCase):
             "99999x99999x3": "the limit is 268435456",
         }.items():
             self.assert_not_compiled(file, cause, options=["--input-shape", text])
-        d = Drawing()
+        d = ModelBuilder()
         vast = d.Add(d.input("x", [1]), d.ConstantOfShape([1 << 20, 1 << 20]))
         self.assert_not_compiled(d.save("vast", vast), "(ConstantOfShape)", "the limit is")
         self.assert_not_compiled(small_model("plain"), "name is", options=["--name", "a;b"])

@@ -7,7 +7,7 @@ import unittest
 import numpy as np
 import onnx
 import oracle
-from drawing import FOLDER, OPKILN, QUICK, Drawing, mobile_network, quantized, run
+from making import FOLDER, OPKILN, QUICK, ModelBuilder, mobile_network, quantized, run
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime.quantization import QuantType
 from opkiln.network.runner import CompiledModel
@@ -87,7 +87,7 @@ class Floats(unittest.TestCase):
                 assert_allclose(ours.astype(float), right, rtol=0, atol=steps)
 
     def test_every_operator(self):
-        d = Drawing()
+        d = ModelBuilder()
         raw = d.input("x", ["batch", 6, 11, 13])
         pixels = d.input("pixels", [1, 5, 20, 3], np.uint8)
         x = d.conv(raw, 6, 6, name='"quoted" */ \\\n#error a name\n\N{CAT FACE} ??/')
@@ -98,7 +98,7 @@ class Floats(unittest.TestCase):
         self.assert_agrees(file, model, x=d.noise(2, 6, 11, 13), pixels=picture)
 
     def test_attributes_of_old_opsets(self):
-        d = Drawing(opset=10)
+        d = ModelBuilder(opset=10)
         x = d.Clip(d.Pad(d.input("x", [2, 3, 4, 5]), pads=[0, 0, 1, 0, 0, 0, 0, 1]), min=-0.5)
         file = d.save("old", d.Softmax(x), d.Squeeze(d.ReduceMean(x, axes=[-1, 2]), axes=[3]))
         self.assert_agrees(file, compiled(file, "--layout", "nhwc"), x=d.noise(2, 3, 4, 5))
@@ -163,7 +163,7 @@ class Codes(unittest.TestCase):
         )
 
     def test_dead_channels_whose_bias_fills_32_bits_stay_on_codes(self):
-        d = Drawing()
+        d = ModelBuilder()
         alive = np.where(np.arange(16) % 3 == 0, 1e-9, 1).astype(np.float32).reshape(-1, 1, 1, 1)
         x = d.input("image", [1, 200, 6, 6])
         # Weights of one sign reach the longest sums.

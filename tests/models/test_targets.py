@@ -9,7 +9,7 @@ from pathlib import Path
 
 import lief
 import numpy as np
-from drawing import FOLDER, OPKILN, QUICK, ROOT, Drawing, attempt, quantized, run
+from making import FOLDER, OPKILN, QUICK, ROOT, ModelBuilder, attempt, quantized, run
 from opkiln.network.runner import CompiledModel
 
 CALLER = Path(__file__).with_name("caller.c")
@@ -35,7 +35,7 @@ endian = 'little'
 
 @functools.cache
 def model():
-    d = Drawing()
+    d = ModelBuilder()
     x = d.Relu(d.conv(d.input("image", [1, 3, 64, 64]), 3, 8, 3, strides=[2, 2]))
     wide = d.Relu(d.conv(d.Relu(d.conv(x, 8, 32)), 32, 32, 3, group=32))
     x = d.Flatten(d.AveragePool(d.Add(x, d.conv(wide, 32, 8)), kernel_shape=[8, 8], strides=[8, 8]))
@@ -104,7 +104,9 @@ class Targets(unittest.TestCase):
         report = run(*OPKILN, "compile", model(), "-o", "macos", *options)
         self.assertRegex(report, r"\b\d{5,} bytes  code")
         library = lief.MachO.parse(FOLDER / "macos/libnet.dylib").at(0)
-        self.assertLessEqual({"_net_prepare", "_net_run"}, {x.name for x in library.exported_symbols})
+        self.assertLessEqual(
+            {"_net_prepare", "_net_run"}, {x.name for x in library.exported_symbols}
+        )
         weights = (FOLDER / "macos/net.weights").read_bytes()
         self.assertIn(weights, (FOLDER / "macos/libnet.dylib").read_bytes())
 

@@ -52,12 +52,15 @@ class Library:
         )
         return plan
 
-    def run(self, plan, lent=None, **arguments):
-        lent = lent or {}
+    def run(self, plan, resources=None, **arguments):
+        resources = resources or {}
         needs = self.sized("description")
-        self.call("describe", plan, lent.get("workers", 1), needs)
+        self.call("describe", plan, resources.get("workers", 1), needs)
         workspace = np.empty(needs.plain_workspace_bytes, np.uint8)
         context = self.sized(
-            "context", workspace=self.pointer(workspace), workspace_bytes=workspace.size, **lent
+            "context",
+            workspace=self.pointer(workspace),
+            workspace_bytes=workspace.size,
+            **resources,
         )
         self.call("run", plan, self.sized("arguments", **arguments), context)

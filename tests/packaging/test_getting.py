@@ -49,7 +49,7 @@ class Getting(unittest.TestCase):
     def test_a_meson_subproject_with_mp11_from_its_wrap(self):
         # A repository of the system's copy stands in for the one that the wrap names.
         mp11 = FOLDER / "mp11"
-        run("python3", repository() / "mp11/extract.py", mp11 / "include")
+        run("python3", repository() / "packaging/mp11/extract.py", mp11 / "include")
         commit(mp11)
         run("git", "tag", "boost-1.81.0", cwd=mp11)
         instead = {

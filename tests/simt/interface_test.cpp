@@ -94,7 +94,7 @@ struct executor_memory : demo::host_memory {
   static constexpr ops::memory space = ops::memory::device;
   simt::stream stream;
 
-  ops::stream_ref lent_stream() { return &stream; }
+  ops::stream_ref callers_stream() { return &stream; }
   void wait() { stream.wait(); }
 };
 
@@ -192,13 +192,13 @@ TEST_CASE("convolutions reach past 32-bit offsets") {
                                   ops::memory::device);
     std::vector<std::byte> workspace(1 << 16);
     simt::stream stream;
-    const ops::context lent{.workspace = workspace, .stream = &stream};
+    const ops::context resources{.workspace = workspace, .stream = &stream};
     const bool forward = p.pass == role::forward;
     require_success(
         p.pass == role::backward_filter
-            ? on.plan_filter_gradient(p)->run(input.view(), output.view(), weights, lent)
+            ? on.plan_filter_gradient(p)->run(input.view(), output.view(), weights, resources)
             : on.plan_conv(p)->run((forward ? input : output).view(), weights, {},
-                                   (forward ? output : input).view(), lent));
+                                   (forward ? output : input).view(), resources));
     stream.wait();
     input.require_same_as_near();
     output.require_same_as_near();

@@ -26,9 +26,9 @@ class simt_stage : public testing::stage {
     stream_.close_memory(host);
     return host.data();
   }
-  void complete(ops::context& lent) override {
-    lent.stream = &stream_;
-    lent.cublas = &stream_;  // The double takes any handle.
+  void complete(ops::context& resources) override {
+    resources.stream = &stream_;
+    resources.cublas = &stream_;  // The double takes any handle.
   }
   void finish() override { stream_.wait(); }
 

@@ -58,8 +58,8 @@ class staged_call {
       : operands_(operands), options_(options), stage_(on.make_stage()) {}
 
   ops::status run(const any_filter_gradient_plan& plan) {
-    const ops::context lent = lend(plan.workspace_bytes(options_.threads.workers()));
-    return finish(plan.run(view(operands_.input), view(operands_.output), filter(), lent));
+    const ops::context resources = lend(plan.workspace_bytes(options_.threads.workers()));
+    return finish(plan.run(view(operands_.input), view(operands_.output), filter(), resources));
   }
 
   ops::status run(const any_conv_plan& plan) {
@@ -74,12 +74,12 @@ class staged_call {
       return finish(
           plan.run(src, filter(), bias, added, dst, lend(plan.plain_workspace_bytes(workers))));
     }
-    const ops::context lent = lend(plan.workspace_bytes(workers));
+    const ops::context resources = lend(plan.workspace_bytes(workers));
     const std::span<std::byte> storage = allocate(storage_, plan.packed_bytes());
     const auto weights =
-        plan.pack(filter(), bias, {stage_->place(storage), storage.size()}, lent.stream);
+        plan.pack(filter(), bias, {stage_->place(storage), storage.size()}, resources.stream);
     if (!weights) return finish(weights.error());
-    return finish(plan.run(src, *weights, added, dst, lent));
+    return finish(plan.run(src, *weights, added, dst, resources));
   }
 
  private:

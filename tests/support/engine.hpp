@@ -58,10 +58,10 @@ constexpr engine best_built() {
 }
 
 template <engine Which>
-using isa_of = boost::mp11::mp_at_c<
-    ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx2, ops::isa::neon_dot,
-                 ops::isa::neon, ops::isa::portable>,
-    static_cast<std::size_t>(Which)>;
+using isa_of =
+    boost::mp11::mp_at_c<ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx2,
+                                      ops::isa::neon_dot, ops::isa::neon, ops::isa::portable>,
+                         static_cast<std::size_t>(Which)>;
 
 // Asks in a way of its own, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.

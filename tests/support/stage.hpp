@@ -25,7 +25,7 @@ class stage {
   // The address at which kernels see the bytes of a `guarded_buffer`.
   virtual std::byte* place(std::span<std::byte> host) { return host.data(); }
   // Adds what the backend needs besides workspace and threads, such as a stream.
-  virtual void complete(ops::context& /*lent*/) {}
+  virtual void complete(ops::context& /*resources*/) {}
   // Waits for the work and brings everything that was placed back to the host. A stage that made
   // copies fails the test if a byte beside one was written.
   virtual void finish() {}
@@ -38,9 +38,9 @@ class stage {
     return placed;
   }
   ops::context lend(std::span<std::byte> workspace = {}, ops::executor_ref threads = {}) {
-    ops::context lent{{place(workspace), workspace.size()}, threads};
-    complete(lent);
-    return lent;
+    ops::context resources{{place(workspace), workspace.size()}, threads};
+    complete(resources);
+    return resources;
   }
   ops::status finished(const ops::status& outcome) {
     finish();

@@ -68,9 +68,9 @@ subject subject_of(engine which) {
   boost::mp11::mp_with_index<engine_names.size()>(
       static_cast<std::size_t>(which), [&]<class Index>(Index /*i*/) {
         made.relayout_format = [](const auto& param, const auto& src, const auto& dst,
-                                  const auto& lent) {
+                                  const auto& resources) {
           return ops::megdnn::relayout_format<engine_kernels<engine{Index::value}>>(param, src, dst,
-                                                                                    {}, lent);
+                                                                                    {}, resources);
         };
       });
   return made;

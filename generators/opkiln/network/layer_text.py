@@ -87,7 +87,9 @@ class LayerText:
 class LayerWriter:
     def __init__(self, network: Network, arena: Arena, file: WeightsFile) -> None:
         self.network, self.arena, self.file = network, arena, file
-        self.packers: dict[tuple[object, ...], int] = {}  # The layer that packs each set of weights.
+        self.packers: dict[
+            tuple[object, ...], int
+        ] = {}  # The layer that packs each set of weights.
         self.pointers = {
             network.owner(port.tensor): f"on.{side}_{number}"
             for side, ports in (("input", network.inputs), ("output", network.outputs))
@@ -141,7 +143,9 @@ class LayerWriter:
         kernel, plan = kernel_of(layer), f"plan_{number}<On>"
         names = list(map(as_comment, layer.nodes)) or ["A change of layout, or a copy."]
         addend = ", ops::with_residual" * (len(layer.inputs) > 1 and bool(layer.stages))
-        problem = f"constexpr layer_{number}<ops::cpu>::problem problem_{number}{problem_of(layer)};"
+        problem = (
+            f"constexpr layer_{number}<ops::cpu>::problem problem_{number}{problem_of(layer)};"
+        )
         declaration = (
             filled(names, "// ", "// ")
             + "template <class On>\n"

@@ -83,7 +83,9 @@ def read_array(file: Path) -> Array:
         try:
             # Given the file itself NumPy would seek, which a pipe cannot.
             return np.asarray(np.lib.format.read_array(SimpleNamespace(read=stream.read)))
-        except Exception as fault:  # It parses the header as Python, and so has errors of all kinds.
+        except (
+            Exception
+        ) as fault:  # It parses the header as Python, and so has errors of all kinds.
             raise Refusal(f"{file} is not an array as numpy.save writes it: {fault}") from None
 
 

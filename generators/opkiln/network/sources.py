@@ -79,10 +79,14 @@ class Generated:
             f"{name}_weights.cpp": "weights.cpp",
         }
         fields = self.fields | {"workspace": workspace}
-        return {file: banner(name) + filled_in(source, fields) for file, source in templates.items()}
+        return {
+            file: banner(name) + filled_in(source, fields) for file, source in templates.items()
+        }
 
     def packer(self) -> str:
-        return banner(self.fields["name"]) + filled_in("packer.cpp", self.fields | self.packer_fields)
+        return banner(self.fields["name"]) + filled_in(
+            "packer.cpp", self.fields | self.packer_fields
+        )
 
 
 def described(ports: list[Port]) -> list[dict[str, object]]:
@@ -125,7 +129,9 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
             "name": name,
             "plans": "\n".join(text.plan + text.packing for text in plans),
             "last_packer": str(max(packers, default=0)),
-            "packing": conjunction([f"pack<On>(layer<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)" for i in packers]),
+            "packing": conjunction(
+                [f"pack<On>(layer<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)" for i in packers]
+            ),
         }
         return filled_in("plans.cpp", own)
 
@@ -137,7 +143,8 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "name": name,
         "NAME": name.upper(),
         "types": c_types(),
-        "includes": unused_sets(settings.instruction_sets) + includes(headers | {"backend/cpu/instruction_sets.hpp", "constant_plan.hpp"}),
+        "includes": unused_sets(settings.instruction_sets)
+        + includes(headers | {"backend/cpu/instruction_sets.hpp", "constant_plan.hpp"}),
         "backend": backend_tag("cpu", settings.instruction_sets),
         "workers": str(settings.workers),
         "shared_part": plans,

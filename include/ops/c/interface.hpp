@@ -10,7 +10,7 @@
 
 #include <ops/detail/c/names.hpp>
 #include <ops/detail/c/plans.hpp>
-#include <ops/detail/schedule.hpp>
+#include <ops/detail/core/tasks.hpp>
 #include <ops/kernel_set.hpp>
 #include <ops/message.hpp>
 
@@ -67,15 +67,15 @@ class OPKILN_BY_FLAGS c_interface {
   }
 
   static int run(const opkiln_plan* plan, const opkiln_arguments* arguments,
-                 const opkiln_context* lent, opkiln_error* message) {
+                 const opkiln_context* resources, opkiln_error* message) {
     const detail::c_methods* const methods = detail::c_methods::of(plan);
     status error;
     if (detail::check_planned(methods != nullptr, error) &&
         detail::check_struct("arguments", arguments, error) &&
-        (lent == nullptr || detail::check_struct("context", lent, error))) {
+        (resources == nullptr || detail::check_struct("context", resources, error))) {
       const opkiln_context none{};
-      const detail::c_executor threads{lent == nullptr ? none : *lent};
-      error = methods->run(*plan, *arguments, threads.lent(), Dlpack::read);
+      const detail::c_executor threads{resources == nullptr ? none : *resources};
+      error = methods->run(*plan, *arguments, threads.resources(), Dlpack::read);
     }
     return report(error, message);
   }

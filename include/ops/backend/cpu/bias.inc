@@ -35,7 +35,7 @@ struct bias_gradient {
 
 template <class Src, class Dst, int Block>
 status run_bias_gradient(const bias_call& call) {
-  run_tasks(call.crew, divide_up(call.gradient.size.c, lanes), call.gradient.bytes / 32,
+  run_tasks(call.workers, divide_up(call.gradient.size.c, lanes), call.gradient.bytes / 32,
             bias_gradient<Dst>{call, reader_of<Src, Block>()});
   return {};
 }

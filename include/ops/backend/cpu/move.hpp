@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include <ops/backend/cpu/simd.hpp>
-#include <ops/detail/tensor.hpp>
+#include <ops/detail/core/tensor.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

@@ -37,8 +37,9 @@ constexpr void prepare(target<Isa> /*isa*/, Operator /*operator*/, Config /*kern
   constexpr bool is_depthwise = std::is_same_v<Operator, depthwise_op>;
   constexpr bool is_pointwise = std::is_same_v<Operator, conv1x1_op>;
   constexpr bool is_dense = std::is_same_v<Operator, conv2d_op>;
-  static_assert(is_depthwise || is_pointwise || is_dense || std::is_same_v<Operator, fully_connected_op>,
-                "opkiln: packer_for takes depthwise, conv1x1, conv2d, fully_connected and fused ones");
+  static_assert(
+      is_depthwise || is_pointwise || is_dense || std::is_same_v<Operator, fully_connected_op>,
+      "opkiln: packer_for takes depthwise, conv1x1, conv2d, fully_connected and fused ones");
   constexpr product_form form = form_for<target<Isa>, Config>;
   if constexpr (std::is_same_v<Isa, isa::mcu> && mcu::has_own_kernel<Config> &&
                 (is_depthwise || is_pointwise)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ops/backend/cpu/move.hpp>
-#include <ops/detail/nibble.hpp>
+#include <ops/detail/core/nibble.hpp>
 #include <ops/relayout.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/relayout/all.inc>

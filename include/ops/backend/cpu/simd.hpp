@@ -13,7 +13,7 @@
 #include <utility>
 
 #include <ops/backend/cpu/target.hpp>
-#include <ops/detail/integer.hpp>
+#include <ops/detail/core/integer.hpp>
 #include <ops/dtype.hpp>
 #include <ops/half.hpp>
 

@@ -5,9 +5,9 @@
 template <class Element, bool MayBeLong>
 class softmax_job {
  public:
-  static status launch(const unary_call& call) {
+  static status launch(const weightless_call& call) {
     const softmax_job job(call);
-    run_tasks(call.crew, job.tasks_.count(), call.src.bytes / 4, job);
+    run_tasks(call.workers, job.tasks_.count(), call.src.bytes / 4, job);
     return {};
   }
 
@@ -21,7 +21,7 @@ class softmax_job {
   }
 
  private:
-  explicit softmax_job(const unary_call& call)
+  explicit softmax_job(const weightless_call& call)
       : src_(call.src),
         dst_(call.dst),
         by_channel_(src_.step.plane == 1 && dst_.step.plane == 1),
@@ -96,7 +96,7 @@ class softmax_job {
 
 template <class Config>
 constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/,
-                       unary_spec& spec) {
+                       weightless_spec& spec) {
   constexpr shape fixed = Config::fixed.input;
   constexpr bool may_be_long = fixed.n == 0 || fixed.c > sum_block_terms;
   spec.run = &softmax_job<storage_t<typename Config::src>, may_be_long>::launch;

@@ -7,8 +7,8 @@
 #include <ops/backend.hpp>
 #include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/backend/cpu/isa/portable.hpp>
-#include <ops/detail/target.hpp>
-#include <ops/detail/unoptimised_floats.hpp>
+#include <ops/detail/core/target.hpp>
+#include <ops/detail/core/unoptimised_floats.hpp>
 #ifdef __x86_64__
 #include <ops/backend/cpu/isa/avx2.hpp>
 #include <ops/backend/cpu/isa/avx512.hpp>
@@ -26,7 +26,8 @@ inline namespace OPKILN_FLAGS {
 
 // Best first.
 #ifdef __x86_64__
-using usual_targets = mp::mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
+using usual_targets =
+    mp::mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
 #elif defined(__aarch64__)
 using usual_targets = mp::mp_list<neon_dot::target, neon::target>;
 #elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'

@@ -39,13 +39,13 @@ class lt_call {
            std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   }
 
-  result<bool> run(std::span<std::byte> scratch, const workers& crew) {
+  result<bool> run(std::span<std::byte> scratch, const worker_set& workers) {
     constexpr std::uintptr_t scratch_alignment = 256;
     scratch =
         scratch.subspan(-reinterpret_cast<std::uintptr_t>(scratch.data()) % scratch_alignment);
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{scratch.size()});
     // A cublasHandle_t holds a cublasLtHandle_t, and may be cast to one.
-    auto* const handle = static_cast<cublasLtHandle_t>(crew.cublas);
+    auto* const handle = static_cast<cublasLtHandle_t>(workers.cublas);
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
     call("cublasLtMatmulAlgoGetHeuristic", cublasLtMatmulAlgoGetHeuristic, handle, &operation_, &a_,
@@ -57,7 +57,7 @@ class lt_call {
     call("cublasLtMatmul", cublasLtMatmul, handle, &operation_, &alpha, product_.a.data, &a_,
          product_.b.data, &b_, &beta, addend().data, &c_, const_cast<void*>(product_.result.data),
          &d_, &best.algo, scratch.data(), scratch.size(),
-         static_cast<cudaStream_t>(crew.stream.handle));
+         static_cast<cudaStream_t>(workers.stream.handle));
     if (error_ == CUBLAS_STATUS_SUCCESS) return true;
     if (error_ == CUBLAS_STATUS_NOT_SUPPORTED) return false;
     return status{
@@ -128,14 +128,14 @@ class lt_call {
 template <cublasComputeType_t ForFloats>
 struct lt_library {
   static result<bool> multiply(const library_product& product, std::span<std::byte> scratch,
-                               const workers& crew) {
+                               const worker_set& workers) {
     for (const index_t extent :
          {product.rows, product.columns, product.depth, product.batch, product.a.column_step,
           product.b.column_step, product.result.column_step, product.addend.column_step}) {
       if (extent > std::numeric_limits<std::int32_t>::max()) return false;
     }
     return lt_call(product, product.factor_type == f32{} ? ForFloats : CUBLAS_COMPUTE_32F)
-        .run(scratch, crew);
+        .run(scratch, workers);
   }
 };
 

@@ -11,9 +11,9 @@ status run_bias_sums(const bias_call& call) {
   const shape& size = call.gradient.size;
   const tap_sums what{{}, call.gradient, {size.h, size.h}, {size.w, size.w}, 1, false};
   const index_t slices = tap_sums::slices_for(size, 1);
-  if (auto summed = start_tap_sums<Src, 1, 1>(what, slices, call.crew); !summed) return summed;
+  if (auto summed = start_tap_sums<Src, 1, 1>(what, slices, call.workers); !summed) return summed;
   const filter_shape row{size.c, 1};
-  return finish_slices<Dst>(call.crew, slices, row, call.bias, {row, filter_format::oihw});
+  return finish_slices<Dst>(call.workers, slices, row, call.bias, {row, filter_format::oihw});
 }
 
 template <class Config>

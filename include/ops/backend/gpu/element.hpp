@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <ops/backend/gpu/vocabulary.hpp>
-#include <ops/detail/integer.hpp>
+#include <ops/detail/core/integer.hpp>
 #include <ops/dtype.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {

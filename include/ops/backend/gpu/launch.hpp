@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ops/backend/gpu/vocabulary.hpp>
-#include <ops/detail/integer.hpp>
+#include <ops/detail/core/integer.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
-#include <ops/detail/schedule.hpp>
+#include <ops/detail/core/tasks.hpp>
 #include <ops/dtype.hpp>
 
 namespace opkiln::detail {

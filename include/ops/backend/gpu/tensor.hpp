@@ -6,7 +6,7 @@
 
 #include <ops/backend/gpu/alignment.hpp>
 #include <ops/backend/gpu/element.hpp>
-#include <ops/detail/tensor.hpp>
+#include <ops/detail/core/tensor.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 

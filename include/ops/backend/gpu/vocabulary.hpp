@@ -19,7 +19,7 @@
 //   rounded_product, rounded_quotient   one IEEE operation each, never fused
 //   clamped(v, low, high)    NaN passes through
 //   widen(half), narrow(float, half&)   for float16 and bfloat16
-//   has_matrix_cores(), multiply_fragments(element, a, b, sums)   see product/squad.hpp
+//   has_matrix_cores(), multiply_fragments(element, a, b, sums)   see product/warp group.hpp
 //
 // On the host:
 //   serves<Backend>          whether this is the backend's platform
@@ -35,8 +35,8 @@
 
 #include <ops/backend.hpp>
 #include <ops/context.hpp>
-#include <ops/detail/device.hpp>
-#include <ops/detail/host_device.hpp>
+#include <ops/detail/base/host_device.hpp>
+#include <ops/detail/core/device.hpp>
 #include <ops/half.hpp>
 #include <ops/status.hpp>
 

@@ -20,9 +20,9 @@ status run_bias_gradient(const bias_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, bias_backward_op /*operator*/, Config /*kernel*/, bias_spec& spec) {
-    spec.run = &run_bias_gradient<storage_t<typename Config::src>,
-                                          storage_t<typename Config::dst>>;
+constexpr void prepare(target /*isa*/, bias_backward_op /*operator*/, Config /*kernel*/,
+                       bias_spec& spec) {
+  spec.run = &run_bias_gradient<storage_t<typename Config::src>, storage_t<typename Config::dst>>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

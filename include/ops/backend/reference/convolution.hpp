@@ -207,18 +207,17 @@ struct convolution {
 template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, conv_spec>
 constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, conv_spec& spec) {
-    using loops =
-        convolution<typename Config::src, typename Config::weights, typename Config::dst>;
-    if constexpr (Operator::role == conv_role::backward_filter) {
-      spec.run_filter_gradient = &loops::run_filter_gradient;
-    } else {
-      spec.table_bytes = checked(spec.dst_shape().c) * sizeof(typename loops::channel);
-      spec.filter_bytes = checked(static_cast<index_t>(filter_elements(spec.filter))) *
-                          sizeof(typename loops::weight);
-      spec.reads_plain_filter = spec.per_position;
-      spec.pack = &loops::pack;
-      spec.run = &loops::run;
-    }
+  using loops = convolution<typename Config::src, typename Config::weights, typename Config::dst>;
+  if constexpr (Operator::role == conv_role::backward_filter) {
+    spec.run_filter_gradient = &loops::run_filter_gradient;
+  } else {
+    spec.table_bytes = checked(spec.dst_shape().c) * sizeof(typename loops::channel);
+    spec.filter_bytes = checked(static_cast<index_t>(filter_elements(spec.filter))) *
+                        sizeof(typename loops::weight);
+    spec.reads_plain_filter = spec.per_position;
+    spec.pack = &loops::pack;
+    spec.run = &loops::run;
+  }
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include <ops/backend.hpp>
-#include <ops/detail/target.hpp>
-#include <ops/detail/tensor.hpp>
-#include <ops/detail/unoptimised_floats.hpp>
+#include <ops/detail/core/target.hpp>
+#include <ops/detail/core/tensor.hpp>
+#include <ops/detail/core/unoptimised_floats.hpp>
 #include <ops/dtype.hpp>
 #include <ops/quantization.hpp>
 
@@ -20,7 +20,8 @@ struct target {
   static constexpr bool available() { return true; }
 };
 
-// Built-ins stand for the float functions of <cmath>, for the reason that detail/bits.hpp gives.
+// Built-ins stand for the float functions of <cmath>, for the reason that detail/base/bits.hpp
+// gives.
 
 // The trip through memory keeps the compiler from fusing this product with the next addition.
 inline float rounded_product(float a, float b) {

@@ -10,7 +10,7 @@
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Operator, class Src, class Dst>
-status run_elementwise(const unary_call& call) {
+status run_elementwise(const weightless_call& call) {
   const auto& spec = call.spec_as<elementwise_spec>();
   write_each<Dst>(call.dst, spec.dst, [&](const shape& at) {
     float v = real_at<storage_t<Src>>(call.src, at, spec.src);
@@ -28,8 +28,9 @@ status run_elementwise(const unary_call& call) {
 
 template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, elementwise_spec>
-constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, elementwise_spec& spec) {
-    spec.run = &run_elementwise<Operator, typename Config::src, typename Config::dst>;
+constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/,
+                       elementwise_spec& spec) {
+  spec.run = &run_elementwise<Operator, typename Config::src, typename Config::dst>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

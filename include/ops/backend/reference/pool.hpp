@@ -9,7 +9,7 @@
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <pooling Kind, class Dtype>
-status run_pool(const unary_call& call) {
+status run_pool(const weightless_call& call) {
   const auto& spec = call.spec_as<pool_spec>();
   write_each<Dtype>(call.dst, spec.dst, [&](const shape& out) {
     float most = -infinity;
@@ -35,7 +35,7 @@ status run_pool(const unary_call& call) {
 template <class Operator, class Config>
   requires std::is_same_v<typename Operator::spec, pool_spec>
 constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/, pool_spec& spec) {
-    spec.run = &run_pool<Operator::kind, typename Config::src>;
+  spec.run = &run_pool<Operator::kind, typename Config::src>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

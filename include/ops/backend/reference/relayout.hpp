@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include <ops/backend/reference/element.hpp>
-#include <ops/detail/nibble.hpp>
+#include <ops/detail/core/nibble.hpp>
 #include <ops/relayout.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
@@ -51,7 +51,7 @@ storage_t<Dst> convert(const relayout_spec& spec, storage_t<Src> element, index_
 }
 
 template <class Src, class Dst>
-status run_relayout(const unary_call& call) {
+status run_relayout(const weightless_call& call) {
   const auto& spec = call.spec_as<relayout_spec>();
   shape padded = call.dst.size;
   padded.c = call.dst.padded_channels();
@@ -73,8 +73,9 @@ status run_relayout(const unary_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/, relayout_spec& spec) {
-    spec.run = &run_relayout<typename Config::src, typename Config::dst>;
+constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
+                       relayout_spec& spec) {
+  spec.run = &run_relayout<typename Config::src, typename Config::dst>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

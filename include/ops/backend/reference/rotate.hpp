@@ -9,7 +9,7 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
-inline status run_rotate(const unary_call& call) {
+inline status run_rotate(const weightless_call& call) {
   const rotation direction = call.spec_as<rotate_spec>().rotation;
   const index_t bytes = call.src.bits / 8;
   shape size = call.src.size;
@@ -27,8 +27,9 @@ inline status run_rotate(const unary_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/, rotate_spec& spec) {
-    spec.run = &run_rotate;
+constexpr void prepare(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/,
+                       rotate_spec& spec) {
+  spec.run = &run_rotate;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

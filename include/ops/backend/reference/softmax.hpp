@@ -9,7 +9,7 @@
 namespace opkiln::detail::inline OPKILN_FLAGS::oracle {
 
 template <class Element>
-status run_softmax(const unary_call& call) {
+status run_softmax(const weightless_call& call) {
   const shape& size = call.src.size;
   for_each_element({size.n, 1, size.h, size.w}, [&](const shape& pixel) {
     const auto input = [&](index_t c) -> double {
@@ -28,8 +28,9 @@ status run_softmax(const unary_call& call) {
 }
 
 template <class Config>
-constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/, unary_spec& spec) {
-    spec.run = &run_softmax<storage_t<typename Config::src>>;
+constexpr void prepare(target /*isa*/, softmax_op /*operator*/, Config /*kernel*/,
+                       weightless_spec& spec) {
+  spec.run = &run_softmax<storage_t<typename Config::src>>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

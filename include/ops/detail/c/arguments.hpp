@@ -8,8 +8,8 @@
 
 #include <ops/context.hpp>
 #include <ops/detail/c/problem.hpp>
-#include <ops/detail/check_tensor.hpp>
-#include <ops/detail/device.hpp>
+#include <ops/detail/core/check_tensor.hpp>
+#include <ops/detail/core/device.hpp>
 #include <ops/filter.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/weights.hpp>
@@ -177,7 +177,7 @@ struct c_executor {
     given.parallel_for(given.pool, count, work.function, work.state);
   }
   // It refers to this object.
-  [[nodiscard]] context lent() const {
+  [[nodiscard]] context resources() const {
     return {{static_cast<std::byte*>(given.workspace),
              given.workspace == nullptr ? 0 : given.workspace_bytes},
             given.parallel_for == nullptr ? executor_ref() : executor_ref(*this),

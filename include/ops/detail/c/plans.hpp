@@ -99,7 +99,7 @@ class c_plan {
   }
 
   static status run(const opkiln_plan& memory, const opkiln_arguments& arguments,
-                    const context& lent, dlpack_reader read_dlpack) {
+                    const context& resources, dlpack_reader read_dlpack) {
     const Plan& plan = kept(memory);
     const auto& [types, order, where] = plan.key();
     status error;
@@ -107,7 +107,7 @@ class c_plan {
     if constexpr (!requires { Operator::is_host_only; }) device = device_of(plan);
     c_arguments given(arguments, plan.key(), device, read_dlpack, error);
     if constexpr (has_weights<Plan>) {
-      return convolve(plan, given, lent, error);
+      return convolve(plan, given, resources, error);
     } else if constexpr (has_filter<Plan>) {
       const auto src = given.take("src", given.src, types.src, order.src, plan.input_shape());
       const auto dst = given.take("dst_gradient", given.dst_gradient, types.weights, order.src,
@@ -119,26 +119,28 @@ class c_plan {
         return error;
       }
       return plan.run(src, dst, {data, types.dst, plan.filter_shape(), format, {}, where.space()},
-                      lent);
+                      resources);
     } else if constexpr (has_output<Plan>) {
       const auto src = given.take("src", given.src, types.src, order.src, plan.input_shape());
       const auto dst = given.take("dst", given.dst, types.dst, order.dst, plan.output_shape());
       if constexpr (requires { plan.other_shape(); }) {
         const auto other =
             given.take("other", given.other, types.weights, order.src, plan.other_shape());
-        return given.all_taken() ? plan.run(src, other, dst, lent) : error;
+        return given.all_taken() ? plan.run(src, other, dst, resources) : error;
       } else {
-        return given.all_taken() ? plan.run(src, dst, lent) : error;
+        return given.all_taken() ? plan.run(src, dst, resources) : error;
       }
     } else {
       const auto dst =
           given.take("dst_gradient", given.dst_gradient, types.src, order.src, plan.input_shape());
       const opkiln_gradient bias = std::exchange(given.gradient, {});
-      return given.all_taken() ? plan.run(dst, {bias.data, types.dst, bias.size}, lent) : error;
+      return given.all_taken() ? plan.run(dst, {bias.data, types.dst, bias.size}, resources)
+                               : error;
     }
   }
 
-  static status convolve(const Plan& plan, c_arguments& given, const context& lent, status& error) {
+  static status convolve(const Plan& plan, c_arguments& given, const context& resources,
+                         status& error) {
     constexpr bool backward = Operator::role == decltype(Operator::role)::backward_data;
     const auto& [types, order, where] = plan.key();
     const shape& read = backward ? plan.output_shape() : plan.input_shape();
@@ -150,12 +152,12 @@ class c_plan {
         given.take_optional("residual", given.residual, types.dst, written)};
     if (const opkiln_packed* const packed = std::exchange(given.packed, nullptr)) {
       if (!given.all_taken()) return error;
-      return plan.run(src, kept_in<packed_weights>(packed->opaque), added, dst, lent);
+      return plan.run(src, kept_in<packed_weights>(packed->opaque), added, dst, resources);
     }
     const opkiln_weights* const plain = std::exchange(given.weights, nullptr);
     if (!given.all_taken()) return error;
     return with_c_weights<status>(plan, plain, error, [&](const auto&... weights) {
-      return plan.run(src, weights..., added, dst, lent);
+      return plan.run(src, weights..., added, dst, resources);
     });
   }
 };

@@ -5,7 +5,7 @@
 #include <span>
 #include <type_traits>
 
-#include <ops/detail/arguments.hpp>
+#include <ops/detail/core/arguments.hpp>
 #include <ops/weights.hpp>
 
 namespace opkiln::detail {
@@ -26,7 +26,8 @@ struct bias_argument : basic_any_bias<void_like<Dtype>> {
       : erased(first, Dtype{}, count) {}
   template <class Range>
     requires std::is_constructible_v<values, Range&>
-  OPKILN_BY_FLAGS constexpr bias_argument(Range&& range)  // NOLINT(*-forwarding-reference-overload, *-std-forward)
+  OPKILN_BY_FLAGS constexpr bias_argument(
+      Range&& range)  // NOLINT(*-forwarding-reference-overload, *-std-forward)
       : erased(values(range).data(), Dtype{}, values(range).size()) {
     static_assert(Space == memory::host || is_span<std::remove_cvref_t<Range>>,
                   "opkiln: a GPU kernel's bias is in device memory; give {pointer, count} or a "

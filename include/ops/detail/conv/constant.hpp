@@ -6,8 +6,8 @@
 #include <cstring>
 #include <span>
 
-#include <ops/detail/constant.hpp>
 #include <ops/detail/conv/weights.hpp>
+#include <ops/detail/core/constant.hpp>
 #include <ops/detail/fused/run.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
@@ -57,11 +57,21 @@ constexpr conv_call dense_call(const conv_spec& first, const conv_spec& last, bo
           .residual = has_residual ? dst : tensor{}};
 }
 
+struct conv_family {
+  static constexpr bool check(const conv_call& call, bool has_residual, status& error) {
+    if (call.spec->role == conv_role::backward_filter)
+      return refuse(error, errc::invalid_problem, "a filter gradient has no constant plan");
+    return !has_residual || check_residual(*call.spec, error);
+  }
+};
+
 template <>
-struct constant_family<conv_spec> {
+struct constant_family<conv_spec> : conv_family {
   using constants = conv_constants<conv_spec, 1>;
 
-  static constexpr std::span<const conv_spec> stages_of(const conv_spec& spec) { return {&spec, 1}; }
+  static constexpr std::span<const conv_spec> stages_of(const conv_spec& spec) {
+    return {&spec, 1};
+  }
   static constexpr conv_call call_of(const conv_spec& spec, bool has_residual) {
     return dense_call(spec, spec, has_residual);
   }
@@ -71,7 +81,8 @@ struct constant_family<conv_spec> {
     made.place(0, made.spec);
     return made;
   }
-  static errc launch(const conv_spec& spec, conv_call& call, const std::array<stage_memory, 1>& at) {
+  static errc launch(const conv_spec& spec, conv_call& call,
+                     const std::array<stage_memory, 1>& at) {
     call.spec = &spec;
     call.table = at[0].table;
     call.filter = at[0].filter;
@@ -80,7 +91,7 @@ struct constant_family<conv_spec> {
 };
 
 template <>
-struct constant_family<fused_spec> {
+struct constant_family<fused_spec> : conv_family {
   using constants = conv_constants<fused_spec, most_stages>;
 
   static constexpr std::span<const conv_spec> stages_of(const fused_spec& spec) {
@@ -116,8 +127,13 @@ struct stage_packing {
 constexpr stage_packing packing_of(const conv_spec& stage) {
   const filter_indexer order = plain_order(stage);
   const signature& types = stage.key.types;
-  return {stage.pack, stage.check_scales, header_of(stage), order, static_cast<index_t>(order.elements()) * types.weights.bits() / 8,
-          stage.filter.outputs * bias_dtype_of(types.dst).bits() / 8, packed_area(stage)};
+  return {stage.pack,
+          stage.check_scales,
+          header_of(stage),
+          order,
+          static_cast<index_t>(order.elements()) * types.weights.bits() / 8,
+          stage.filter.outputs * bias_dtype_of(types.dst).bits() / 8,
+          packed_area(stage)};
 }
 
 template <class Kernel>
@@ -136,13 +152,14 @@ inline constexpr auto packings = [] {
   index_t bytes = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) bytes += packing[i].area;
   std::byte* const first = align_to_cache_line(storage.data());
-  status error(std::ssize(storage) < first - storage.data() + bytes ? errc::short_buffer : errc::ok);
+  status error(std::ssize(storage) < first - storage.data() + bytes ? errc::short_buffer
+                                                                    : errc::ok);
   for (std::size_t i = 0; error && i < stages.size(); ++i) {
     const conv_spec& stage = stages[i];
     const auto& [filter, bias, scales] = given[i];
     const signature& types = stage.key.types;
     const index_t scale_count = scales == nullptr ? 0 : stage.filter.outputs;
-    workers unused{};
+    worker_set unused{};
     error = status(check_arrays(
         {{first, bytes, 8},
          {filter, packing[i].filter_bytes, types.weights.bits()},
@@ -162,7 +179,8 @@ inline constexpr auto packings = [] {
     const auto& [filter, bias, scales] = given[i];
     std::byte* const packed_filter = next + cache_line + table_area(stage);
     std::memcpy(next, &packing[i].header, sizeof(packed_header));
-    packing[i].pack(stage, {filter, packing[i].order, bias, scales}, next + cache_line, packed_filter);
+    packing[i].pack(stage, {filter, packing[i].order, bias, scales}, next + cache_line,
+                    packed_filter);
     if (stage.reads_plain_filter)
       std::memcpy(packed_filter, filter, static_cast<std::size_t>(packing[i].filter_bytes));
   }
@@ -172,14 +190,15 @@ inline constexpr auto packings = [] {
 template <class Spec, std::size_t Stages>
 [[gnu::noinline]] errc run_constant(const conv_constants<Spec, Stages>& known, const void* src,
                                     std::span<const std::byte> packed, const void* const* residual,
-                                    void* dst, const context& lent) {
+                                    void* dst, const context& resources) {
   if (packed.size() < static_cast<std::size_t>(known.packed_bytes)) return errc::wrong_weights;
   conv_call call{};
-  const errc fault =
-      check_arrays({fill(call.dst, known.dst, dst), fill(call.src, known.src, src),
-                    residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
-                    {packed.data(), known.packed_bytes, 32}},
-                   lent, known.workspace, call.crew);
+  const errc fault = check_arrays(
+      {fill(call.dst, known.dst, dst),
+       fill(call.src, known.src, src),
+       residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
+       {packed.data(), known.packed_bytes, 32}},
+      resources, known.workspace, call.workers);
   if (fault != errc::ok) return fault;
   std::array<stage_memory, Stages> memory{};
   for (std::size_t i = 0; i < Stages; ++i) {

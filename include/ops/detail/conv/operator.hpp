@@ -7,8 +7,8 @@
 
 #include <ops/conv_plan.hpp>
 #include <ops/detail/conv/resolve.hpp>
-#include <ops/detail/kernel.hpp>
-#include <ops/detail/scratch.hpp>
+#include <ops/detail/core/kernel.hpp>
+#include <ops/detail/core/scratch.hpp>
 #include <ops/options.hpp>
 
 namespace opkiln::detail {
@@ -163,9 +163,9 @@ run_once(const typename Kernel::problem& problem, const Src& src, const Filter& 
          const Dst& dst, ThreadsOrStream on) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
-  return with_scratch(plan->plain_workspace_bytes(lending(on).executor.workers()), device_of(*plan),
-                      on,
-                      [&](const context& lent) { return plan->run(src, filter, bias, dst, lent); });
+  return with_scratch(
+      plan->plain_workspace_bytes(context_of(on).executor.workers()), device_of(*plan), on,
+      [&](const context& resources) { return plan->run(src, filter, bias, dst, resources); });
 }
 
 // The one-call form of a filter or bias gradient.
@@ -174,8 +174,9 @@ OPKILN_BY_FLAGS status run_gradient_once(const typename Kernel::problem& problem
                                          ThreadsOrStream on, const Arguments&... arguments) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
-  return with_scratch(plan->workspace_bytes(lending(on).executor.workers()), device_of(*plan), on,
-                      [&](const context& lent) { return plan->run(arguments..., lent); });
+  return with_scratch(plan->workspace_bytes(context_of(on).executor.workers()), device_of(*plan),
+                      on,
+                      [&](const context& resources) { return plan->run(arguments..., resources); });
 }
 
 }  // namespace opkiln::detail

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <optional>
 
-#include <ops/detail/check_tensor.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
-#include <ops/detail/kernel.hpp>
-#include <ops/detail/quantizer.hpp>
+#include <ops/detail/core/check_tensor.hpp>
+#include <ops/detail/core/kernel.hpp>
+#include <ops/detail/core/quantizer.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

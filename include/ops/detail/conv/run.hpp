@@ -5,7 +5,7 @@
 
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/weights.hpp>
-#include <ops/detail/overlap.hpp>
+#include <ops/detail/core/overlap.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
@@ -62,7 +62,8 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
   const bool has_bias = is_present(*views.full_bias);
   const bool has_residual = is_present(*views.residual);
   if (!has_bias && !has_residual) return true;
-  if (!(has_residual ? check_residual(spec, error) : check_takes_addends(spec, error))) return false;
+  if (!(has_residual ? check_residual(spec, error) : check_takes_addends(spec, error)))
+    return false;
   const dtype dst = spec.key.types.dst;
   const shape& size = spec.geometry.output;
   return (!has_bias || check_view(spec, "addends.full_bias", spec.bias_type(), size,
@@ -71,7 +72,7 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
           check_view(spec, "addends.residual", dst, size, *views.residual, call.residual, error)) &&
          check_disjoint(2,
                         {{"dst", call.dst},
-                         {"workspace", call.crew.workspace},
+                         {"workspace", call.workers.workspace},
                          {"addends.full_bias", call.full_bias},
                          {"addends.residual", call.residual}},
                         error);
@@ -79,16 +80,16 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
 
 // Everything but the content of the weights, of which `weights` gives the memory.
 [[gnu::noinline]] inline bool check_call(const conv_spec& spec, const conv_views& views,
-                                         const checked_weights& weights, const context& lent,
+                                         const checked_weights& weights, const context& resources,
                                          const workspace_needs& workspace, conv_call& call,
                                          status& error) {
   call.spec = &spec;
   return check_extents("src", spec.src_shape(), views.src, call.src, error) &&
          check_extents("dst", spec.dst_shape(), views.dst, call.dst, error) &&
-         check_context(lent, workspace, call.crew, error) &&
+         check_context(resources, workspace, call.workers, error) &&
          check_disjoint(2,
                         {{"dst", call.dst},
-                         {"workspace", call.crew.workspace},
+                         {"workspace", call.workers.workspace},
                          {"src", call.src},
                          {"weights", weights.filter},
                          {"bias", weights.bias},
@@ -99,13 +100,13 @@ inline bool check_addends(const conv_views& views, conv_call& call, status& erro
 
 [[gnu::noinline]] inline status run_packed(const conv_spec& spec, const packed_header& header,
                                            const conv_views& views, const packed_weights& packed,
-                                           const context& lent) {
+                                           const context& resources) {
   checked_weights weights{};
   weights.filter = {packed.bytes().data(), packed_size(spec)};
   conv_call call{};
   if (status error; !check_planned(spec.run != nullptr, error) ||
                     !check_packed(spec, header, packed, error) ||
-                    !check_call(spec, views, weights, lent, spec.workspace, call, error) ||
+                    !check_call(spec, views, weights, resources, spec.workspace, call, error) ||
                     call.dst.size.n == 0) {
     return error;
   }
@@ -123,17 +124,17 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
 
 [[gnu::noinline]] inline status run_plain(const conv_spec& spec, const conv_views& views,
                                           const any_const_filter& filter,
-                                          const any_const_bias& bias, const context& lent) {
+                                          const any_const_bias& bias, const context& resources) {
   checked_weights weights{};
   conv_call call{};
   status error;
   if (!check_weights(spec, filter, bias, weights, error) ||
-      !check_call(spec, views, weights, lent, plain_workspace(spec), call, error) ||
+      !check_call(spec, views, weights, resources, plain_workspace(spec), call, error) ||
       call.dst.size.n == 0) {
     return error;
   }
-  std::byte* const area = call.crew.shared + spec.workspace.shared.value();
-  if (!pack_into(spec, weights.plain, area, lent.stream, error)) return error;
+  std::byte* const area = call.workers.shared + spec.workspace.shared.value();
+  if (!pack_into(spec, weights.plain, area, resources.stream, error)) return error;
   call.table = area;
   call.may_have_bias = bias.size != 0;
   call.filter = spec.reads_plain_filter ? static_cast<const std::byte*>(filter.data)
@@ -145,7 +146,8 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
 [[gnu::noinline]] inline status run_filter_gradient(const conv_spec& spec,
                                                     const any_const_view& src,
                                                     const any_const_view& dst_gradient,
-                                                    const any_filter& filter, const context& lent) {
+                                                    const any_filter& filter,
+                                                    const context& resources) {
   const signature& types = spec.key.types;
   filter_gradient_call call{};
   call.spec = &spec;
@@ -158,10 +160,10 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
       !check_view(spec, "src", types.src, spec.geometry.input, src, call.src, error) ||
       !check_view(spec, "dst_gradient", types.weights, spec.geometry.output, dst_gradient,
                   call.dst_gradient, error) ||
-      !check_context(lent, spec.workspace, call.crew, error) ||
+      !check_context(resources, spec.workspace, call.workers, error) ||
       !check_disjoint(2,
                       {{"filter", written},
-                       {"workspace", call.crew.workspace},
+                       {"workspace", call.workers.workspace},
                        {"src", call.src},
                        {"dst_gradient", call.dst_gradient}},
                       error)) {
@@ -171,7 +173,7 @@ constexpr workspace_needs plain_workspace(const conv_spec& spec) {
   call.format = filter.format;
   const bool has_padding = call.position.elements() != filter_elements(filter.shape);
   if (has_padding || src.shape.n == 0) {
-    if (auto zeroed = fill_bytes(spec.device, filter.data, 0, written.bytes, lent.stream);
+    if (auto zeroed = fill_bytes(spec.device, filter.data, 0, written.bytes, resources.stream);
         !zeroed) {
       return zeroed;
     }

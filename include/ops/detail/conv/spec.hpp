@@ -7,10 +7,10 @@
 #include <span>
 
 #include <ops/activation.hpp>
-#include <ops/detail/device.hpp>
-#include <ops/detail/integer.hpp>
-#include <ops/detail/schedule.hpp>
-#include <ops/detail/tensor.hpp>
+#include <ops/detail/core/device.hpp>
+#include <ops/detail/core/integer.hpp>
+#include <ops/detail/core/tasks.hpp>
+#include <ops/detail/core/tensor.hpp>
 #include <ops/filter.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/quantization.hpp>
@@ -32,7 +32,9 @@ struct conv_geometry {
   bool flip = false;
 
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_inputs() const { return input.c / groups; }
-  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_outputs() const { return output.c / groups; }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_outputs() const {
+    return output.c / groups;
+  }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t taps() const { return window.h * window.w; }
 };
 
@@ -88,11 +90,13 @@ struct conv_spec {
     return role == conv_role::backward_data ? geometry.input : geometry.output;
   }
   OPKILN_BY_FLAGS [[nodiscard]] dtype bias_type() const { return bias_dtype_of(key.types.dst); }
-  OPKILN_BY_FLAGS [[nodiscard]] float filter_scale(const float* channel_scales, index_t channel) const {
+  OPKILN_BY_FLAGS [[nodiscard]] float filter_scale(const float* channel_scales,
+                                                   index_t channel) const {
     return channel_scales != nullptr ? channel_scales[channel] : quantization.filter.scale;
   }
   // The scale of a channel's integer sum.
-  OPKILN_BY_FLAGS [[nodiscard]] float sum_scale(const float* channel_scales, index_t channel) const {
+  OPKILN_BY_FLAGS [[nodiscard]] float sum_scale(const float* channel_scales,
+                                                index_t channel) const {
     return quantization.src.scale * filter_scale(channel_scales, channel);
   }
 };
@@ -107,7 +111,7 @@ struct conv_call {
   const std::byte* table = nullptr;
   const std::byte* filter = nullptr;
   bool may_have_bias = true;
-  workers crew{};
+  worker_set workers{};
 };
 
 // A filter gradient, on a batch that is not empty.
@@ -118,7 +122,7 @@ struct filter_gradient_call {
   void* filter = nullptr;
   filter_format format{};
   filter_indexer position;
-  workers crew{};
+  worker_set workers{};
 };
 
 }  // namespace opkiln::detail

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include <ops/detail/bits.hpp>
+#include <ops/detail/base/bits.hpp>
+#include <ops/detail/base/host_device.hpp>
 #include <ops/detail/conv/spec.hpp>
-#include <ops/detail/host_device.hpp>
-#include <ops/detail/quantizer.hpp>
+#include <ops/detail/core/quantizer.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

@@ -7,13 +7,13 @@
 #include <cstring>
 #include <span>
 
-#include <ops/detail/bits.hpp>
-#include <ops/detail/check_tensor.hpp>
+#include <ops/detail/base/bits.hpp>
+#include <ops/detail/base/hash.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
-#include <ops/detail/hash.hpp>
-#include <ops/detail/overlap.hpp>
-#include <ops/detail/quantizer.hpp>
+#include <ops/detail/core/check_tensor.hpp>
+#include <ops/detail/core/overlap.hpp>
+#include <ops/detail/core/quantizer.hpp>
 #include <ops/weights.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {

@@ -85,8 +85,7 @@ template <class Config, class Prepare>
 constexpr void prepare_stages(fused_spec& spec, index_t strip_elements, const Prepare& prepare) {
   const conv_geometry& g = spec.window_geometry();
   const index_t rows = spec.strip_rows = strip_rows_of(spec, strip_elements);
-  const auto cover = [&](auto kernel, conv_spec& stage, index_t input_rows,
-                         index_t output_rows) {
+  const auto cover = [&](auto kernel, conv_spec& stage, index_t input_rows, index_t output_rows) {
     conv_spec strip = for_rows(stage, input_rows, output_rows);
     prepare(kernel, strip);
     auto& [shared, per_worker] = spec.stage_workspace;

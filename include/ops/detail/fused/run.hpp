@@ -87,19 +87,19 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
 
 // `outer` becomes the last stage with the first one's input, which is how the tensors are checked.
 inline bool check_fused_call(const fused_spec& spec, const conv_views& views, byte_range packed,
-                             const context& lent, conv_spec& outer, conv_call& call,
+                             const context& resources, conv_spec& outer, conv_call& call,
                              status& error) {
   outer = spec.last();
   outer.geometry.input = spec.stages[spec.first_stage].geometry.input;
   checked_weights weights{};
   weights.filter = packed;
   return check_kinds(outer, views, error) &&
-         check_call(outer, views, weights, lent, workspace_of(spec, packed.first == nullptr), call,
-                    error);
+         check_call(outer, views, weights, resources, workspace_of(spec, packed.first == nullptr),
+                    call, error);
 }
 
 [[gnu::noinline]] inline status run_fused(const fused_spec& spec, const conv_views& views,
-                                          const packed_weights& packed, const context& lent) {
+                                          const packed_weights& packed, const context& resources) {
   std::array<stage_memory, most_stages> memory{};
   std::span<const std::byte> rest = packed.bytes();
   status error;
@@ -114,25 +114,25 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
   conv_spec outer{};
   conv_call call{};
   const byte_range bytes{packed.bytes().data(), packed_size(spec)};
-  if (check_fused_call(spec, views, bytes, lent, outer, call, error) && call.dst.size.n > 0)
+  if (check_fused_call(spec, views, bytes, resources, outer, call, error) && call.dst.size.n > 0)
     strip_job::launch(spec, call, memory);
   return error;
 }
 
 [[gnu::noinline]] inline status run_fused(const fused_spec& spec, const conv_views& views,
-                                          const fused_operands& given, const context& lent) {
+                                          const fused_operands& given, const context& resources) {
   std::array<checked_weights, most_stages> weights{};
   conv_spec outer{};
   conv_call call{};
   status error;
-  if (!check_fused_call(spec, views, {}, lent, outer, call, error) ||
+  if (!check_fused_call(spec, views, {}, resources, outer, call, error) ||
       !check_operands(spec, given, {"dst", call.dst}, weights, error) ||
-      !check_operands(spec, given, {"workspace", call.crew.workspace}, weights, error) ||
+      !check_operands(spec, given, {"workspace", call.workers.workspace}, weights, error) ||
       call.dst.size.n == 0) {
     return error;
   }
   std::array<stage_memory, most_stages> memory{};
-  std::byte* area = call.crew.shared;
+  std::byte* area = call.workers.shared;
   for (std::size_t i = spec.first_stage; i < most_stages; ++i) {
     const conv_spec& stage = spec.stages[i];
     if (!pack_into(stage, weights[i].plain, area, {}, error)) return error;

@@ -132,7 +132,8 @@ class strip_calls {
                                                        std::byte* scratch) const {
     const strip_map::buffer& place = number == 0 ? map_.expanded : map_.filtered;
     tensor inner = whole_.dst;
-    inner.data = scratch == nullptr || number == 0 ? scratch : scratch + map_.expanded.bytes.value();
+    inner.data =
+        scratch == nullptr || number == 0 ? scratch : scratch + map_.expanded.bytes.value();
     inner.size = place.size;
     inner.step = place.step;
     inner.bytes = place.bytes.value();
@@ -170,7 +171,7 @@ class strip_job {
       products = products + checked(out.n * out.c * out.h * out.w) *
                                 (stage.filter.inputs * stage.geometry.taps());
     }
-    run_tasks(whole.crew, job.shares_, products.value() / 32, job);
+    run_tasks(whole.workers, job.shares_, products.value() / 32, job);
   }
 
   // A task is a worker's share of the strips, since each has to expand rows that the one before it
@@ -201,7 +202,7 @@ class strip_job {
         weights_(weights),
         calls_(spec, whole),
         strips_(calls_.strips()),
-        shares_(lesser(whole.crew.executor.workers(), strips_ * whole.dst.size.n)) {}
+        shares_(lesser(whole.workers.executor.workers(), strips_ * whole.dst.size.n)) {}
 
   [[nodiscard]] index_t first_to_expand(index_t strip) const {
     const index_t top = calls_.inputs_of(strip).first;
@@ -238,8 +239,8 @@ class strip_job {
     calls_.describe(number, n, strip, scratch, stage, call);
     call.table = weights_[number].table;
     call.filter = weights_[number].filter;
-    call.crew.shared = scratch + calls_.buffer_bytes();
-    call.crew.first_scratch = call.crew.shared + spec_.stage_workspace.shared.value();
+    call.workers.shared = scratch + calls_.buffer_bytes();
+    call.workers.first_scratch = call.workers.shared + spec_.stage_workspace.shared.value();
     static_cast<void>(stage.run(call));  // Only a GPU can fail once it runs.
   }
 

@@ -51,7 +51,7 @@ inline status make_recipe(const megdnn::relayout_param& param, const megdnn::phy
 // `plan(signature, layouts, problem)` plans a relayout.
 template <class Planner>
 status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
-                const megdnn::destination& dst, const context& lent, const Planner& plan) {
+                const megdnn::destination& dst, const context& resources, const Planner& plan) {
   mode_recipe recipe;
   if (auto valid = make_recipe(param, src.shape, src.dtype, dst.dtype, recipe); !valid)
     return valid;
@@ -70,15 +70,15 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
   // All that a move could refuse is refused here, before anything is written.
   if (status error; !check_address("src", src.data, src.dtype, error)) return error;
   if (status error; !check_address("dst", dst.data, dst.dtype, error)) return error;
-  workers crew{};
-  if (status error; !check_context(lent, {}, crew, error)) return error;
+  worker_set workers{};
+  if (status error; !check_context(resources, {}, workers, error)) return error;
   const byte_range written{dst.data, static_cast<index_t>(recipe.made.bytes)};
   const byte_range read{src.data, recipe.src_elements * src.dtype.bits() / 8};
   if (status error; !check_disjoint(1, {{"dst", written}, {"src", read}}, error)) return error;
   if (recipe.pads) {
     const int zero = dst.dtype.is_quantized() ? dst.quantizer.zero_point : 0;
     const status filled =
-        fill_bytes(device_of(*planned), dst.data, zero, written.bytes, lent.stream);
+        fill_bytes(device_of(*planned), dst.data, zero, written.bytes, resources.stream);
     if (!filled) return filled;
   }
 
@@ -98,7 +98,7 @@ status run_mode(const megdnn::relayout_param& param, const megdnn::source& src,
     const any_view out(
         static_cast<std::byte*>(dst.data) + (i * move.to_apart * dst.dtype.bits() / 8), dst.dtype,
         move.to.order, problem.input, move.to.step, space);
-    if (auto done = planned->run(in, out, lent); !done) return done;
+    if (auto done = planned->run(in, out, resources); !done) return done;
   }
   return {};
 }

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include <ops/detail/integer.hpp>
+#include <ops/detail/core/integer.hpp>
 #include <ops/layout.hpp>
 #include <ops/megdnn_modes.hpp>
 #include <ops/status.hpp>

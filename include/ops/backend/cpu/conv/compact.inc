@@ -1,10 +1,11 @@
-// What the compact kernels share. Under -Os they take the place of the forward f32 kernels in run-time
-// plans, with one tile each in place of a dozen, and no staging.
+// What the compact kernels share. Under -Os they take the place of the forward f32 kernels in
+// run-time plans, with one tile each in place of a dozen, and no staging.
 
 template <class Config>
 concept is_compact =
 #ifdef __OPTIMIZE_SIZE__
-    !is_scheduled<Config> && Config::operation::role == conv_role::forward && std::is_same_v<typename Config::src, f32> &&
+    !is_scheduled<Config> && Config::operation::role == conv_role::forward &&
+    std::is_same_v<typename Config::src, f32> &&
     (block_of<typename Config::src_layout> == all_channels ||
      block_of<typename Config::src_layout> >= lanes);
 #else
@@ -40,8 +41,8 @@ concept is_compact =
   }
 }
 
-template <bool Curves>
+template <bool IsNonlinear>
 void finish_compact(const conv_call& call, const patch& part) {
-  if (!ends_with_clamp(call)) finish_in_place<Curves>(call, part);
+  if (!ends_with_clamp(call)) finish_in_place<IsNonlinear>(call, part);
   clear_padding_lanes(call.dst, part, 0);
 }

@@ -2,12 +2,12 @@
 // be most of a kernel's size.
 
 // Either addend may be null.
-template <bool Curves>
+template <bool IsNonlinear>
 [[gnu::noinline]] void finish_run(float* sums, const float* bias, const float* residual,
                                   index_t count, const activation& wanted) {
   const activation f = wanted;
   index_t i = 0;
-  if (Curves && f.function == activation::kind::hard_swish && bias == nullptr &&
+  if (IsNonlinear && f.function == activation::kind::hard_swish && bias == nullptr &&
       residual == nullptr) {
     for (const hard_swisher activated; i + lanes <= count; i += lanes)
       store(sums + i, activated(load(sums + i)));
@@ -16,17 +16,17 @@ template <bool Curves>
     floats v = load(sums + i);
     if (bias != nullptr) v += load(bias + i);
     if (residual != nullptr) v += load(residual + i);
-    store(sums + i, activate<Curves>(f, v));
+    store(sums + i, activate<IsNonlinear>(f, v));
   }
   if (i == count) return;
   floats v = load_first(sums + i, count - i);
   if (bias != nullptr) v += load_first(bias + i, count - i);
   if (residual != nullptr) v += load_first(residual + i, count - i);
-  store_first(sums + i, activate<Curves>(f, v), count - i);
+  store_first(sums + i, activate<IsNonlinear>(f, v), count - i);
 }
 
 // For a kernel that has put f32 sums where the results go. The patch has whole channel runs.
-template <bool Curves>
+template <bool IsNonlinear>
 [[gnu::noinline]] void finish_in_place(const conv_call& call, const patch& part) {
   const index_t run = call.dst.channel_run();
   bool dense = true;
@@ -40,25 +40,26 @@ template <bool Curves>
         const auto place = [&](const tensor& whole) {
           return whole.data == nullptr ? nullptr : whole.at<float>(part.n, c, y, x);
         };
-        finish_run<Curves>(place(call.dst), place(call.full_bias), place(call.residual),
-                           together * run, call.spec->activation);
+        finish_run<IsNonlinear>(place(call.dst), place(call.full_bias), place(call.residual),
+                                together * run, call.spec->activation);
       }
     }
   }
 }
 
-template <bool Curves>
+template <bool IsNonlinear>
 [[gnu::noinline]] void add_and_activate(const conv_call& call, const conv_io& io, const patch& part,
                                         float* sums, index_t pitch) {
   alignas(cache_line) float addend[finish_capacity];
   const index_t count = part.pixels() * pitch;
   if (call.full_bias.data != nullptr) {
     io.read_bias(call.full_bias, part, {addend, pitch, part});
-    finish_run<Curves>(sums, addend, nullptr, count, {});
+    finish_run<IsNonlinear>(sums, addend, nullptr, count, {});
   }
   const bool has_residual = call.residual.data != nullptr;
   if (has_residual) io.read_dst(call.residual, part, {addend, pitch, part});
-  finish_run<Curves>(sums, nullptr, has_residual ? addend : nullptr, count, call.spec->activation);
+  finish_run<IsNonlinear>(sums, nullptr, has_residual ? addend : nullptr, count,
+                          call.spec->activation);
 }
 
 // Stores each vector where it belongs: whole, or as `Split` into pieces that are planes.
@@ -113,32 +114,32 @@ template <class Activate>
 }
 
 // For f32 outputs in whole vectors, without a full bias.
-template <bool Curves>
+template <bool IsNonlinear>
 [[gnu::noinline]] void finish_in_whole_vectors(const conv_call& call, const conv_io& /*io*/,
                                                const patch& part, void* given, index_t pitch) {
   const auto* const sums = static_cast<const float*>(given);
   const activation& f = call.spec->activation;
-  if (Curves && f.function == activation::kind::hard_swish) {
+  if (IsNonlinear && f.function == activation::kind::hard_swish) {
     activate_into_place(call, part, sums, pitch, hard_swisher{});
   } else {
-    activate_into_place(call, part, sums, pitch, activator<Curves>{f});
+    activate_into_place(call, part, sums, pitch, activator<IsNonlinear>{f});
   }
   clear_padding_lanes(call.dst, part, 0);
 }
 
-template <class Element, bool Curves>
+template <class Element, bool IsNonlinear>
 void finish_floats(const conv_call& call, const conv_io& io, const patch& part, void* given,
                    index_t pitch) {
   auto* const sums = static_cast<float*>(given);
   if constexpr (std::is_same_v<Element, float>) {
     if (!ends_with_clamp(call) && call.full_bias.data == nullptr &&
         in_whole_vectors(call.dst, part)) {
-      return finish_in_whole_vectors<Curves>(call, io, part, given, pitch);
+      return finish_in_whole_vectors<IsNonlinear>(call, io, part, given, pitch);
     }
   }
   tile_clamp bounds(call.spec->activation);
   if (!ends_with_clamp(call)) {
-    add_and_activate<Curves>(call, io, part, sums, pitch);
+    add_and_activate<IsNonlinear>(call, io, part, sums, pitch);
     bounds = {};
   }
   if (in_whole_vectors(call.dst, part)) {
@@ -148,7 +149,7 @@ void finish_floats(const conv_call& call, const conv_io& io, const patch& part, 
     store_in_place<Element, sizeof(Element) == 4>(call.dst, part, sums, pitch, bounds);
   } else {
     if (bounds.applies) {
-      finish_run<Curves>(sums, nullptr, nullptr, part.pixels() * pitch, call.spec->activation);
+      finish_run<IsNonlinear>(sums, nullptr, nullptr, part.pixels() * pitch, call.spec->activation);
     }
     write_results<Element>(call, io, part, sums, pitch);
   }

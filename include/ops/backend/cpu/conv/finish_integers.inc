@@ -29,7 +29,7 @@ void finish_wrapping(const conv_call& call, const conv_io& io, const patch& part
   clear_padding_lanes(call.dst, part, 0);
 }
 
-template <bool Curves>
+template <bool IsNonlinear>
 void finish_dequantizing(const conv_call& call, const conv_io& io, const patch& part, void* sums,
                          index_t pitch) {
   const channel_table table(call);
@@ -41,7 +41,7 @@ void finish_dequantizing(const conv_call& call, const conv_io& io, const patch& 
       store(place, multiply_add(to_floats(load_as<ints>(place)), scale, bias));
     }
   }
-  finish_floats<float, Curves>(call, io, part, sums, pitch);
+  finish_floats<float, IsNonlinear>(call, io, part, sums, pitch);
 }
 
 // Any rounding, residual and activation. Leaves a 32-bit code in place of each sum.

@@ -3,7 +3,7 @@
 // Which parts of a `conv_io` a kernel can reach.
 struct io_schedule {
   bool stages_inputs = false;
-  bool has_epilogue = false;  // Beyond what the tiles do themselves.
+  bool has_epilogue = false;   // Beyond what the tiles do themselves.
   bool moves_outputs = false;  // And a residual, where vectors cannot be stored in place.
   bool has_full_bias = false;
   bool is_nonlinear = false;  // The activation is more than a clamp.
@@ -57,7 +57,8 @@ struct conv_tensors {
   static constexpr conv_io io = [] {
     conv_io made{};
     if constexpr (Io.stages_inputs) made.read_src = reader_of<storage_t<Src>, SrcBlock>();
-    if constexpr (Io.has_full_bias) made.read_bias = reader_of<storage_t<bias_dtype<Dst>>, DstBlock>();
+    if constexpr (Io.has_full_bias)
+      made.read_bias = reader_of<storage_t<bias_dtype<Dst>>, DstBlock>();
     if constexpr (Io.moves_outputs) {
       made.read_dst = reader_of<storage_t<Dst>, DstBlock>();
       made.write_dst = &move_patch<sizeof(storage_t<Dst>), DstBlock, toward::planes>;

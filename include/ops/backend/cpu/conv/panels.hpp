@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ops/backend/cpu/isa/traits.hpp>
-#include <ops/detail/integer.hpp>
+#include <ops/detail/core/integer.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

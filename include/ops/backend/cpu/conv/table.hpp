@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <ops/detail/bits.hpp>
+#include <ops/detail/base/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
 #include <ops/weights.hpp>

@@ -8,5 +8,5 @@
 #include <ops/backend/cpu/conv1x1/planar.inc>
 #include <ops/backend/cpu/conv1x1/compact.inc>
 #include <ops/backend/cpu/conv1x1/filter_gradient.inc>
-#include <ops/backend/cpu/conv1x1/prepare.inc>
+#include <ops/backend/cpu/conv1x1/schedule.inc>
 // clang-format on

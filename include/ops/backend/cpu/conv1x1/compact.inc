@@ -1,7 +1,7 @@
 // The compact conv1x1: one tile of pixels of a row by two vectors of outputs. Where either runs
 // out, the tile computes what is not stored.
 
-template <bool Curves>
+template <bool IsNonlinear>
 class compact_conv1x1 {
  public:
   static constexpr void describe(conv_spec& spec) {
@@ -25,7 +25,7 @@ class compact_conv1x1 {
         for (index_t o = 0; o < outputs_; o += panel, weights += 2 * inputs_)
           multiply({n, c + o, y, x, outputs_ - o, 1, part.columns}, input, weights);
       }
-      finish_compact<Curves>(call_, part);
+      finish_compact<IsNonlinear>(call_, part);
     }
   }
 
@@ -50,7 +50,7 @@ class compact_conv1x1 {
 
   static status launch(const conv_call& call) {
     const compact_conv1x1 job(call);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
     return {};
   }
 

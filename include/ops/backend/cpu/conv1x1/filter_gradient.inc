@@ -24,7 +24,7 @@ class conv1x1_filter_gradient {
 
   [[gnu::noinline]] static void launch(const filter_gradient_call& call, patch_mover read) {
     const conv1x1_filter_gradient job(call, read);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {

@@ -21,7 +21,7 @@ class in_place_conv1x1 {
 
   [[gnu::noinline]] static void launch(const conv_call& call, line_multiplier tiles) {
     const in_place_conv1x1 job(call, tiles);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
   // A task is one panel of one block of pixels.

@@ -30,11 +30,10 @@ struct product_shape {
       : inputs(spec.src_shape().c / spec.geometry.groups),
         outputs(spec.dst_shape().c / spec.geometry.groups),
         padded_inputs(words_in_chunk == 0 ? inputs
-                                       : round_up(inputs, Form.turn_words() * Form.depth)),
+                                          : round_up(inputs, Form.turn_words() * Form.depth)),
         chunk(words_in_chunk == 0 ? inputs : words_in_chunk * Form.depth),
         depth(divide_up(padded_inputs * spec.geometry.taps(), Form.depth)),
-        panels(outputs, Form.lanes, Form.widest_panel(words_in_chunk != 0)) {
-  }
+        panels(outputs, Form.lanes, Form.widest_panel(words_in_chunk != 0)) {}
 
   [[nodiscard]] constexpr index_t chunk_from(index_t channel) const {
     return lesser(chunk, padded_inputs - channel);
@@ -66,8 +65,7 @@ std::uint32_t pack_output(const conv_spec& spec, const product_shape<Form>& size
         const index_t at = term + i - first;
         from_zeros += pack_weight<Form.depth>(
             spec, static_cast<const Weight*>(given.filter)[place],
-            *reinterpret_cast<std::uint32_t*>(packed + (at / Form.depth * step)),
-            at % Form.depth);
+            *reinterpret_cast<std::uint32_t*>(packed + (at / Form.depth * step)), at % Form.depth);
       }
     }
   }
@@ -85,7 +83,8 @@ void pack_panels(const conv_spec& spec, const plain_weights& given, std::byte* t
       const interval panel = size.panels[p];
       std::byte* packed = filter + size.offset(g, panel.first).value();
       const index_t step = panel.size() * Form.vector_bytes();
-      for (index_t o = panel.first * Form.lanes; o < lesser(panel.last * Form.lanes, size.outputs); ++o) {
+      for (index_t o = panel.first * Form.lanes; o < lesser(panel.last * Form.lanes, size.outputs);
+           ++o) {
         starts[(g * size.outputs) + o] -=
             pack_output<Form, storage_t<Weights>>(spec, size, given, g, o, packed, step);
         packed += 4;
@@ -100,8 +99,8 @@ constexpr void describe_panels(conv_spec& spec) {
   spec.table_bytes = channel_table::bytes(spec);
   spec.filter_bytes = product_shape<Form>(spec, words).offset(spec.geometry.groups, 0);
   spec.multiplies_signed_codes = Form.takes_signed_codes;
-  spec.pack =
-      &pack_panels<typename Config::src, typename Config::weights, typename Config::dst, Form, words>;
+  spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst,
+                           Form, words>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

@@ -57,7 +57,8 @@ constexpr bool has_long_sums(const product_shape<Form>& size) {
 
 // The schedules of a `panel_product` on blocks of this size. Only the last of a row is narrower.
 template <product_form Form>
-constexpr tile_schedule choose_tiles(const product_shape<Form>& size, size2 block, index_t columns) {
+constexpr tile_schedule choose_tiles(const product_shape<Form>& size, size2 block,
+                                     index_t columns) {
   const index_t shortest = has_long_sums(size) ? 1 : ((columns - 1) % block.w) + 1;
   return choose_tiles(size.panels, shortest, block.h * block.w);
 }

@@ -81,12 +81,12 @@ constexpr bool suits_planar_tiles(const conv_call& call) {
   return pixels >= 2 * lanes && (round_up(pixels, lanes) - pixels) * narrower <= lanes * pixels;
 }
 
-template <bool HasEpilogue, bool Curves>
+template <bool HasEpilogue, bool IsNonlinear>
 class planar_conv1x1 {
  public:
   [[gnu::noinline]] static status launch(const conv_call& call) {
     const planar_conv1x1 job(call);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
     return {};
   }
 
@@ -107,7 +107,7 @@ class planar_conv1x1 {
       }
       if constexpr (HasEpilogue) {
         if (ends_with_clamp(call_)) continue;
-        finish_in_place<Curves>(
+        finish_in_place<IsNonlinear>(
             call_, {n, group * size_.outputs, y, left, size_.outputs, 1, right - left});
       }
     }

@@ -58,7 +58,7 @@ class conv1x1_product {
                                        line_multiplier tiles) {
     const conv1x1_product job(call, io, tiles);
     if (job.call_.dst.size.h == 0 || job.call_.dst.size.w == 0) return;
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {
@@ -123,8 +123,8 @@ class conv1x1_product {
                   static_cast<std::size_t>(count * read_bytes));
       const interval rows =
           steps_inside(block.y - blocks_.area.rows.first, 1, block.rows, blocks_.area.rows.size());
-      const interval columns =
-          steps_inside(block.x - blocks_.area.columns.first, 1, block.columns, blocks_.area.columns.size());
+      const interval columns = steps_inside(block.x - blocks_.area.columns.first, 1, block.columns,
+                                            blocks_.area.columns.size());
       inside.y += rows.first - blocks_.area.rows.first;
       inside.x += columns.first - blocks_.area.columns.first;
       inside.rows = rows.size();
@@ -152,7 +152,7 @@ struct conv1x1_data_gradient {
   static void launch(const conv_call& call, const conv_io& io) {
     const shape& size = call.dst.size;
     if (call.spec->geometry.stride != 1) {
-      run_tasks(call.crew, size.n * size.h, checked(size.n) * size.h * size.w * (size.c / lanes),
+      run_tasks(call.workers, size.n * size.h, checked(size.n) * size.h * size.w * (size.c / lanes),
                 conv1x1_data_gradient{call.dst});
     }
     conv1x1_product<float_products>::launch(call, io,

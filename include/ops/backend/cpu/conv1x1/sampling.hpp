@@ -16,14 +16,17 @@ struct sampled_area {
 
   [[nodiscard]] constexpr bool is_empty() const { return rows.size() == 0 || columns.size() == 0; }
 
-  [[nodiscard]] constexpr tensor of_output(const tensor& output) const { return cut(output, 1, {}); }
+  [[nodiscard]] constexpr tensor of_output(const tensor& output) const {
+    return cut(output, 1, {});
+  }
   // The pixels that those outputs read.
   [[nodiscard]] constexpr tensor of_input(const tensor& input, const conv_geometry& g) const {
     return cut(input, g.stride, g.pad);
   }
 
  private:
-  [[nodiscard, gnu::noinline]] constexpr tensor cut(tensor whole, size2 stride, const padding& pad) const {
+  [[nodiscard, gnu::noinline]] constexpr tensor cut(tensor whole, size2 stride,
+                                                    const padding& pad) const {
     if (!is_empty() && whole.data != nullptr) {
       whole.data += whole.bits / 8 *
                     whole.offset(0, 0, (rows.first * stride.h) - pad.top,

@@ -325,7 +325,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
 
 // The tiles that a kernel can reach.
 struct tile_schedule {
-  std::uint8_t widths = 0;        // Bit w stands for panels of w vectors.
+  std::uint8_t widths = 0;  // Bit w stands for panels of w vectors.
   bool has_tall_tiles = false;
   bool has_low_tiles = false;    // One pixel lower. They make up the remainder of a line.
   bool has_short_lines = false;  // Whose pixels go one at a time.
@@ -340,8 +340,8 @@ constexpr tile_schedule choose_tiles(const panel_split& panels, index_t shortest
   const auto narrow = static_cast<int>(panels.narrowest());
   const auto wide = static_cast<int>(panels.widest());
   const bool has_tiles = longest >= lesser(low_tile_pixels(narrow), low_tile_pixels(wide));
-  return {static_cast<std::uint8_t>((1 << narrow) | (1 << wide)),
-          has_tiles, has_tiles && shortest < evenly_tiled_line,
+  return {static_cast<std::uint8_t>((1 << narrow) | (1 << wide)), has_tiles,
+          has_tiles && shortest < evenly_tiled_line,
           shortest < greater(low_tile_pixels(narrow), low_tile_pixels(wide))};
 }
 
@@ -364,7 +364,8 @@ template <class Products, bool ExtraStore, int Width, bool HasLowTiles>
 template <class Products, bool ExtraStore, tile_schedule Tiles, int Width = widest_panel<Products>>
 inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
   if constexpr (Width > 1 && Tiles.has_narrower(Width)) {
-    if (width < Width) return multiply_panel<Products, ExtraStore, Tiles, Width - 1>(job, width, pixels);
+    if (width < Width)
+      return multiply_panel<Products, ExtraStore, Tiles, Width - 1>(job, width, pixels);
   }
   if constexpr (Tiles.has_width(Width)) {
     constexpr int least = Tiles.has_low_tiles ? low_tile_pixels(Width) : tile_pixels(Width);

@@ -6,5 +6,5 @@
 #include <ops/backend/cpu/conv2d/stem.inc>
 #include <ops/backend/cpu/conv2d/tile.inc>
 #include <ops/backend/cpu/conv2d/chunked.inc>
-#include <ops/backend/cpu/conv2d/prepare.inc>
+#include <ops/backend/cpu/conv2d/schedule.inc>
 // clang-format on

@@ -45,7 +45,7 @@ class chunked_conv {
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io, pass_adder tiles) {
     const chunked_conv job(call, io, tiles);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {
@@ -66,7 +66,11 @@ class chunked_conv {
 
  private:
   chunked_conv(const conv_call& call, const conv_io& io, pass_adder tiles)
-      : call_(call), io_(io), add_pass_(tiles), size_(*call.spec, chunk_words), map_(call.spec->geometry, size_) {
+      : call_(call),
+        io_(io),
+        add_pass_(tiles),
+        size_(*call.spec, chunk_words),
+        map_(call.spec->geometry, size_) {
     const shape& size = call.dst.size;
     tasks_ = {{size.n, divide_up(size.h, map_.block.h), divide_up(size.w, map_.block.w),
                call.spec->geometry.groups, size_.panels.count}};

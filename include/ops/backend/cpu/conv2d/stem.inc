@@ -37,7 +37,8 @@ template <bool ExtraStore, int Stride, int Width>
   }
 }
 
-template <bool ExtraStore, int Stride, tile_schedule Tiles, int Width = widest_panel<float_products>>
+template <bool ExtraStore, int Stride, tile_schedule Tiles,
+          int Width = widest_panel<float_products>>
 void multiply_stem_panel(row_product& job, index_t width, index_t pixels) {
   if constexpr (Width > 1 && Tiles.has_narrower(Width)) {
     if (!Tiles.has_width(Width) || width < Width)
@@ -79,7 +80,7 @@ class stem_conv {
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
                                        line_multiplier tiles) {
     const stem_conv job(call, io, tiles);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {
@@ -99,8 +100,7 @@ class stem_conv {
                   lesser(map_.block.h, g.output.h - y),
                   lesser(map_.block.w, g.output.w - x)};
       for (; block.c < g.input.c; ++block.c)
-        stage_padded<1>(call_, copy_plane, block, 1,
-                        planes + (block.c * map_.plane_bytes.value()));
+        stage_padded<1>(call_, copy_plane, block, 1, planes + (block.c * map_.plane_bytes.value()));
       const index_t row_bytes = 4 * area_under(g, {1, block.columns}).w;
       if (row_bytes != tabulated_row) tabulate(tabulated_row = row_bytes, places);
       const input_words inputs{planes,      4 * g.stride.w, g.stride.h * row_bytes,

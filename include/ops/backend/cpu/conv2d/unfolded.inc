@@ -54,7 +54,7 @@ class unfolded_conv {
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io,
                                        line_multiplier tiles) {
     const unfolded_conv job(call, io, tiles);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {

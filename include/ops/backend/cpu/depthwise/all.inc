@@ -1,28 +1,28 @@
-// The kernel files of this folder, each after those that it uses.
+// The kernel files of this folder and those in it, each after those that it uses.
 // clang-format off
 #include <ops/backend/cpu/depthwise/sizes.inc>
-#include <ops/backend/cpu/depthwise/tile.inc>
-#include <ops/backend/cpu/depthwise/plane_set.inc>
-#include <ops/backend/cpu/depthwise/channel_lanes.inc>
-#include <ops/backend/cpu/depthwise/pixel_lanes.inc>
-#include <ops/backend/cpu/depthwise/by_pixel.inc>
-#include <ops/backend/cpu/depthwise/few_taps.inc>
-#include <ops/backend/cpu/depthwise/rolling.inc>
-#include <ops/backend/cpu/depthwise/sweep.inc>
-#include <ops/backend/cpu/depthwise/windows.inc>
-#include <ops/backend/cpu/depthwise/direct.inc>
-#include <ops/backend/cpu/depthwise/compact.inc>
-#include <ops/backend/cpu/depthwise/stage.inc>
-#include <ops/backend/cpu/depthwise/word_rows.inc>
-#include <ops/backend/cpu/depthwise/code_tile.inc>
-#include <ops/backend/cpu/depthwise/code_pixels.inc>
-#include <ops/backend/cpu/depthwise/rolled_rows.inc>
-#include <ops/backend/cpu/depthwise/quad_rolling.inc>
-#include <ops/backend/cpu/depthwise/wide_rolling.inc>
-#include <ops/backend/cpu/depthwise/pair_rolling.inc>
-#include <ops/backend/cpu/depthwise/direct_codes.inc>
-#include <ops/backend/cpu/depthwise/staged.inc>
-#include <ops/backend/cpu/depthwise/gradient_3x3.inc>
-#include <ops/backend/cpu/depthwise/filter_gradient.inc>
-#include <ops/backend/cpu/depthwise/prepare.inc>
+#include <ops/backend/cpu/depthwise/float/sliding_tile.inc>
+#include <ops/backend/cpu/depthwise/float/plane_set.inc>
+#include <ops/backend/cpu/depthwise/float/channel_lanes.inc>
+#include <ops/backend/cpu/depthwise/float/pixel_lanes.inc>
+#include <ops/backend/cpu/depthwise/float/short_rows.inc>
+#include <ops/backend/cpu/depthwise/float/few_taps.inc>
+#include <ops/backend/cpu/depthwise/float/rolling_3x3.inc>
+#include <ops/backend/cpu/depthwise/float/sweep.inc>
+#include <ops/backend/cpu/depthwise/float/windows.inc>
+#include <ops/backend/cpu/depthwise/float/direct.inc>
+#include <ops/backend/cpu/depthwise/float/compact.inc>
+#include <ops/backend/cpu/depthwise/staged/band.inc>
+#include <ops/backend/cpu/depthwise/int8/word_rows.inc>
+#include <ops/backend/cpu/depthwise/int8/staged_tile.inc>
+#include <ops/backend/cpu/depthwise/int8/small_maps.inc>
+#include <ops/backend/cpu/depthwise/int8/rows_3x3.inc>
+#include <ops/backend/cpu/depthwise/int8/quad_3x3.inc>
+#include <ops/backend/cpu/depthwise/int8/wide_quad_3x3.inc>
+#include <ops/backend/cpu/depthwise/int8/pair_3x3.inc>
+#include <ops/backend/cpu/depthwise/int8/direct.inc>
+#include <ops/backend/cpu/depthwise/staged/job.inc>
+#include <ops/backend/cpu/depthwise/backward/filter_3x3.inc>
+#include <ops/backend/cpu/depthwise/backward/filter.inc>
+#include <ops/backend/cpu/depthwise/schedule.inc>
 // clang-format on

@@ -119,7 +119,8 @@ template <class Src, class Weights, class Dst, int Lanes, int Depth>
 void pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte* table,
                     std::byte* filter) {
   pack_table<Src, Dst>(spec, given, table);
-  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on(spec, Lanes), table, filter);
+  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on(spec, Lanes), table,
+                                                   filter);
 }
 
 template <product_form Form, class Config>

@@ -22,12 +22,12 @@ class real_reader {
   ints zero_point_;
 };
 
-template <class Src, class Dst, combination Combines, bool Divides, bool Curves>
+template <class Src, class Dst, combination Combines, bool Divides, bool IsNonlinear>
 class elementwise_job {
  public:
-  static status launch(const unary_call& call) {
+  static status launch(const weightless_call& call) {
     const elementwise_job job(call);
-    run_tasks(call.crew, job.tasks_.count(), (call.src.bytes + call.dst.bytes) / 32, job);
+    run_tasks(call.workers, job.tasks_.count(), (call.src.bytes + call.dst.bytes) / 32, job);
     const shape& size = call.dst.size;
     const auto zero = static_cast<std::uint8_t>(job.spec_.dst.zero_point);
     for (index_t n = 0; n < size.n && call.dst.padded_channels() > size.c; ++n)
@@ -55,7 +55,7 @@ class elementwise_job {
   }
 
  private:
-  explicit elementwise_job(const unary_call& call)
+  explicit elementwise_job(const weightless_call& call)
       : call_(call),
         spec_(call.spec_as<elementwise_spec>()),
         walk_(call, lanes),
@@ -79,7 +79,7 @@ class elementwise_job {
       floats v = read_(given);
       if constexpr (Combines == combination::sum) v += other;
       if constexpr (Combines == combination::product) v = rounded_product(v, other);
-      v = activate<Curves>(f_, v);
+      v = activate<IsNonlinear>(f_, v);
       if constexpr (std::is_integral_v<Dst>) {
         return round_to_ints(range_.saturate(Divides ? v / factor_ : v * factor_)) + zero_point_;
       } else {
@@ -123,7 +123,7 @@ class elementwise_job {
     }
   }
 
-  const unary_call& call_;
+  const weightless_call& call_;
   const elementwise_spec& spec_;
   element_walk walk_;
   index_t runs_together_;
@@ -135,8 +135,9 @@ struct elementwise_schedule {
 };
 
 template <class Problem, combination Combines, class Config>
-constexpr elementwise_schedule choose(target /*isa*/, elementwise_operator<Problem, Combines> /*op*/,
-                                      Config /*kernel*/, const unary_call& call) {
+constexpr elementwise_schedule choose(target /*isa*/,
+                                      elementwise_operator<Problem, Combines> /*op*/,
+                                      Config /*kernel*/, const weightless_call& call) {
   return {call.spec_as<elementwise_spec>().activation.function > activation::kind::clamp};
 }
 

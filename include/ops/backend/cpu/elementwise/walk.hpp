@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <utility>
 
-#include <ops/detail/unary.hpp>
+#include <ops/detail/weightless/run.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
@@ -22,7 +22,7 @@ struct element_walk {
   std::array<walked_axis, 6> axes{};
   index_t period = 0;  // If not 0, `other` repeats this many elements. It divides `lanes`.
 
-  [[gnu::noinline]] element_walk(const unary_call& call, index_t lanes) {
+  [[gnu::noinline]] element_walk(const weightless_call& call, index_t lanes) {
     const tensor& other = call.other.data != nullptr ? call.other : call.src;
     const auto step = [&](index_t shape::* axis, index_t given) {
       return other.size.*axis == call.dst.size.*axis ? given : 0;

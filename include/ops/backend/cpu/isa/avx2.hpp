@@ -9,7 +9,7 @@
 #include <ops/backend.hpp>
 #include <ops/backend/cpu/isa/region.hpp>
 #include <ops/backend/cpu/isa/x86.hpp>
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 

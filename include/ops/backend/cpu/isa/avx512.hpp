@@ -8,7 +8,7 @@
 #include <ops/backend.hpp>
 #include <ops/backend/cpu/isa/region.hpp>
 #include <ops/backend/cpu/isa/x86.hpp>
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 
@@ -52,7 +52,9 @@ inline Vector pinned(Vector v) {
   return v;
 }
 
-inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm512_maskz_cvtps_epi32(all_16, v)); }
+inline ints round_to_ints(floats v) {
+  return reinterpret_cast<ints>(_mm512_maskz_cvtps_epi32(all_16, v));
+}
 
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
@@ -104,8 +106,9 @@ inline ints load_widened(const Integer* from) {
 template <class Byte>
 inline words load_shorts(const Byte* from) {
   const __m256i narrow = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from));
-  return reinterpret_cast<words>(std::is_signed_v<Byte> ? _mm512_maskz_cvtepi8_epi16(all_32, narrow)
-                                                        : _mm512_maskz_cvtepu8_epi16(all_32, narrow));
+  return reinterpret_cast<words>(std::is_signed_v<Byte>
+                                     ? _mm512_maskz_cvtepi8_epi16(all_32, narrow)
+                                     : _mm512_maskz_cvtepu8_epi16(all_32, narrow));
 }
 
 template <class Integer>
@@ -114,12 +117,14 @@ inline void store_narrowed(Integer* to, ints v) {
   if constexpr (sizeof(Integer) == 1) {
     _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_cvtepi32_epi8(all_16, wide));
   } else {
-    _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to), _mm512_maskz_cvtepi32_epi16(all_16, wide));
+    _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to),
+                        _mm512_maskz_cvtepi32_epi16(all_16, wide));
   }
 }
 
 inline floats load_float16(const float16* from) {
-  return _mm512_maskz_cvtph_ps(all_16, _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from)));
+  return _mm512_maskz_cvtph_ps(all_16,
+                               _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from)));
 }
 inline void store_float16(float16* to, floats v) {
   _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to),
@@ -136,12 +141,15 @@ inline void store_upper_halves(std::uint16_t* to, words v) {
 inline words load_sides(const std::byte* low, const std::byte* high) {
   const __m256i first = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(low));
   const __m256i second = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(high));
-  return reinterpret_cast<words>(_mm512_maskz_inserti64x4(all_8, _mm512_castsi256_si512(first), second, 1));
+  return reinterpret_cast<words>(
+      _mm512_maskz_inserti64x4(all_8, _mm512_castsi256_si512(first), second, 1));
 }
 inline void store_sides(std::byte* low, std::byte* high, words v) {
   const auto all = reinterpret_cast<__m512i>(v);
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(high), _mm512_maskz_extracti64x4_epi64(all_8, all, 1));
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low), _mm512_maskz_extracti64x4_epi64(all_8, all, 0));
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(high),
+                      _mm512_maskz_extracti64x4_epi64(all_8, all, 1));
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(low),
+                      _mm512_maskz_extracti64x4_epi64(all_8, all, 0));
 }
 
 // For pieces that are not evenly spaced. The stores go backwards, so that the first wins a tie.
@@ -174,11 +182,15 @@ inline words load_pieces(const std::byte* from, index_t step) {
 }
 inline void store_pieces(std::byte* to, index_t step, words v) {
   const auto all = reinterpret_cast<__m512i>(v);
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_extracti32x4_epi32(all_8, all, 0));
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_maskz_extracti32x4_epi32(all_8, all, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to),
+                   _mm512_maskz_extracti32x4_epi32(all_8, all, 0));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step),
+                   _mm512_maskz_extracti32x4_epi32(all_8, all, 1));
   to += 2 * step;
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to), _mm512_maskz_extracti32x4_epi32(all_8, all, 2));
-  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step), _mm512_maskz_extracti32x4_epi32(all_8, all, 3));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to),
+                   _mm512_maskz_extracti32x4_epi32(all_8, all, 2));
+  _mm_storeu_si128(reinterpret_cast<__m128i_u*>(to + step),
+                   _mm512_maskz_extracti32x4_epi32(all_8, all, 3));
 }
 
 inline words pack_saturated(const ints (&v)[4], words offsets) {
@@ -196,8 +208,8 @@ inline ints doubled_high_product(ints a, ints b) {
   const auto y = reinterpret_cast<longs>(b);
   const auto even = reinterpret_cast<longs>(
       _mm512_maskz_mul_epi32(all_8, reinterpret_cast<whole>(x), reinterpret_cast<whole>(y)));
-  const auto odd = reinterpret_cast<longs>(
-      _mm512_maskz_mul_epi32(all_8, reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
+  const auto odd = reinterpret_cast<longs>(_mm512_maskz_mul_epi32(
+      all_8, reinterpret_cast<whole>(x >> 32), reinterpret_cast<whole>(y >> 32)));
   return reinterpret_cast<ints>(
       _mm512_mask_blend_epi32(0xAAAA, reinterpret_cast<whole>((even + (1U << 30)) >> 31),
                               reinterpret_cast<whole>((odd + (1U << 30)) << 1)));

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include <ops/backend.hpp>
-#include <ops/detail/flags.hpp>
-#include <ops/detail/integer.hpp>
+#include <ops/detail/base/flags.hpp>
+#include <ops/detail/core/integer.hpp>
 #include <ops/half.hpp>
 #include <ops/shape.hpp>
 

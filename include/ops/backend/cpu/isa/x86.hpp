@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include <ops/detail/flags.hpp>
+#include <ops/detail/base/flags.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 

@@ -51,7 +51,7 @@ class local_forward : local_forward_sizes {
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
     const local_forward job(call, io);
-    run_tasks(call.crew, job.tasks_.count(), nanoseconds_of(*call.spec), job);
+    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {

@@ -91,7 +91,7 @@ template <bool UsesFloats>
 status run_conv1x1(const conv_call& call) {
   const index_t inputs = call.spec->filter.inputs;
   const index_t outputs = call.spec->geometry.group_outputs();
-  auto* const quads = reinterpret_cast<staged_quad*>(call.crew.shared);
+  auto* const quads = reinterpret_cast<staged_quad*>(call.workers.shared);
   place next{};
   for (bool goes_on = true; goes_on;) {
     // An odd pixel at the end is both.
@@ -126,7 +126,8 @@ constexpr void prepare(target /*isa*/, conv1x1_op /*operator*/, Config /*kernel*
                        conv_spec& spec) {
   describe_weights<Config>(spec);
   // It runs on the calling thread, so its scratch is the shared part of the workspace.
-  spec.workspace.shared = round_up(divide_up(spec.filter.inputs, 4) * index_t{sizeof(staged_quad)}, cache_line);
+  spec.workspace.shared =
+      round_up(divide_up(spec.filter.inputs, 4) * index_t{sizeof(staged_quad)}, cache_line);
   spec.run = &run_conv1x1<!needs_no_floats<Config>>;
 }
 

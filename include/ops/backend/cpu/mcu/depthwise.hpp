@@ -101,7 +101,7 @@ template <bool UsesFloats>
 status run_depthwise(const conv_call& call) {
   const index_t multiplier = call.spec->geometry.group_outputs();
   const bool has_quads = multiplier == 1 && call.src.channel_run() >= 4;
-  auto* const taps = reinterpret_cast<paired_tap*>(call.crew.shared);
+  auto* const taps = reinterpret_cast<paired_tap*>(call.workers.shared);
   for (interval channels; channels.last < call.dst.size.c; channels.first = channels.last) {
     const bool is_quad = has_quads && channels.first + 4 <= call.dst.size.c;
     channels.last += is_quad ? 4 : 1;

@@ -7,7 +7,7 @@
 
 #include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/backend/cpu/mcu/packing.hpp>
-#include <ops/detail/bits.hpp>
+#include <ops/detail/base/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
 
@@ -78,8 +78,7 @@ template <bool UsesFloats>
                     spec.lowest_code - zero_point, spec.highest_code - zero_point));
       } else {
         code = requantize_in_floats(
-            spec, static_cast<std::int32_t>(sum),
-            bits_as<float>(table[c].multiplier.mantissa),
+            spec, static_cast<std::int32_t>(sum), bits_as<float>(table[c].multiplier.mantissa),
             call.residual.data == nullptr ? nullptr : code_at(call.residual, at, c));
       }
     }

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <type_traits>
 
-#include <ops/detail/bits.hpp>
+#include <ops/detail/base/bits.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/detail/conv/tflite.hpp>
-#include <ops/detail/target.hpp>
+#include <ops/detail/core/target.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS::mcu {
 
@@ -17,7 +17,8 @@ template <class Config>
 concept has_own_kernel = Config::key.types == signature(qs8{}, qs8{}, qs8{});
 
 // In 32 bits on every processor, so that a host can pack for a board.
-using filter_order = basic_filter_indexer<std::conditional_t<sizeof(index_t) == 4, index_t, std::int32_t>>;
+using filter_order =
+    basic_filter_indexer<std::conditional_t<sizeof(index_t) == 4, index_t, std::int32_t>>;
 
 struct channel {
   std::uint32_t bias;
@@ -42,8 +43,7 @@ void pack(const conv_spec& spec, const plain_weights& given, std::byte* table,
       channels[c].multiplier = {codes.src.scale, spec.filter_scale(given.scales, c),
                                 codes.dst.scale};
     } else {
-      channels[c].multiplier.mantissa =
-          bits_as<std::int32_t>(spec.sum_scale(given.scales, c));
+      channels[c].multiplier.mantissa = bits_as<std::int32_t>(spec.sum_scale(given.scales, c));
     }
   }
 }

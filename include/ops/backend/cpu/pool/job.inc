@@ -40,7 +40,7 @@ class pool_job {
   }
 
  private:
-  explicit pool_job(const unary_call& call)
+  explicit pool_job(const weightless_call& call)
       : call_(call),
         spec_(call.spec_as<pool_spec>()),
         run_(call.src.channel_run()),
@@ -48,9 +48,9 @@ class pool_job {
                             spec_.input.w + 1 - spec_.window.w)),
         tasks_{{spec_.output.n, divide_up(spec_.output.c, run_), spec_.output.h}} {}
 
-  static status launch(const unary_call& call) {
+  static status launch(const weightless_call& call) {
     const pool_job job(call);
-    run_tasks(call.crew, job.tasks_.count(), call.src.bytes / 16, job);
+    run_tasks(call.workers, job.tasks_.count(), call.src.bytes / 16, job);
     return {};
   }
 
@@ -124,7 +124,7 @@ class pool_job {
     }
   }
 
-  const unary_call& call_;
+  const weightless_call& call_;
   const pool_spec& spec_;
   index_t run_;
   interval clear_;  // The outputs of a row that read no padding.

@@ -10,7 +10,7 @@ struct relayout_steps {
 
 enum class route : std::uint8_t { direct, run_by_run, through_planes };
 
-constexpr route route_of(const unary_call& call) {
+constexpr route route_of(const weightless_call& call) {
   const auto& spec = call.spec_as<relayout_spec>();
   const tensor& src = call.src;
   const tensor& dst = call.dst;
@@ -22,8 +22,7 @@ constexpr route route_of(const unary_call& call) {
   if (spec.copies_bits) return short_pixels ? route::through_planes : route::direct;
   const bool alike = src.channels_last == dst.channels_last && src.block() == dst.block();
   const bool uniform = problem.scale.size() <= 1 && problem.offset.size() <= 1;
-  const bool long_runs =
-      src.step.pixel == src.channel_run() && dst.step.pixel == dst.channel_run();
+  const bool long_runs = src.step.pixel == src.channel_run() && dst.step.pixel == dst.channel_run();
   return alike && uniform && long_runs ? route::run_by_run : route::through_planes;
 }
 
@@ -31,10 +30,10 @@ constexpr route route_of(const unary_call& call) {
 template <bool Converts>
 class relayout_job {
  public:
-  [[gnu::noinline]] static void launch(const unary_call& call, const relayout_steps& steps) {
+  [[gnu::noinline]] static void launch(const weightless_call& call, const relayout_steps& steps) {
     const relayout_job job(call, steps);
     const index_t bytes = (call.src.bytes / 2) + (call.dst.bytes / 2);
-    run_tasks(call.crew, job.tasks_.count(), job.tasks_share_bytes() ? 0 : bytes / 16, job);
+    run_tasks(call.workers, job.tasks_.count(), job.tasks_share_bytes() ? 0 : bytes / 16, job);
   }
 
   void run(index_t first, index_t last, std::byte* /*scratch*/) const {
@@ -61,7 +60,7 @@ class relayout_job {
   }
 
  private:
-  relayout_job(const unary_call& call, const relayout_steps& steps)
+  relayout_job(const weightless_call& call, const relayout_steps& steps)
       : spec_(call.spec_as<relayout_spec>()),
         steps_(steps),
         src_(call.src),
@@ -178,13 +177,13 @@ struct relayout_schedule {
 
 template <class Config>
 constexpr relayout_schedule choose(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
-                                   const unary_call& call) {
+                                   const weightless_call& call) {
   const route taken = route_of(call);
   return {taken == route::direct, taken == route::run_by_run, taken == route::through_planes};
 }
 
 template <relayout_schedule Schedule, class Src, class Dst, int From, int To>
-status run_relayout(const unary_call& call) {
+status run_relayout(const weightless_call& call) {
   constexpr bool converts = Schedule.run_by_run || Schedule.through_planes;
   static constexpr relayout_steps steps = [] {
     constexpr int in = Src::info.bits / 8;
@@ -199,7 +198,8 @@ status run_relayout(const unary_call& call) {
         made.to_planes = &transfer<in, From, 1>;
         made.from_planes = &transfer<out, 1, To>;
       }
-      if constexpr (Schedule.direct && std::is_same_v<Src, Dst>) made.direct = &transfer<in, From, To>;
+      if constexpr (Schedule.direct && std::is_same_v<Src, Dst>)
+        made.direct = &transfer<in, From, To>;
     }
     return made;
   }();
@@ -210,7 +210,8 @@ status run_relayout(const unary_call& call) {
 template <class Config>
 constexpr void prepare(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
                        relayout_spec& spec) {
-  spec.run = &run_relayout<schedule_or<Config>(relayout_schedule{true, true, true}),
-                           typename Config::src, typename Config::dst,
-                           block_of<typename Config::src_layout>, block_of<typename Config::dst_layout>>;
+  spec.run =
+      &run_relayout<schedule_or<Config>(relayout_schedule{true, true, true}), typename Config::src,
+                    typename Config::dst, block_of<typename Config::src_layout>,
+                    block_of<typename Config::dst_layout>>;
 }

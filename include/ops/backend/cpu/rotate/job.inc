@@ -5,9 +5,9 @@
 template <bool Quarters, bool Halves, int... PixelBytes>
 class rotate_job {
  public:
-  static status launch(const unary_call& call) {
+  static status launch(const weightless_call& call) {
     const rotate_job job(call);
-    run_tasks(call.crew, job.tasks_.count(), call.dst.bytes / 8, job);
+    run_tasks(call.workers, job.tasks_.count(), call.dst.bytes / 8, job);
     return {};
   }
 
@@ -46,7 +46,7 @@ class rotate_job {
   }
 
  private:
-  explicit rotate_job(const unary_call& call)
+  explicit rotate_job(const weightless_call& call)
       : call_(call),
         tasks_{{call.dst.size.n, call.dst.channels_last ? 1 : call.dst.planes(),
                 divide_up(call.dst.size.h, rotated_band)}} {}
@@ -67,7 +67,7 @@ class rotate_job {
     }
   }
 
-  const unary_call& call_;
+  const weightless_call& call_;
   task_grid<3> tasks_;
 };
 
@@ -85,7 +85,7 @@ constexpr std::uint8_t pixel_size_bit(index_t bytes) {
 
 template <class Config>
 constexpr rotate_schedule choose(target /*isa*/, rotate_op /*operator*/, Config /*kernel*/,
-                                 const unary_call& call) {
+                                 const weightless_call& call) {
   const bool is_half = call.spec_as<rotate_spec>().rotation == rotation::half;
   return {!is_half, is_half, pixel_size_bit(call.src.channel_run() * call.src.bits / 8)};
 }
@@ -97,7 +97,8 @@ constexpr rotate_schedule every_rotate_schedule() {
   rotate_schedule all{Config::fixed.rotation != rotation::half,
                       Config::fixed.rotation.value_or(rotation::half) == rotation::half};
   for (int channels = 1; channels <= 8; ++channels) {
-    if (block == all_channels || block == channels) all.pixel_sizes |= pixel_size_bit(channels * bytes);
+    if (block == all_channels || block == channels)
+      all.pixel_sizes |= pixel_size_bit(channels * bytes);
   }
   return all;
 }

@@ -5,7 +5,7 @@
 #include <ops/backend/gpu/divider.hpp>
 #include <ops/backend/gpu/element.hpp>
 #include <ops/backend/gpu/launch.hpp>
-#include <ops/detail/schedule.hpp>
+#include <ops/detail/core/tasks.hpp>
 #include <ops/filter.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
@@ -59,17 +59,17 @@ inline checked bytes_of_slices(const filter_shape& size, index_t slices) {
 }
 
 template <class Dst>
-status finish_slices(const workers& crew, index_t slices, const filter_shape& size, void* filter,
-                     const filter_indexer& position) {
+status finish_slices(const worker_set& workers, index_t slices, const filter_shape& size,
+                     void* filter, const filter_indexer& position) {
   const auto elements = static_cast<index_t>(filter_elements(size));
-  const add_slices<Dst> job{reinterpret_cast<const float*>(crew.shared),
+  const add_slices<Dst> job{reinterpret_cast<const float*>(workers.shared),
                             slices,
                             elements,
                             size.h * size.w,
                             size.inputs,
                             static_cast<Dst*>(filter),
                             position};
-  return launch(job, divide_up(elements, job.elements_per_block), crew.stream);
+  return launch(job, divide_up(elements, job.elements_per_block), workers.stream);
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -50,7 +50,7 @@ struct conv1x1_filter_product {
       : src(call.src),
         gradient(call.dst_gradient),
         pixels(walked),
-        partial(reinterpret_cast<float*>(call.crew.shared)),
+        partial(reinterpret_cast<float*>(call.workers.shared)),
         rows(call.spec->geometry.group_outputs()),
         columns(call.spec->geometry.group_inputs()),
         entries(slices * call.spec->geometry.groups),

@@ -54,7 +54,7 @@ status start_finishing(const conv_call& call) {
   const index_t length = last ? size.c : size.w;
   const Job job{finisher<float, float>(call), last ? along::channels : along::pixels, length,
                 divide_up(length, 4), last ? size.w : size.c};
-  return launch_items(job, size.n * job.lines.size() * job.quads.size(), call.crew.stream);
+  return launch_items(job, size.n * job.lines.size() * job.quads.size(), call.workers.stream);
 }
 
 template <class Library, class Src>
@@ -95,8 +95,8 @@ result<bool> conv1x1_by_library(const conv_call& call) {
       product.columns *= std::exchange(product.batch, 1);
     }
   }
-  const result<bool> queued =
-      matrix_library<Library>::multiply(product, {call.crew.shared, library_scratch}, call.crew);
+  const result<bool> queued = matrix_library<Library>::multiply(
+      product, {call.workers.shared, library_scratch}, call.workers);
   if constexpr (std::is_same_v<Src, float>) {
     if (queued && *queued && !fuses) {
       if (auto finished = start_finishing(call); !finished) return finished;
@@ -117,15 +117,15 @@ result<bool> filter_gradient_by_library(const filter_gradient_call& call, index_
   gradient->transposed = true;
   const filter_shape& size = spec.filter;
   const index_t pixels = call.src.size.n * call.src.size.w;
-  const std::span<std::byte> scratch{call.crew.shared + bytes_of_slices(size, most_slices).value(),
-                                     library_scratch};
+  const std::span<std::byte> scratch{
+      call.workers.shared + bytes_of_slices(size, most_slices).value(), library_scratch};
   library_product product{
       spec.key.types.src, spec.key.types.dst,        size.inputs, size.outputs, pixels, 1, *src,
       *gradient,          {call.filter, size.inputs}};
   if (pixels <= longest_plain_sum) {
     // The result is inputs by outputs, as in oihw.
     if (call.format != filter_format::oihw) return false;
-    return matrix_library<Library>::multiply(product, scratch, call.crew);
+    return matrix_library<Library>::multiply(product, scratch, call.workers);
   }
 
   const index_t slices = divide_up(pixels, longest_plain_sum);
@@ -142,15 +142,16 @@ result<bool> filter_gradient_by_library(const filter_gradient_call& call, index_
     product.batch = count;
     product.a = slices_of(*src);
     product.b = slices_of(*gradient);
-    product.result = {reinterpret_cast<float*>(call.crew.shared) + (first * elements), size.inputs,
-                      elements};
-    return matrix_library<Library>::multiply(product, scratch, call.crew);
+    product.result = {reinterpret_cast<float*>(call.workers.shared) + (first * elements),
+                      size.inputs, elements};
+    return matrix_library<Library>::multiply(product, scratch, call.workers);
   };
   const index_t last = slices - 1;
   result<bool> queued = sum_slices(0, last, longest_plain_sum);
   if (queued && *queued) queued = sum_slices(last, 1, pixels - (last * longest_plain_sum));
   if (!queued || !*queued) return queued;
-  if (auto added = finish_slices<Dst>(call.crew, slices, size, call.filter, call.position); !added)
+  if (auto added = finish_slices<Dst>(call.workers, slices, size, call.filter, call.position);
+      !added)
     return added;
   return true;
 }

@@ -19,13 +19,13 @@ status run_conv1x1_kernel(const conv_call& given) {
   conv_call call = given;
   const pixel_axis pixels(*call.spec, {&call.src, &call.dst, &call.full_bias, &call.residual});
   if constexpr (!std::is_void_v<Library>) {
-    if (call.crew.cublas != nullptr && is_plain_product(call.spec->geometry)) {
+    if (call.workers.cublas != nullptr && is_plain_product(call.spec->geometry)) {
       const result<bool> queued = conv1x1_by_library<Library, Src>(call);
       if (!queued || *queued) return queued.error();
     }
   }
   const conv1x1_product<Src, Dst> product(call, pixels);
-  return start_product(product, product.outputs.padding_lanes, call.crew.stream);
+  return start_product(product, product.outputs.padding_lanes, call.workers.stream);
 }
 
 template <class Src, class Dst, class Library>
@@ -35,14 +35,14 @@ status run_conv1x1_filter_gradient(const filter_gradient_call& given) {
   const pixel_axis pixels(spec, {&call.src, &call.dst_gradient});
   const index_t slices = conv1x1_slices(spec.geometry);
   if constexpr (!std::is_void_v<Library>) {
-    if (call.crew.cublas != nullptr && is_plain_product(spec.geometry)) {
+    if (call.workers.cublas != nullptr && is_plain_product(spec.geometry)) {
       const result<bool> queued = filter_gradient_by_library<Library, Src, Dst>(call, slices);
       if (!queued || *queued) return queued.error();
     }
   }
   const conv1x1_filter_product<Src> product(call, pixels, slices);
-  if (auto summed = start_product(product, 0, call.crew.stream); !summed) return summed;
-  return finish_slices<Dst>(call.crew, slices, spec.filter, call.filter, call.position);
+  if (auto summed = start_product(product, 0, call.workers.stream); !summed) return summed;
+  return finish_slices<Dst>(call.workers, slices, spec.filter, call.filter, call.position);
 }
 
 template <class Config>

@@ -150,7 +150,8 @@ struct depthwise_columns : depthwise_operands<Src, Dst> {
     const depthwise_columns job{all,
                                 {call.dst, divide_up(g.down.outputs, rows)},
                                 all.finish.is_simple && aligned_channels(call.dst, 4) == 4};
-    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
+    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n),
+                                           call.workers.stream);
   }
 };
 

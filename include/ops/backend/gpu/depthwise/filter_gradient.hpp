@@ -169,7 +169,7 @@ struct sum_taps {
     store_totals(sums, first, task);
   }
 
-  static status start(const tap_sums& what, index_t slices, const workers& crew) {
+  static status start(const tap_sums& what, index_t slices, const worker_set& workers) {
     const shape& size = what.gradient.size;
     const index_t units =
         even_share(divide_up(what.gradient.channel_run(), Lanes), Lanes == 4 ? 8 : 32);
@@ -181,7 +181,7 @@ struct sum_taps {
                        what.gradient,
                        what.down,
                        what.across,
-                       reinterpret_cast<float*>(crew.shared),
+                       reinterpret_cast<float*>(workers.shared),
                        size.c,
                        units,
                        walkers,
@@ -198,16 +198,16 @@ struct sum_taps {
                        what.flip};
     const index_t tasks =
         job.column_chunks.size() * job.row_chunks.size() * job.channel_groups.size();
-    return launch(job, slices * tasks, crew.stream, Taps * Lanes * pitch * 4);
+    return launch(job, slices * tasks, workers.stream, Taps * Lanes * pitch * 4);
   }
 };
 
 template <class Src, int Taps, int Stride>
-status start_tap_sums(const tap_sums& what, index_t slices, const workers& crew) {
+status start_tap_sums(const tap_sums& what, index_t slices, const worker_set& workers) {
   const bool quads = what.fan_out == 1 && aligned_channels(what.gradient, 4) == 4 &&
                      (what.src.data == nullptr || aligned_channels(what.src, 4) == 4);
-  return quads ? sum_taps<Src, 4, Taps, Stride>::start(what, slices, crew)
-               : sum_taps<Src, 1, Taps, Stride>::start(what, slices, crew);
+  return quads ? sum_taps<Src, 4, Taps, Stride>::start(what, slices, workers)
+               : sum_taps<Src, 1, Taps, Stride>::start(what, slices, workers);
 }
 
 template <class Src, class Dst>
@@ -223,8 +223,8 @@ status run_depthwise_filter_gradient(const filter_gradient_call& call) {
             : g.down.taps <= 3 ? &start_tap_sums<Src, 3, 1>
                                : &start_tap_sums<Src, 8, 1>;
   }
-  if (auto summed = start(what, slices, call.crew); !summed) return summed;
-  return finish_slices<Dst>(call.crew, slices, spec.filter, call.filter, call.position);
+  if (auto summed = start(what, slices, call.workers); !summed) return summed;
+  return finish_slices<Dst>(call.workers, slices, spec.filter, call.filter, call.position);
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -112,7 +112,8 @@ struct depthwise_gather : depthwise_operands<Src, Dst> {
     const index_t strips =
         lesser(divide_up(g.down.outputs, rows * phases) * phases, g.down.outputs);
     const depthwise_gather job{{call, g}, {call.dst, strips}, reads_quads(call, g)};
-    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n), call.crew.stream);
+    return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n),
+                                           call.workers.stream);
   }
 };
 

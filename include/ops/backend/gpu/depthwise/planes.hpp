@@ -247,7 +247,7 @@ struct depthwise_planes : depthwise_operands<Src, Dst> {
                                g.group_outputs == 1 && has_quads(call.src),
                                all.finish.is_simple && has_quads(call.dst)};
     const index_t tiles = job.tiles_across.size() * job.tiles_down.size() * job.tiles_deep.size();
-    return launch(job, call.dst.size.n * tiles, call.crew.stream, tile.bytes);
+    return launch(job, call.dst.size.n * tiles, call.workers.stream, tile.bytes);
   }
 };
 

@@ -75,7 +75,7 @@ struct finish_sites {
 // Gives false if the library has no kernel. Our own then writes every output.
 template <class Library, class Element>
 result<bool> local_by_library(const conv_call& call, const local_staging& staging) {
-  auto* const windows = reinterpret_cast<float*>(call.crew.shared + library_scratch);
+  auto* const windows = reinterpret_cast<float*>(call.workers.shared + library_scratch);
   float* const sums = windows + staging.window_floats;
   const index_t batch = call.src.size.n;
   const site_grid sites(call.dst.size, call.spec->geometry.groups);
@@ -83,7 +83,7 @@ result<bool> local_by_library(const conv_call& call, const local_staging& stagin
   const product_outputs<Element, Element> outputs(call, false);
   const index_t depth = window.size();
   const index_t rows = window.outputs;
-  const stream_ref stream = call.crew.stream;
+  const stream_ref stream = call.workers.stream;
   for (index_t first = 0; first < sites.count; first += staging.sites) {
     const index_t count = lesser(sites.count - first, staging.sites);
     const gather_windows<Element> gather{window, sites, depth, batch, windows, first};
@@ -100,7 +100,7 @@ result<bool> local_by_library(const conv_call& call, const local_staging& stagin
                                            {weights, rows, depth * rows},
                                            {windows, depth, batch * depth},
                                            {sums, rows, batch * rows}},
-                                          {call.crew.shared, library_scratch}, call.crew);
+                                          {call.workers.shared, library_scratch}, call.workers);
     if (!queued || !*queued) return queued;
     const finish_sites<Element> finish{outputs, sites, rows + outputs.padding_lanes,
                                        batch,   sums,  first};

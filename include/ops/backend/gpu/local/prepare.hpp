@@ -14,25 +14,26 @@ namespace opkiln::detail::OPKILN_GPU {
 template <class Element, class Library>
 status run_local_kernel(const conv_call& call) {
   if constexpr (!std::is_void_v<Library>) {
-    if (const local_staging staging(*call.spec); call.crew.cublas != nullptr && staging.sites > 0) {
+    if (const local_staging staging(*call.spec);
+        call.workers.cublas != nullptr && staging.sites > 0) {
       const result<bool> queued = local_by_library<Library, Element>(call, staging);
       if (!queued || *queued) return queued.error();
     }
   }
   if (local_stream<Element>::suits(call)) return local_stream<Element>::start(call);
   const local_product<Element> product(call);
-  return start_product(product, product.outputs.padding_lanes, call.crew.stream);
+  return start_product(product, product.outputs.padding_lanes, call.workers.stream);
 }
 
 template <class Element>
 status run_local_data_gradient(const conv_call& call) {
   const local_data_product<Element> product(call, call.spec->geometry);
-  return start_product(product, product.outputs.padding_lanes, call.crew.stream);
+  return start_product(product, product.outputs.padding_lanes, call.workers.stream);
 }
 
 template <class Src, class Dst>
 status run_local_filter_gradient(const filter_gradient_call& call) {
-  return start_product(local_filter_product<Src, Dst>(call), 0, call.crew.stream);
+  return start_product(local_filter_product<Src, Dst>(call), 0, call.workers.stream);
 }
 
 template <class Element>

@@ -102,7 +102,7 @@ struct local_stream {
                            column_chunks,
                            batch_chunks,
                            sites.count * column_chunks * batch_chunks};
-    return launch(job, divide_up(job.items, items_per_block), call.crew.stream);
+    return launch(job, divide_up(job.items, items_per_block), call.workers.stream);
   }
 };
 

@@ -148,7 +148,7 @@ struct relayout_tiles {
                             tile.out.line_bytes(written, pixels));
   }
 
-  static status start(const unary_call& call) {
+  static status start(const weightless_call& call) {
     const auto& spec = call.spec_as<relayout_spec>();
     const relayout_tile tile(call.src, call.dst, spec.problem.channels.size() > 0);
     const shape& size = call.dst.size;
@@ -167,13 +167,13 @@ struct relayout_tiles {
                              size.h,
                              Convert(spec)};
     const index_t tiles = job.tiles_deep.size() * job.tiles_across.size();
-    return launch(job, size.n * size.h * tiles, call.crew.stream, tile.out.lines.end);
+    return launch(job, size.n * size.h * tiles, call.workers.stream, tile.out.lines.end);
   }
 };
 
 template <class Convert, bool Nibbles>
-status run_relayout_kernel(const unary_call& given) {
-  unary_call call = given;
+status run_relayout_kernel(const weightless_call& given) {
+  weightless_call call = given;
   if constexpr (!Nibbles) {
     if (call.src.rows_adjoin() && call.dst.rows_adjoin()) {
       call.src.join_rows();

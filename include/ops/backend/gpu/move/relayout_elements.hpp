@@ -105,13 +105,13 @@ struct relayout_elements {
     }
   }
 
-  static status start(const unary_call& call) {
+  static status start(const weightless_call& call) {
     const auto& spec = call.spec_as<relayout_spec>();
     const shape& size = call.dst.size;
     const relayout_elements job{
         call.src, call.dst, memory_order(call.dst), spec.problem.channels, size.c, Convert(spec)};
     return launch_items(job, size.n * call.dst.padded_channels() * size.h * size.w,
-                        call.crew.stream);
+                        call.workers.stream);
   }
 };
 

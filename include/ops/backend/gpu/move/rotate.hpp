@@ -37,7 +37,7 @@ struct turn_geometry {
   index_t cell_bytes;
   rotation direction;
 
-  explicit turn_geometry(const unary_call& call)
+  explicit turn_geometry(const weightless_call& call)
       : src(call.src),
         dst(call.dst),
         height(call.dst.size.h),
@@ -176,17 +176,17 @@ status turn_in_units(const turn_geometry& g, stream_ref stream) {
 }
 
 template <int ElementBytes>
-status run_rotate_kernel(const unary_call& call) {
+status run_rotate_kernel(const weightless_call& call) {
   const turn_geometry g(call);
   const index_t unit = g.unit_bytes();
   if constexpr (ElementBytes == 1) {
-    if (unit == 1) return turn_in_units<std::uint8_t>(g, call.crew.stream);
+    if (unit == 1) return turn_in_units<std::uint8_t>(g, call.workers.stream);
   }
   if constexpr (ElementBytes <= 2) {
-    if (unit == 2) return turn_in_units<std::uint16_t>(g, call.crew.stream);
+    if (unit == 2) return turn_in_units<std::uint16_t>(g, call.workers.stream);
   }
-  return unit == 16 ? turn_in_units<quad<word>>(g, call.crew.stream)
-                    : turn_in_units<word>(g, call.crew.stream);
+  return unit == 16 ? turn_in_units<quad<word>>(g, call.workers.stream)
+                    : turn_in_units<word>(g, call.workers.stream);
 }
 
 template <class Config>

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 
-#include <ops/backend/gpu/product/squad.hpp>
+#include <ops/backend/gpu/product/warp_group.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 

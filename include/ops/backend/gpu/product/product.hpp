@@ -120,11 +120,11 @@ struct tiled_product {
 
   // Each round loads one step while it sums the one before, and lists depths ahead of both.
   OPKILN_DEVICE void multiply(const entry& own, storage& shared,
-                              squad_sums<element, Tile>& sums) const {
+                              warp_group_sums<element, Tile>& sums) const {
     factor_loader<element, Tile::rows, threads> a(problem.a, shared.a_rows);
     factor_loader<element, Tile::columns, threads> b(problem.b, shared.b_rows);
     const index_t depth = own.last_depth - own.first_depth;
-    constexpr bool adds_in_blocks = squad_sums<element, Tile>::adds_in_blocks;
+    constexpr bool adds_in_blocks = warp_group_sums<element, Tile>::adds_in_blocks;
     OPKILN_ROLLED
     for (index_t step = -step_depth; step < depth + step_depth; step += step_depth) {
       const bool loads = step >= 0 && step < depth;
@@ -152,7 +152,7 @@ struct tiled_product {
 
   // Through shared memory, so that the stores are coalesced in any layout.
   OPKILN_DEVICE void drain(const entry& own, index_t top, index_t left, storage& shared,
-                           const squad_sums<element, Tile>& sums) const {
+                           const warp_group_sums<element, Tile>& sums) const {
     const bool along_rows = problem.order.along_rows;
     const int length = along_rows ? Tile::rows : Tile::columns;
     if (along_rows) {
@@ -180,7 +180,7 @@ struct tiled_product {
     const entry own = problem.entry_at(task);
     if (left >= own.stored_columns) return;
     storage& shared = *shared_at<storage>(0);
-    squad_sums<element, Tile> sums(
+    warp_group_sums<element, Tile> sums(
         static_cast<int>(lesser(problem.rows - top, Tile::rows)),
         static_cast<int>(bounded(problem.columns - left, 0, Tile::columns)));
     list_rows(own, top, left, shared);

@@ -1,0 +1,109 @@
+// What the compiler works out for a constant problem, and the few checks that are left to a run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+
+#include <ops/detail/core/format.hpp>
+#include <ops/detail/core/kernel.hpp>
+#include <ops/detail/core/tasks.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS {
+
+// Each family of operators specialises this for its spec, with
+//   call_of(spec, has_residual)    what `choose` takes: tensors without gaps, and without data
+//   constants, constants_of(spec)  all that a run needs, and no entry point that it does not
+//   check(call, has_residual, error)  what only this family has to validate
+template <class Spec>
+struct constant_family;
+
+// As a template's argument, the compiler prints it.
+struct reason {
+  char text[160]{};
+
+  consteval explicit reason(const status& error) {
+    if (!error) write_message(error, text);
+  }
+};
+
+template <reason Reason>
+struct invalid_problem {
+  static_assert(Reason.text[0] == '\0',
+                "opkiln: this constant problem is not valid; the compiler has quoted the reason");
+};
+
+// What validation leaves to a run-time plan's `run`, a constant plan must settle beforehand.
+template <class Config, class Spec>
+consteval status verdict_on(const result<Spec>& resolved, bool has_residual) {
+  status error = resolved.error();
+  if (!error) return error;
+  const auto call = constant_family<Spec>::call_of(*resolved, has_residual);
+  if (call.dst.size.n == 0) {
+    refuse(error, errc::invalid_problem, "input: the batch is empty");
+  } else {
+    constant_family<Spec>::check(call, has_residual, error);
+  }
+  return error;
+}
+
+// One constant problem on one instruction set.
+template <class Config, const auto& Problem, bool HasResidual, class Target>
+struct constant_kernel {
+  using operation = typename Config::operation;
+  using spec_type = typename operation::spec;
+  using family = constant_family<spec_type>;
+
+  static constexpr auto schedule = [] {
+    const spec_type spec = *resolve_constant<Config>(Problem);
+    return choose_for<Config>(Target{}, family::call_of(spec, HasResidual));
+  }();
+
+  // For the compiler alone, since it refers to the packer.
+  static constexpr spec_type whole_spec = [] {
+    spec_type spec = *resolve_constant<Config>(Problem);
+    prepare_for<scheduled<Config, schedule>>(Target{}, spec);
+    return spec;
+  }();
+
+  static constexpr typename family::constants constants = family::constants_of(whole_spec);
+};
+
+// An array of a run. Only the elements' alignment is required.
+struct array_argument {
+  const void* first;
+  index_t bytes;
+  int element_bits;
+};
+
+// The first array is written, as is the workspace. Their errors have no text, which would be
+// linked.
+[[gnu::noinline]] inline errc check_arrays(std::initializer_list<array_argument> arrays,
+                                           const context& resources, const workspace_needs& needs,
+                                           worker_set& workers) {
+  if (resources.executor.workers() < 1) return errc::invalid_context;
+  const std::size_t bytes = needs.bytes(resources.executor.workers());
+  if (resources.workspace.size() < bytes) return errc::short_buffer;
+  take_context(resources, needs, bytes, workers);
+  const byte_range output{arrays.begin()->first, arrays.begin()->bytes};
+  for (const array_argument& each : arrays) {
+    if (each.bytes == 0) continue;
+    const auto address = reinterpret_cast<std::uintptr_t>(each.first);
+    if (address == 0 || (address & ((each.element_bits - 1) / 8)) != 0) return errc::invalid_tensor;
+    const byte_range own{each.first, each.bytes};
+    if (own.intersects(workers.workspace) || (&each != arrays.begin() && own.intersects(output)))
+      return errc::overlap;
+  }
+  return errc::ok;
+}
+
+// Gives a tensor its data.
+[[gnu::always_inline]] inline array_argument fill(tensor& viewed, const tensor& form,
+                                                  const void* data) {
+  viewed = form;
+  viewed.data = static_cast<std::byte*>(const_cast<void*>(data));
+  return {data, form.bytes, form.bits};
+}
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS
