@@ -25,7 +25,7 @@ double multiply_in_registers(index_t rounds) {
 
 template <std::derived_from<target> Target>
 double multiply_in_registers(Target /*isa*/, bool quantized, index_t rounds) {
-  return quantized ? multiply_in_registers<products_for<Target, qs8>>(rounds)
+  return quantized ? multiply_in_registers<decltype(choose_products<Target, qs8>())>(rounds)
                    : multiply_in_registers<float_products>(rounds);
 }
 

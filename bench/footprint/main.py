@@ -16,6 +16,7 @@ FLAGS += ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-s"]
 HOST = [os.environ.get("CXX", "g++"), "-static"]
 CORTEX_M4 = ["arm-none-eabi-g++", "-mcpu=cortex-m4", "-mthumb", "-Wno-psabi", "-Wl,-z,noexecstack"]
 CORTEX_M4 += ["--specs=nano.specs", "--specs=nosys.specs"]
+ONLY_AVX2 = ["-DOPKILN_WITHOUT_AVX512", "-DOPKILN_WITHOUT_PORTABLE"]
 
 
 @dataclass
@@ -49,6 +50,12 @@ def one_kernel(
 
 
 WITH_LIMITS = [
+    Program(
+        "f32 depthwise and conv1x1, constant problems, avx2, -O2",
+        HOST,
+        ["-O2", *ONLY_AVX2, str(HERE / "constant.cpp")],
+        21 * 1024,
+    ),
     two_floats("-Os", "avx2", 32 * 1024),
     two_floats("-Os", "avx512", 32 * 1024),
     two_floats("-Os", None, 96 * 1024),

@@ -50,7 +50,11 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
     packs = not target.is_bare_metal if given.pack is None else given.pack
-    settings = Settings(name, target.compiled_sets, given.workers, packs, target.is_bare_metal)
+    multiplies_codes = any(x.stages and x.inputs[0].dtype != "f32" for x in network.layers)
+    families = {} if target.is_bare_metal else target.families(multiplies_codes)
+    settings = Settings(
+        name, target.compiled_sets, given.workers, packs, target.is_bare_metal, families
+    )
     request = Request(given.output, given.cross_file, given.define, given.name is None)
     compile_network(network, settings, given.model.name, request)
 
@@ -128,7 +132,7 @@ def make_parser() -> argparse.ArgumentParser:
     compiled.add_argument(
         "--pack",
         action=argparse.BooleanOptionalAction,
-        help="where the build cannot pack the weights, keep packed copies in RAM; not on bare metal",
+        help="keep packed copies in RAM where the build cannot pack; not on bare metal",
     )
     for command in (built, scan, compiled):
         command.add_argument(

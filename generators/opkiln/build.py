@@ -109,7 +109,7 @@ def building(project: Project, request: Request) -> Iterator[Build]:
             work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opkiln-")))
         objects = set_up(project, work, cross_files, request.options)
         ledger.check_places(objects.libraries())
-        objects.compile()
+        objects.compile(project)
         yield Build(project, folder, ledger, objects)
 
 

@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import library
 from .output import publish, replace_changed
 from .refusal import Refusal
+from .sources import banner
 
 # The variables from which Meson takes its compiler and flags, once, when it sets a folder up.
 TOOLCHAIN_VARIABLES = ["CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BOOST_ROOT"]
@@ -27,6 +29,9 @@ class Project:
     data: dict[str, bytes] = field(default_factory=dict)  # What the sources embed.
     data_mark: bytes = b""  # How each of those starts.
     packer: str | None = None  # The source of a program that packs those as it builds.
+    # Sources that are compiled first and at the same time, and one that needs their objects.
+    parts: dict[str, str] = field(default_factory=dict)
+    last_part: Callable[["BuildFolder"], dict[str, str]] | None = None
 
     @property
     def gpu_features(self) -> list[str]:
@@ -49,7 +54,11 @@ class BuildFolder:
         files = [Path(x).name for each in targets if each["installed"] for x in each["filename"]]
         return files + [f"{file}.a" for file in files if file.endswith(".dll")]
 
-    def compile(self) -> None:
+    def compile(self, project: Project) -> None:
+        if project.last_part:
+            meson("compile", "-C", self.path, "parts")
+            texts = {file: text.encode() for file, text in project.last_part(self).items()}
+            replace_changed(texts, self.path.parent)
         meson("compile", "-C", self.path)
 
     def object_of(self, source: str) -> Path:
@@ -90,6 +99,18 @@ endif
 ).extract_all_objects(recursive: false)"""
 
 
+def parts_text(project: Project) -> str:
+    return f"""parts = static_library(
+  'parts',
+  {list(project.parts)!r},
+  dependencies: dependencies,
+  cpp_args: flags,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: not is_bare_metal,
+  build_by_default: false,
+).extract_all_objects(recursive: false)"""
+
+
 def project_text(project: Project) -> str:
     text = f"""project(
   'lib{project.name}',
@@ -125,12 +146,13 @@ if is_bare_metal
   flags += cpp.first_supported_argument('-fcallgraph-info=su', '-fstack-usage')
 endif
 {weights_text(project) if project.data else "weights = []"}
+{parts_text(project) if project.parts else "parts = []"}
 unused_code = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
 build_target(
   'lib{project.name}',  # Meson keeps names such as `test` for itself.
   sources,
   name_prefix: '',
-  objects: weights,
+  objects: [weights, parts],
   target_type: is_bare_metal ? 'static_library' : 'both_libraries',
   dependencies: dependencies,
   cpp_args: flags,
@@ -174,7 +196,11 @@ def set_up(
     text = project_text(project)
     packer = {f"{project.name}_packer.cpp": project.packer} if project.packer else {}
     others = project.data | {"meson.build": text.encode()}
-    publish(project.sources | packer, work, project.name, others)
+    sources = project.sources | project.parts | packer
+    for file in set(project.compiled) - set(sources):  # The last part, which Meson wants to exist.
+        is_there = (work / file).exists()
+        sources[file] = (work / file).read_text("utf-8") if is_there else banner(project.name)
+    publish(sources, work, project.name, others)
 
     objects = work / "objects"
     arguments = [f"--cross-file={file}" for file in cross_files] + [f"-D{o}" for o in options]

@@ -31,14 +31,14 @@ class constant_plan {
   static constexpr bool has_residual = std::is_same_v<Addend, with_residual>;
   static constexpr bool has_weights = !std::is_base_of_v<detail::weightless_spec, spec>;
   static constexpr bool has_other = !has_weights && config::key.types.weights != dtype{};
-  static constexpr auto resolved = detail::resolve_constant<config>(Problem);
+  static constexpr const auto& resolved = detail::resolved_problem<config, Problem>;
   static constexpr status verdict = detail::verdict_on<config>(resolved, has_residual);
 
   static_assert(std::is_void_v<Addend> || has_residual,
                 "opkiln: a constant_plan's third argument is ops::with_residual, or is left out");
   static_assert(!std::is_void_v<targets>,
                 "opkiln: a constant_plan needs a host backend whose header is included");
-  static_assert(sizeof(detail::invalid_problem<detail::reason(verdict)>) > 0);
+  static_assert(std::is_empty_v<detail::invalid_problem<detail::reason(verdict)>>);
 
   template <class Target>
   using kernel_on = detail::constant_kernel<config, Problem, has_residual, Target>;
@@ -76,7 +76,7 @@ class constant_plan {
                                                      std::span<std::byte> storage)
     requires std::is_same_v<spec, detail::conv_spec>
   {
-    return pack_stages({&only, 1}, storage);
+    return pack_stages<1>(&only, storage);
   }
   template <std::size_t Stages>
   OPKILN_BY_FLAGS static result<packed_weights> pack(const plain_weights (&stages)[Stages],
@@ -84,7 +84,7 @@ class constant_plan {
     requires std::is_same_v<spec, detail::fused_spec>
   {
     static_assert(Stages == resolved->used().size(), "opkiln: give weights for each stage");
-    return pack_stages(stages, storage);
+    return pack_stages<Stages>(stages, storage);
   }
 
   /// Runs a convolution.
@@ -155,19 +155,20 @@ class constant_plan {
   OPKILN_BY_FLAGS static status run_weightless(src_element* src, src_element* other,
                                                dst_element* dst, const context& resources) {
     return on_best([&]<class On>(On) {
-      return status(detail::run_constant(On::constants.spec, On::constants.forms, src, other, dst,
-                                         resources));
+      return status(detail::run_constant<has_other>(On::constants.spec, On::constants.forms, src,
+                                                    other, dst, resources));
     });
   }
 
-  OPKILN_BY_FLAGS static result<packed_weights> pack_stages(std::span<const plain_weights> given,
+  template <std::size_t Stages>
+  OPKILN_BY_FLAGS static result<packed_weights> pack_stages(const plain_weights* given,
                                                             std::span<std::byte> storage) {
-    std::array<detail::stage_arrays, detail::most_stages> arrays{};
-    for (std::size_t i = 0; i < given.size(); ++i)
+    detail::stage_arrays arrays[Stages];
+    for (std::size_t i = 0; i < Stages; ++i)
       arrays[i] = {given[i].filter, given[i].bias, given[i].scales};
     return on_best<result<packed_weights>>([&]<class On>(On) {
-      return detail::pack_constant(family::stages_of(On::constants.spec),
-                                   detail::packings<On>.data(), arrays.data(), storage);
+      return detail::cold_call(&detail::pack_constant<Stages>)(
+          family::stages_of(On::constants.spec).data(), detail::packings<On>, arrays, storage);
     });
   }
 };

@@ -25,6 +25,8 @@ namespace detail {
 
 template <class Operator, conv_role Role, class Signatures>
 struct conv1x1_operator : conv_operator<Operator, conv1x1_problem, Role, Signatures> {
+  static constexpr bool is_pointwise = true;
+
   OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
       const conv1x1_problem& given) {
     return {.input = given.input,

@@ -11,6 +11,7 @@ import counted
 
 HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "include"
+FOOTPRINT = HERE.parent.parent / "bench/footprint"
 COMPILER = [*sys.argv[1:], "-std=c++20", f"-I{INCLUDE}", "-fno-exceptions", "-fno-rtti"]
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
 
@@ -44,14 +45,18 @@ class Headers(unittest.TestCase):
 
 
 class Symbols(unittest.TestCase):
-    def symbols(self, *flags):
+    def symbols(self, *flags, source=HERE / "two_kernels.cpp"):
+        """And after them, the program's texts."""
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program"
             # Without optimisation, everything that is instantiated keeps its symbol.
-            source = HERE / "two_kernels.cpp"
             subprocess.run([*COMPILER, *WARNINGS, "-O0", *flags, source, "-o", program], check=True)
             subprocess.run([program], check=True)
-            return subprocess.check_output(["nm", "-C", program], text=True)
+            listings = (["nm", "-C"], ["readelf", "--string-dump=.rodata"])
+            return "".join(
+                subprocess.check_output([*each, program], text=True, errors="replace")
+                for each in listings
+            )
 
     @staticmethod
     def kernels(symbols):
@@ -72,6 +77,15 @@ class Symbols(unittest.TestCase):
         others = "rotate_job|relayout_job|_local|oracle|staged_depthwise|pair_products|_gradient<"
         self.assertEqual(re.findall(f"{others}|float16|exponential|fixed_window", symbols), [])
         self.assertEqual(re.findall(r"operator new|\bmalloc|pthread_create", symbols), [])
+
+    def test_a_constant_problem_links_no_validation_text_and_no_other_tile(self):
+        unused = ["must be", "panel_product", "picked_pixels<", "any_window<", "weave"]
+        backend = "-DBACKEND=ops::cpu_with<ops::isa::portable>"
+        at_run_time = self.symbols(backend, source=FOOTPRINT / "floats.cpp")
+        self.assertEqual([each for each in unused if each not in at_run_time], [])
+        constant = self.symbols(backend, source=FOOTPRINT / "constant.cpp")
+        self.assertIn("roll_rows<1", constant)
+        self.assertEqual([each for each in unused if each in constant], [])
 
     def test_a_third_would_be_found(self):
         symbols = self.symbols("-DTHIRD", "-DBACKEND=ops::reference")
@@ -122,6 +136,16 @@ class CompileErrors(unittest.TestCase):
         self.assert_only_error(
             "(void)rotate<u8, nhwc, cpu>::plan({});", "include <ops/ops.hpp>", header="rotate.hpp"
         )
+
+    def test_invalid_constant_problem(self):
+        source = """#include <ops/backend/cpu/depthwise.hpp>
+            #include <ops/constant_plan.hpp>
+            using namespace opkiln;
+            constexpr depthwise_problem wrong{.input = {1, 8, 9, 9}, .window = 3, .stride = 0};
+            constant_plan<depthwise<f32, nhwc, cpu>, wrong> plan;"""
+        output = check_syntax(source).stderr
+        self.assertIn("this constant problem is not valid", re.search("error: .*", output)[0])
+        self.assertIn("stride", output)
 
     def test_view_in_another_layout(self):
         self.assert_refuses_source("view<f32, nhwc>", "this view's layout is not the kernel's")

@@ -31,6 +31,7 @@ BUILDS_ON = {"cuda": {"gpu"}, "hip": {"gpu"}}
 # Beyond the standard library and Mp11.
 OUTSIDE = {
     "openmp.hpp": r"omp\.h",
+    "detail/base/flags.hpp": r"opkiln needs C\+\+20.*",  # No file: a message that ends the compile.
     "c/dlpack.hpp": r"dlpack/dlpack\.h",
     "c/types.h": r"std(def|int)\.h",
     "backend/cpu/isa/": r"(cpuid|immintrin|arm_neon|arm_acle|sys/auxv)\.h",

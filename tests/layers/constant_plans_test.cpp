@@ -14,6 +14,7 @@
 
 #include "support/check.hpp"
 
+namespace constant_plans {
 namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
@@ -132,12 +133,17 @@ constexpr depthwise_problem rolled{
 constexpr depthwise_problem rolled_by_2{
     .input = {2, 20, 13, 21}, .window = 3, .stride = 2, .padding = 1};
 constexpr depthwise_problem banded{.input = {1, 16, 101, 300}, .window = 3, .padding = {2, 1}};
+constexpr depthwise_problem padded_bands{
+    .input = {1, 16, 30, 1100}, .window = 3, .padding = {7, 1}};
 constexpr depthwise_problem sliding{
     .input = image, .window = 5, .padding = 2, .activation = silu{}};
 constexpr depthwise_problem dilated{.input = image, .window = 3, .padding = 2, .dilation = 2};
 constexpr depthwise_problem few_taps{.input = image, .window = 2, .stride = 2};
 constexpr depthwise_problem narrow{
     .input = {1, 70, 5, 3}, .window = 3, .padding = 1, .quantization = codes};
+// Their schedules differ only in the stride that they serve.
+constexpr depthwise_problem even_window{.input = image, .window = 4};
+constexpr depthwise_problem even_window_by_2{.input = image, .window = 4, .stride = 2};
 constexpr depthwise_problem multiplied{.input = {1, 3, 9, 11}, .window = 3, .multiplier = 2};
 constexpr depthwise_problem rolled_codes{
     .input = {1, 64, 9, 12}, .window = 3, .padding = 1, .quantization = codes};
@@ -161,15 +167,22 @@ constexpr conv2d_problem stem{.input = {1, 3, 9, 40},
 constexpr fully_connected_problem classifier{.input = {3, 5000, 1, 1}, .outputs = 10};
 
 constexpr relayout_problem moved{.input = image};
+constexpr relayout_problem few_pixels{.input = {2, 19, 1, 3}};
 constexpr relayout_problem normalised{.input = {1, 3, 9, 11}, .scale = 0.5F};
 constexpr rotate_problem turned{.input = {1, 3, 40, 50}};
 constexpr pool_problem pooled{.input = image, .window = 2, .stride = 2};
 constexpr binary_problem summed{.input = image, .activation = sigmoid{}};
 
+// Choosing for each of its strips would take more steps than a compiler allows.
+constexpr separable_problem tall{
+    .input = {1, 64, 1'000'000, 400}, .outputs = 16, .window = 3, .padding = 1};
+static_assert(constant_plan<separable<f32, nchw16c, on>, tall>::workspace_bytes() > 0);
+
 TEST_CASE("constant plans: depthwise has the bits of run-time plans" *
           doctest::skip(!host_runs(sampled))) {
   check_convolution<depthwise, f32, nchw16c, rolled>();
   check_convolution<depthwise, f32, nchw16c, banded>();
+  check_convolution<depthwise, f32, nchw16c, padded_bands>();
   check_convolution<depthwise, f32, nchw16c, sliding, with_residual>();
   check_convolution<depthwise, f32, nchw16c, few_taps>();
   check_convolution<depthwise, f32, nchw44, rolled_by_2>();
@@ -177,6 +190,8 @@ TEST_CASE("constant plans: depthwise has the bits of run-time plans" *
   check_convolution<depthwise, f32, nhwc, narrow>();
   check_convolution<depthwise, f32, nhwc, multiplied>();
   check_convolution<depthwise, f32, nchw, rolled_by_2>();
+  check_convolution<depthwise, f32, nchw, even_window>();
+  check_convolution<depthwise, f32, nchw, even_window_by_2>();
   check_convolution<depthwise, qs8, nhwc, rolled_codes>();
   check_convolution<depthwise, qs8, nhwc, narrow>();
   check_convolution<depthwise, qs8, nhwc, wide_codes, with_residual>();
@@ -199,6 +214,8 @@ TEST_CASE("constant plans: products have the bits of run-time plans" *
 TEST_CASE("constant plans: the others have the bits of run-time plans" *
           doctest::skip(!host_runs(sampled))) {
   check_weightless<relayout, f32, from_to<nchw, nchw16c>, moved>();
+  check_weightless<relayout, u8, from_to<nhwc, nchw>, moved>();
+  check_weightless<relayout, f32, from_to<nchw44, nchw>, few_pixels>();
   check_weightless<relayout, from_to<u8, f32>, from_to<nhwc, nchw44>, normalised>();
   check_weightless<ops::rotate, u8, nhwc, turned>();
   check_weightless<max_pool, f32, nhwc, pooled>();
@@ -234,3 +251,4 @@ TEST_CASE("constant plans: a run refuses what the compiler cannot see" *
 }
 
 }  // namespace
+}  // namespace constant_plans

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "net.h"
 
@@ -15,6 +14,13 @@ typedef struct job {
   float output[NET_OUTPUT_0_SIZE];
   const char* fault;
 } job;
+
+static int repeats_first(const job* own) {
+  for (int i = 0; i < NET_OUTPUT_0_SIZE; ++i) {
+    if (own->first[i] != own->output[i]) return 0;
+  }
+  return 1;
+}
 
 static void* work(void* given) {
   job* own = given;
@@ -29,7 +35,7 @@ static void* work(void* given) {
         net_run(own->input, i ? own->output : own->first, has_workspace ? &context : NULL, NULL);
     if (code == OPKILN_INVALID_CONTEXT && !has_workspace) continue;
     if (code != OPKILN_OK) own->fault = "net_run failed";
-    if (i > 0 && memcmp(own->first, own->output, sizeof own->first)) own->fault = "two runs differ";
+    if (i > 0 && !repeats_first(own)) own->fault = "two runs differ";
   }
   free(memory);
   return NULL;
@@ -47,8 +53,7 @@ int main(void) {
 
   const char* verdict = "ok";
   for (job* own = jobs; own < jobs + THREADS; ++own) {
-    if (net_run(own->input, own->output, NULL, NULL) ||
-        memcmp(own->first, own->output, sizeof own->first)) {
+    if (net_run(own->input, own->output, NULL, NULL) || !repeats_first(own)) {
       verdict = "a run alone differs";
     }
     if (own->fault) verdict = own->fault;

@@ -123,8 +123,8 @@ class Calls(unittest.TestCase):
         self.assertEqual(self.call(a, a, b, c), 0)
 
     def test_shared_weights_are_stored_and_packed_once(self):
-        self.assertLess(self.figures["weights"], 2 * 4 * WIDTH**2)
-        self.assertLess(self.figures["packed"], 2 * 4 * WIDTH**2)
+        self.assertLess((FOLDER / "loop/net.weights").stat().st_size, 2 * 4 * WIDTH**2)
+        self.assertLess(self.figures["weights"] + self.figures["packed"], 2 * 4 * WIDTH**2)
 
     def test_the_stack_does_not_grow_with_the_layers(self):
         (usage,) = FOLDER.glob("loop/.net.build/objects/*.p/net.cpp.su")
@@ -135,7 +135,8 @@ class Calls(unittest.TestCase):
     def test_damaged_weights_are_refused_in_a_build_of_ones_own(self):
         (folder := FOLDER / "damaged").mkdir()
         sound = (FOLDER / "loop/net.weights").read_bytes()
-        (code,) = FOLDER.glob("loop/.net.build/objects/*.p/net.cpp.o")
+        code = folder / "net.o"
+        run("c++", "-std=c++20", f"-I{ROOT / 'include'}", "-c", "loop/net.cpp", "-o", code)
         shutil.copy(FOLDER / "loop/net_weights.cpp", folder)
         (folder / "main.cpp").write_text('#include "net.h"\nint main() { return net_prepare(0); }')
         run("c++", "-Iloop", "-c", folder / "main.cpp", "-o", folder / "main.o")

@@ -115,9 +115,10 @@ class Floats(unittest.TestCase):
         figures = {what: int(n) for n, what in re.findall(r"(\d+) bytes +(?:the )?(\w+)", report)}
         wide = 64 * 64 * 64 * 4
         self.assertTrue(wide < figures["arena"] < 2 * wide, figures)
-        self.assertEqual(figures["weights"], (FOLDER / "mobile/mobile.weights").stat().st_size)
+        labelled = figures["weights"] - (FOLDER / "mobile/mobile.weights").stat().st_size
+        self.assertTrue(0 <= labelled < 256, labelled)
         self.assertGreater(figures["packed"], 0.9 * figures["weights"])
-        self.assertEqual(figures["RAM"], figures["arena"] + figures["packed"] + figures["plans"])
+        self.assertEqual(figures["RAM"], figures["arena"] + figures["packed"] + figures["other"])
 
 
 class Codes(unittest.TestCase):

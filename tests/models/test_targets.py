@@ -1,4 +1,4 @@
-"""One int8 model from C, on this machine and on other processors and systems: all give the same bits."""
+"""One int8 model from C, here and on other processors and systems: all give the same bits."""
 
 import functools
 import re

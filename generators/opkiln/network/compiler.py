@@ -5,11 +5,12 @@ import platform
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from ..build import Request, building, find_cross_file
 from ..manifest import VERSION
-from ..meson import Project
+from ..meson import BuildFolder, Project
 from ..refusal import Refusal
 from ..sizes import code_bytes, sections_of
 from .arena import plan_arena
@@ -19,7 +20,7 @@ from .integers import use_integers
 from .kernels import entry_of
 from .layouts import choose_layouts, working_layout
 from .onnx_file import read_model
-from .sources import Figures, Settings, generate
+from .sources import Figures, Settings, family_of, generate
 from .stack import stack_bound
 from .translate import TRANSLATIONS, translate
 from .weights_file import MAGIC
@@ -72,6 +73,17 @@ class Target:
             raise Refusal(f"--isa names no instruction set of {self.cpu_family}; add portable")
         return sets
 
+    def families(self, multiplies_codes: bool) -> dict[str, list[str]]:
+        """The sets that are worth compiling apart, the best first. Empty if there is one family."""
+        if self.cpu_family != "x86_64":
+            return {}
+        sets = self.compiled_sets or [*OWN_SETS["x86_64"], "portable"]
+        if not multiplies_codes and "avx512" in sets:
+            sets = [each for each in sets if each != "avx512_vnni"]
+        found = {family: list(group) for family, group in groupby(sets, family_of)}
+        is_split = len(found) > 1 and sum(map(len, found.values())) == len(sets)
+        return found if is_split else {}
+
     @property
     def blocked_layout(self) -> str:
         is_x86 = self.cpu_family == "x86_64"
@@ -110,8 +122,8 @@ def manifest_text(network: Network, settings: Settings) -> str:
     return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
 
 
-def memory_report(code: Path, figures: Figures, weights: int, settings: Settings) -> str:
-    sections = sections_of(code)
+def memory_report(code: list[Path], figures: Figures, weights: int, settings: Settings) -> str:
+    sections = [each for file in code for each in sections_of(file)]
     ram = sum(each.size for each in sections if each.is_variable)
     rows = [
         (code_bytes(sections), "code"),
@@ -123,7 +135,7 @@ def memory_report(code: Path, figures: Figures, weights: int, settings: Settings
     ]
     if settings.is_bare_metal:
         entries = [f"{settings.name}_{each}" for each in ("prepare", "run")]
-        rows.append((stack_bound(code, entries), "stack at most, besides that RAM"))
+        rows.append((stack_bound(code[0], entries), "stack at most, besides that RAM"))
     return "\n".join(f"{count:>10} bytes  {what}" for count, what in rows)
 
 
@@ -136,18 +148,27 @@ def compile_network(network: Network, settings: Settings, origin: str, request: 
         raise Refusal(f"the weights would have {size} bytes; the limit is {MOST_BYTES}")
     layers = sum(layer.op != "view" for layer in network.layers)
     print(f"opkiln: building {layers} layer(s)", file=sys.stderr)
+    parts = generated.layer_parts(settings.families)
+    main = f"{name}_functions.cpp" if parts else f"{name}.cpp"
+
+    def functions_part(objects: BuildFolder) -> dict[str, str]:
+        figures = Figures.largest([Figures.read(objects.object_of(each)) for each in parts])
+        return {main: generated.functions_part(settings.families, figures)}
+
     project = Project(
         name,
         origin,
         generated.sources(),
-        [f"{name}.cpp"],
+        [main],
         data={f"{name}.weights": generated.weights},
         data_mark=MAGIC,
         packer=generated.packer() if settings.only_set else None,
+        parts=parts,
+        last_part=functions_part if parts else None,
     )
     with building(project, request) as built:
-        code = built.objects.object_of(f"{name}.cpp")
-        figures = Figures.read(code)
+        code = [built.objects.object_of(each) for each in [main, *parts]]
+        figures = Figures.read(code[0])
         embedded = code_bytes(sections_of(built.objects.object_of(f"{name}_weights.cpp")))
         report = memory_report(code, figures, embedded, settings)
         libraries = built.publish(generated.sources(figures))

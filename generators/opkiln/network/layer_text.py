@@ -82,6 +82,7 @@ class LayerText:
     running: str
     workspace_end: str
     header: str
+    has_weights: bool
 
 
 class LayerWriter:
@@ -90,6 +91,7 @@ class LayerWriter:
         self.packers: dict[
             tuple[object, ...], int
         ] = {}  # The layer that packs each set of weights.
+        self.plans: dict[tuple[str, ...], int] = {}  # The first layer with each plan.
         self.pointers = {
             network.owner(port.tensor): f"on.{side}_{number}"
             for side, ports in (("input", network.inputs), ("output", network.outputs))
@@ -152,8 +154,13 @@ class LayerWriter:
             + wrapped(f"using layer_{number} = {kernel.cpp_type_on('On')};", "", " " * 4)
             + wrapped(problem, "", " " * 4)
             + "template <class On>\n"
-            + f"using plan_{number} = ops::constant_plan<layer_{number}<On>, problem_{number}{addend}>;\n"
+            + f"using plan_{number} = "
+            + f"ops::constant_plan<layer_{number}<On>, problem_{number}{addend}>;\n"
         )
+        key = kernel.cpp_type_on("On"), problem_of(layer), addend
+        if (first := self.plans.setdefault(key, number)) != number:
+            declaration = filled(names, "// ", "// ")
+            declaration += f"template <class On>\nusing plan_{number} = plan_{first}<On>;\n"
         arguments = list(map(self.pointer, layer.inputs))
         start, packing = str(self.arena.free_from[layer]), ""
         if layer.stages:
@@ -163,8 +170,8 @@ class LayerWriter:
         arguments += [self.pointer(layer.output), f"on.workspace_from({start})"]
         running = function(
             f"bool run_{number}(const run_state& on, reporter& ok)",
-            f"ok({plan}::run({', '.join(arguments)}))",
+            f"ok({plan}::run({', '.join(arguments)}).code())",
             "gnu::noinline",
         )
         workspace_end = f"{start} + {plan}::workspace_bytes(workers)"
-        return LayerText(declaration, packing, running, workspace_end, kernel.operator.header)
+        return LayerText(declaration, packing, running, workspace_end, kernel.operator.header, bool(layer.stages))

@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from string import Template
 from typing import Self
@@ -26,6 +26,7 @@ class Settings:
     workers: int = 1
     packs: bool = True  # Once. Else each layer does as it runs, unless the build has.
     is_bare_metal: bool = False
+    families: dict[str, list[str]] = field(default_factory=dict)  # Of sets, if compiled apart.
 
     @property
     def only_set(self) -> str | None:
@@ -37,10 +38,14 @@ def filled_in(template: str, fields: dict[str, str]) -> str:
     return Template((PACKAGE / f"network/{template}.in").read_text("utf-8")).substitute(fields)
 
 
+def family_of(instruction_set: str) -> str:
+    """The sets of a family share most of their kernels."""
+    return {"avx512_vnni": "avx512", "mcu": "portable"}.get(instruction_set, instruction_set)
+
+
 def unused_sets(sets: list[str]) -> str:
     """Macros that spare the compiler the kernels of other instruction sets."""
-    families = {"avx512_vnni": "avx512", "mcu": "portable"}
-    unused = {"avx512", "avx2", "portable"} - {families.get(each, each) for each in sets}
+    unused = {"avx512", "avx2", "portable"} - set(map(family_of, sets))
     return "".join(f"#define OPKILN_WITHOUT_{each.upper()}\n" for each in sorted(unused) if sets)
 
 
@@ -60,6 +65,10 @@ class Figures:
     def read(cls, object_file: Path) -> Self:
         after_mark = object_file.read_bytes().partition(FIGURES_MARK.encode() + b"\0")[2]
         return cls(*struct.unpack_from("<3Q", after_mark))
+
+    @classmethod
+    def largest(cls, parts: list[Self]) -> Self:
+        return cls(*map(max, zip(*map(astuple, parts), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,24 @@ class Generated:
         return {
             file: banner(name) + filled_in(source, fields) for file, source in templates.items()
         }
+
+    def layer_parts(self, families: dict[str, list[str]]) -> dict[str, str]:
+        name, parts = self.fields["name"], {}
+        for family, sets in families.items():
+            own = {"family": family, "backend": backend_tag("cpu", sets)}
+            own["unused_sets"] = unused_sets(sets)
+            text = filled_in("layers_part.cpp", self.fields | own)
+            parts[f"{name}_on_{family}.cpp"] = banner(name) + text
+        return parts
+
+    def functions_part(self, families: dict[str, list[str]], figures: Figures) -> str:
+        own = {
+            "declarations": "".join(f"const layers* best_of_{each}();\n" for each in families),
+            "families": ", ".join(f"&best_of_{each}" for each in families),
+            "arena_bytes": str(figures.arena),
+            "packed_bytes": str(figures.packed),
+        }
+        return banner(self.fields["name"]) + filled_in("functions_part.cpp", self.fields | own)
 
     def packer(self) -> str:
         return banner(self.fields["name"]) + filled_in(
@@ -147,6 +174,7 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         + includes(headers | {"backend/cpu/instruction_sets.hpp", "constant_plan.hpp"}),
         "backend": backend_tag("cpu", settings.instruction_sets),
         "workers": str(settings.workers),
+        "reporter": filled_in("reporter.cpp", {}),
         "shared_part": plans,
         "keeps_copies": str(settings.packs).lower(),
         "layers": running,
@@ -160,7 +188,7 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "sum_of_sums": str(sum_of_sums),
     }
     packer_fields = {
-        "shared_part": shared_part([texts[number] for number in packers]),
+        "shared_part": shared_part([text for text in texts.values() if text.has_weights]),
         "isa": settings.only_set or "",
     }
     return Generated(fields, packer_fields, weights)

@@ -49,7 +49,7 @@ def fingerprint_of(file: bytes | bytearray) -> int:
 
 
 def fletcher_sums(file: bytes) -> tuple[int, int]:
-    """Of its 32-bit words, modulo 2^64. NAME_prepare checks these, which is quicker than SHA-256."""
+    """Of its 32-bit words, modulo 2^64. NAME_prepare checks these: SHA-256 is slower."""
     words, total, total_of_totals = np.frombuffer(file, "<u4"), 0, 0
     for first in range(0, len(words), 1 << 20):
         running = np.cumsum(words[first : first + (1 << 20)], dtype=np.uint64)

@@ -12,7 +12,7 @@
 namespace opkiln::detail::OPKILN_GPU {
 
 template <class To, class From>
-OPKILN_DEVICE To bits_as(const From& from) {
+OPKILN_DEVICE To same_bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
   __builtin_memcpy(&to, &from, sizeof to);
@@ -71,11 +71,11 @@ template <class Word>
 OPKILN_DEVICE quad<Word> staged_quad(const Word* first) {
   word_vector<4> all;
   read_shared(first, all);
-  return bits_as<quad<Word>>(all);
+  return same_bits_as<quad<Word>>(all);
 }
 template <class Word>
 OPKILN_DEVICE void stage_quad(Word* first, const quad<Word>& four) {
-  write_shared(first, bits_as<word_vector<4>>(four));
+  write_shared(first, same_bits_as<word_vector<4>>(four));
 }
 
 // These and the following are for global memory. A unit lies at a multiple of its size.
@@ -86,7 +86,7 @@ OPKILN_DEVICE Unit load_unit(const void* first) {
   } else {
     word_vector<sizeof(Unit) / 4> all;
     read_global(first, all);
-    return bits_as<Unit>(all);
+    return same_bits_as<Unit>(all);
   }
 }
 template <class Element>
@@ -95,7 +95,7 @@ OPKILN_DEVICE quad<Element> load_quad(const Element* first) {
 }
 template <class Element>
 OPKILN_DEVICE void store_quad(Element* first, const quad<Element>& four) {
-  write_global(first, bits_as<word_vector<sizeof(Element)>>(four));
+  write_global(first, same_bits_as<word_vector<sizeof(Element)>>(four));
 }
 
 template <class Element>

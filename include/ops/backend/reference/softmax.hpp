@@ -15,7 +15,7 @@ status run_softmax(const weightless_call& call) {
     const auto input = [&](index_t c) -> double {
       return static_cast<float>(element_of<Element>(call.src, {pixel.n, c, pixel.h, pixel.w}));
     };
-    double most = -infinity;
+    double most = input(0);
     for (index_t c = 0; c < size.c; ++c) most = std::fmax(most, input(c));
     double sum = 0;
     for (index_t c = 0; c < size.c; ++c) sum += std::exp(input(c) - most);

@@ -119,20 +119,29 @@ struct stage_packing {
   decltype(conv_spec::check_scales) check_scales;
   packed_header header;
   filter_indexer order;
-  index_t filter_bytes;  // These two are of the plain arrays.
+  index_t filter_bytes;  // These three are of the plain arrays.
   index_t bias_bytes;
+  index_t scale_bytes;
+  int filter_bits;
+  int bias_bits;
+  index_t filter_start;  // Within the stage's area.
   index_t area;
 };
 
 constexpr stage_packing packing_of(const conv_spec& stage) {
   const filter_indexer order = plain_order(stage);
-  const signature& types = stage.key.types;
+  const int filter_bits = stage.key.types.weights.bits();
+  const int bias_bits = bias_dtype_of(stage.key.types.dst).bits();
   return {stage.pack,
           stage.check_scales,
           header_of(stage),
           order,
-          static_cast<index_t>(order.elements()) * types.weights.bits() / 8,
-          stage.filter.outputs * bias_dtype_of(types.dst).bits() / 8,
+          static_cast<index_t>(order.elements()) * filter_bits / 8,
+          stage.filter.outputs * bias_bits / 8,
+          stage.filter.outputs * 4,
+          filter_bits,
+          bias_bits,
+          cache_line + table_area(stage),
           packed_area(stage)};
 }
 
@@ -145,43 +154,45 @@ inline constexpr auto packings = [] {
   return all;
 }();
 
+[[gnu::always_inline]] inline errc check_stage_arrays(const conv_spec& stage,
+                                                      const stage_packing& packing,
+                                                      const stage_arrays& given, byte_range area) {
+  if (given.bias != nullptr && stage.role != conv_role::forward) return errc::invalid_tensor;
+  const array_argument arrays[]{
+      {area.first, area.bytes, 8},
+      {given.filter, packing.filter_bytes, packing.filter_bits},
+      {given.bias, given.bias == nullptr ? 0 : packing.bias_bytes, packing.bias_bits},
+      {given.scales, given.scales == nullptr ? 0 : packing.scale_bytes, 32}};
+  return check_arrays(arrays, {});
+}
+
 // Scales are data, so only they are validated here with a message.
-[[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_constant(
-    std::span<const conv_spec> stages, const stage_packing* packing, const stage_arrays* given,
-    std::span<std::byte> storage) {
+template <std::size_t Stages>
+[[gnu::cold, gnu::noinline]] result<packed_weights> pack_constant(
+    const conv_spec* stages, const std::array<stage_packing, Stages>& packing,
+    const stage_arrays* given, std::span<std::byte> storage) {
   index_t bytes = 0;
-  for (std::size_t i = 0; i < stages.size(); ++i) bytes += packing[i].area;
+  for (const stage_packing& each : packing) bytes += each.area;
   std::byte* const first = align_to_cache_line(storage.data());
   status error(std::ssize(storage) < first - storage.data() + bytes ? errc::short_buffer
                                                                     : errc::ok);
-  for (std::size_t i = 0; error && i < stages.size(); ++i) {
-    const conv_spec& stage = stages[i];
-    const auto& [filter, bias, scales] = given[i];
-    const signature& types = stage.key.types;
-    const index_t scale_count = scales == nullptr ? 0 : stage.filter.outputs;
-    worker_set unused{};
-    error = status(check_arrays(
-        {{first, bytes, 8},
-         {filter, packing[i].filter_bytes, types.weights.bits()},
-         {bias, bias == nullptr ? 0 : packing[i].bias_bytes, bias_dtype_of(types.dst).bits()},
-         {scales, 4 * scale_count, 32}},
-        {}, {}, unused));
-    if (bias != nullptr && stage.role != conv_role::forward) error = status(errc::invalid_tensor);
+  for (std::size_t i = 0; error && i < Stages; ++i) {
+    error = status(check_stage_arrays(stages[i], packing[i], given[i], {first, bytes}));
+    const index_t scales = given[i].scales == nullptr ? 0 : stages[i].filter.outputs;
     if (error && packing[i].check_scales != nullptr)
-      packing[i].check_scales(stage, {scales, static_cast<std::size_t>(scale_count)}, error);
+      packing[i].check_scales(stages[i], {given[i].scales, static_cast<std::size_t>(scales)}, error);
   }
   if (!error) return error;
 
   std::memset(first, 0, static_cast<std::size_t>(bytes));
   std::byte* next = first;
-  for (std::size_t i = 0; i < stages.size(); next += packing[i++].area) {
-    const conv_spec& stage = stages[i];
+  for (std::size_t i = 0; i < Stages; next += packing[i++].area) {
     const auto& [filter, bias, scales] = given[i];
-    std::byte* const packed_filter = next + cache_line + table_area(stage);
+    std::byte* const packed_filter = next + packing[i].filter_start;
     std::memcpy(next, &packing[i].header, sizeof(packed_header));
-    packing[i].pack(stage, {filter, packing[i].order, bias, scales}, next + cache_line,
+    packing[i].pack(stages[i], {filter, packing[i].order, bias, scales}, next + cache_line,
                     packed_filter);
-    if (stage.reads_plain_filter)
+    if (stages[i].reads_plain_filter)
       std::memcpy(packed_filter, filter, static_cast<std::size_t>(packing[i].filter_bytes));
   }
   return packed_weights({first, static_cast<std::size_t>(bytes)});
@@ -193,12 +204,12 @@ template <class Spec, std::size_t Stages>
                                     void* dst, const context& resources) {
   if (packed.size() < static_cast<std::size_t>(known.packed_bytes)) return errc::wrong_weights;
   conv_call call{};
-  const errc fault = check_arrays(
-      {fill(call.dst, known.dst, dst),
-       fill(call.src, known.src, src),
-       residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
-       {packed.data(), known.packed_bytes, 32}},
-      resources, known.workspace, call.workers);
+  const array_argument arrays[]{
+      fill(call.dst, known.dst, dst),
+      fill(call.src, known.src, src),
+      residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
+      {packed.data(), known.packed_bytes, 32}};
+  const errc fault = check_run(arrays, resources, known.workspace, call.workers);
   if (fault != errc::ok) return fault;
   std::array<stage_memory, Stages> memory{};
   for (std::size_t i = 0; i < Stages; ++i) {

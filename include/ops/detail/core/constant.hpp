@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
+#include <span>
 #include <type_traits>
 
 #include <ops/detail/core/format.hpp>
@@ -48,6 +48,9 @@ consteval status verdict_on(const result<Spec>& resolved, bool has_residual) {
   return error;
 }
 
+template <class Config, const auto& Problem>
+inline constexpr auto resolved_problem = resolve_constant<Config>(Problem);
+
 // One constant problem on one instruction set.
 template <class Config, const auto& Problem, bool HasResidual, class Target>
 struct constant_kernel {
@@ -55,14 +58,12 @@ struct constant_kernel {
   using spec_type = typename operation::spec;
   using family = constant_family<spec_type>;
 
-  static constexpr auto schedule = [] {
-    const spec_type spec = *resolve_constant<Config>(Problem);
-    return choose_for<Config>(Target{}, family::call_of(spec, HasResidual));
-  }();
+  static constexpr auto schedule = choose_for<Config>(
+      Target{}, family::call_of(*resolved_problem<Config, Problem>, HasResidual));
 
   // For the compiler alone, since it refers to the packer.
   static constexpr spec_type whole_spec = [] {
-    spec_type spec = *resolve_constant<Config>(Problem);
+    spec_type spec = *resolved_problem<Config, Problem>;
     prepare_for<scheduled<Config, schedule>>(Target{}, spec);
     return spec;
   }();
@@ -79,27 +80,32 @@ struct array_argument {
 
 // The first array is written, as is the workspace. Their errors have no text, which would be
 // linked.
-[[gnu::noinline]] inline errc check_arrays(std::initializer_list<array_argument> arrays,
-                                           const context& resources, const workspace_needs& needs,
-                                           worker_set& workers) {
-  if (resources.executor.workers() < 1) return errc::invalid_context;
-  const std::size_t bytes = needs.bytes(resources.executor.workers());
-  if (resources.workspace.size() < bytes) return errc::short_buffer;
-  take_context(resources, needs, bytes, workers);
-  const byte_range output{arrays.begin()->first, arrays.begin()->bytes};
+[[gnu::noinline]] inline errc check_arrays(std::span<const array_argument> arrays,
+                                           byte_range workspace) {
+  byte_range output{};
   for (const array_argument& each : arrays) {
     if (each.bytes == 0) continue;
     const auto address = reinterpret_cast<std::uintptr_t>(each.first);
-    if (address == 0 || (address & ((each.element_bits - 1) / 8)) != 0) return errc::invalid_tensor;
+    if (address == 0 || (address & ((each.element_bits - 1) >> 3)) != 0) return errc::invalid_tensor;
     const byte_range own{each.first, each.bytes};
-    if (own.intersects(workers.workspace) || (&each != arrays.begin() && own.intersects(output)))
-      return errc::overlap;
+    if (own.intersects(workspace) || own.intersects(output)) return errc::overlap;
+    if (&each == arrays.data()) output = own;
   }
   return errc::ok;
 }
 
+[[gnu::noinline]] inline errc check_run(std::span<const array_argument> arrays,
+                                        const context& resources, const workspace_needs& needs,
+                                        worker_set& workers) {
+  if (resources.executor.workers() < 1) return errc::invalid_context;
+  const std::size_t bytes = needs.bytes(resources.executor.workers());
+  if (resources.workspace.size() < bytes) return errc::short_buffer;
+  take_context(resources, needs, bytes, workers);
+  return check_arrays(arrays, workers.workspace);
+}
+
 // Gives a tensor its data.
-[[gnu::always_inline]] inline array_argument fill(tensor& viewed, const tensor& form,
+[[gnu::noinline]] inline array_argument fill(tensor& viewed, const tensor& form,
                                                   const void* data) {
   viewed = form;
   viewed.data = static_cast<std::byte*>(const_cast<void*>(data));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <new>
 #include <type_traits>
 
@@ -22,16 +21,32 @@ using threads_or_stream =
 inline context context_of(executor_ref threads) { return {.executor = threads}; }
 inline context context_of(stream_ref stream) { return {.stream = stream}; }
 
+// In place of std::unique_ptr, whose header is a quarter of a small kernel's compile time.
+class heap_bytes {
+ public:
+  explicit heap_bytes(std::size_t bytes)
+      : first_(bytes <= static_cast<std::size_t>(checked::limit) ? new(std::nothrow)
+                                                                       std::byte[bytes]
+                                                                 : nullptr) {}
+  heap_bytes(const heap_bytes&) = delete;
+  heap_bytes(heap_bytes&&) = delete;
+  heap_bytes& operator=(const heap_bytes&) = delete;
+  heap_bytes& operator=(heap_bytes&&) = delete;
+  ~heap_bytes() { delete[] first_; }
+
+  [[nodiscard]] std::byte* get() const { return first_; }
+
+ private:
+  std::byte* first_;
+};
+
 // Calls `run(context)` with a workspace of `bytes`.
 template <class Run>
 status with_scratch(std::size_t bytes, const device_runtime* /*device*/, executor_ref threads,
                     const Run& run) {
   if (bytes == 0) return run(context_of(threads));
-  const bool plausible = bytes <= static_cast<std::size_t>(checked::limit);
-  // NOLINTNEXTLINE(*-avoid-c-arrays): std::vector would throw, and would clear the bytes.
-  const std::unique_ptr<std::byte[]> owned(plausible ? new (std::nothrow) std::byte[bytes]
-                                                     : nullptr);
-  if (owned == nullptr) {
+  const heap_bytes owned(bytes);
+  if (owned.get() == nullptr) {
     return {errc::out_of_memory, "could not allocate {} bytes of scratch", {bytes}};
   }
   return run(context{{owned.get(), bytes}, threads});

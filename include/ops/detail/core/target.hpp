@@ -6,6 +6,8 @@
 //   prepare(target, operator, Config, spec&)  sets the spec's sizes and entry points
 // A schedule names the tiles and passes that may run. `prepare` reads it with `schedule_or`, and
 // refers to no other code. Its fields are bytes that the union of two schedules joins by OR.
+// None is an array: as template arguments, g++ 12 takes arrays for equal if the same values were
+// assigned to other elements.
 #pragma once
 
 #include <array>
@@ -75,7 +77,8 @@ template <class Config, bool IsIncluded>
 constexpr void require_backend() {
   static_assert(IsIncluded,
                 "opkiln: this kernel's backend is not included; include <ops/ops.hpp>, or the "
-                "operator's header under <ops/backend/>");
+                "operator's header under <ops/backend/>, with no OPKILN_WITHOUT_ macro for an "
+                "instruction set that it names");
 }
 
 template <class Config, class Target, class Spec>

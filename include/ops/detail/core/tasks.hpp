@@ -87,7 +87,7 @@ struct task_grid {
     for (const index_t extent : extents) cells *= extent;
     return cells;
   }
-  [[nodiscard]] cell position(index_t task) const {
+  [[nodiscard, gnu::noinline]] cell position(index_t task) const {
     cell at{};
     for (std::size_t i = Axes; i-- > 0 && task > 0; task /= extents[i]) at[i] = task % extents[i];
     return at;
@@ -107,18 +107,11 @@ using task_range = void (*)(const void* job, index_t first, index_t last, std::b
 // Waking a thread costs about this many nanoseconds of work.
 inline constexpr index_t least_work_to_share = 4000;
 
-// Kernels cut their work into tasks without regard to the thread count, and each output belongs to
-// one task; so the thread count cannot change a result. `nanoseconds` is a rough guess of the
-// whole.
-[[gnu::noinline]] inline void run_tasks(const worker_set& workers, index_t tasks,
-                                        checked nanoseconds, const void* job, task_range run) {
+// Compiled for size: waking the workers takes much longer.
+[[gnu::cold]] inline void share_tasks(const worker_set& workers, index_t tasks, index_t worthwhile,
+                                      const void* job, task_range run) {
   constexpr index_t shares_per_worker = 4;  // Slack for pools that balance their load.
-  const index_t worthwhile = lesser(nanoseconds.value() / least_work_to_share, tasks);
   const index_t count = workers.executor.workers();
-  if (count == 1 || worthwhile < 2) {
-    run(job, 0, tasks, workers.first_scratch);
-    return;
-  }
   const struct division {
     const worker_set& workers;
     const void* job;
@@ -138,6 +131,17 @@ inline constexpr index_t least_work_to_share = 4000;
             all.workers.first_scratch + (worker * all.workers.scratch_bytes));
   };
   workers.executor.parallel_for(divided.shares, {run_share, &divided});
+}
+
+// Kernels cut their work into tasks without regard to the thread count, and each output belongs to
+// one task; so the thread count cannot change a result. `nanoseconds` is a rough guess of the
+// whole.
+[[gnu::noinline]] inline void run_tasks(const worker_set& workers, index_t tasks,
+                                        checked nanoseconds, const void* job, task_range run) {
+  const index_t worthwhile = lesser(nanoseconds.value() / least_work_to_share, tasks);
+  if (workers.executor.workers() == 1 || worthwhile < 2)
+    return run(job, 0, tasks, workers.first_scratch);
+  share_tasks(workers, tasks, worthwhile, job, run);
 }
 
 // For a job with a member `run(first, last, scratch)`.

@@ -12,9 +12,9 @@
 
 namespace opkiln::detail {
 
-inline bool probe_unoptimised_floats(float x) {
+inline int probe_unoptimised_floats(float x) {
 #pragma STDC FENV_ACCESS ON  // opkiln: kernels cannot be compiled with parts of -ffast-math
-  return __builtin_isnan(x) || __builtin_isinf(x);  // opkiln: nor without NaN, as with -ffast-math
+  return __builtin_isnan(x) + __builtin_isinf(x);  // opkiln: nor without NaN, as with -ffast-math
 }
 
 }  // namespace opkiln::detail

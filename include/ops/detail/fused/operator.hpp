@@ -227,8 +227,10 @@ constexpr auto choose(Target isa, fused_operator<Problem> /*operator*/, Config /
     return strip >= 0 && outputs.size() == spec.strip_rows &&
            rows_under(spec.window_geometry(), outputs) == calls.inputs_of(strip);
   };
-  for (index_t strip = 0; strip < calls.strips(); ++strip) {
-    if (is_inner(strip) && is_inner(strip - 1) && is_inner(strip - 2)) continue;
+  const auto is_like_the_last = [&](index_t strip) {
+    return is_inner(strip) && is_inner(strip - 1) && is_inner(strip - 2);
+  };
+  const auto cover = [&](index_t strip) {
     for (std::size_t number = spec.first_stage; number < most_stages; ++number) {
       if (number == 0 && calls.fresh_inputs_of(strip).size() == 0) continue;
       conv_spec stage{};
@@ -241,7 +243,12 @@ constexpr auto choose(Target isa, fused_operator<Problem> /*operator*/, Config /
         own = union_of(own, pointwise(call));
       }
     }
-  }
+  };
+  // From both ends, since a compiler allows too few steps for all strips of a tall image.
+  index_t top = 0;
+  for (; top < calls.strips() && !is_like_the_last(top); ++top) cover(top);
+  for (index_t strip = calls.strips() - 1; strip > top && !is_like_the_last(strip); --strip)
+    cover(strip);
   return all;
 }
 

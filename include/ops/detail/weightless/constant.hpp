@@ -14,18 +14,20 @@ struct weightless_tensors {
   tensor other;
 };
 
-[[gnu::noinline]] inline errc run_constant(const weightless_spec& spec,
-                                           const weightless_tensors& forms, const void* src,
-                                           const void* other, void* dst, const context& resources) {
+template <bool HasOther>
+[[gnu::noinline]] errc run_constant(const weightless_spec& spec, const weightless_tensors& forms,
+                                    const void* src, const void* other, void* dst,
+                                    const context& resources) {
   weightless_call call{.spec = &spec};
   const auto input = [&](tensor& viewed, const tensor& form, const void* data) {
     const array_argument array = fill(viewed, form, data);
     const bool is_dst = data == dst && form.bytes == forms.dst.bytes && form.bits == forms.dst.bits;
     return spec.works_in_place && is_dst ? array_argument{} : array;
   };
-  const errc fault = check_arrays({fill(call.dst, forms.dst, dst), input(call.src, forms.src, src),
-                                   input(call.other, forms.other, other)},
-                                  resources, spec.workspace, call.workers);
+  const array_argument arrays[]{
+      fill(call.dst, forms.dst, dst), input(call.src, forms.src, src),
+      HasOther ? input(call.other, forms.other, other) : array_argument{}};
+  const errc fault = check_run(arrays, resources, spec.workspace, call.workers);
   return fault != errc::ok ? fault : spec.run(call).code();
 }
 

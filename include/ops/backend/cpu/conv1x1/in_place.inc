@@ -19,7 +19,7 @@ class in_place_conv1x1 {
     return choose_tiles(size, {1, block_size(call, size)}, pixels_of(call));
   }
 
-  [[gnu::noinline]] static void launch(const conv_call& call, line_multiplier tiles) {
+  [[gnu::cold]] static void launch(const conv_call& call, line_multiplier tiles) {
     const in_place_conv1x1 job(call, tiles);
     run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec), job);
   }

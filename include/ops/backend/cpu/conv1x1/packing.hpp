@@ -45,62 +45,72 @@ struct product_shape {
   }
 };
 
+// What the kernel's type settles, so that its packer has only the loops that it needs.
+struct panel_order {
+  int chunk_words;
+  bool has_taps;
+  bool is_transposed;
+};
+
 // Gives what the weights add to a sum of real zeros.
-template <product_form Form, class Weight>
-std::uint32_t pack_output(const conv_spec& spec, const product_shape<Form>& size,
+template <product_form Form, panel_order Order, class Weight>
+[[gnu::hot, gnu::noinline]] std::uint32_t pack_output(const conv_spec& spec, const product_shape<Form>& size,
                           const plain_weights& given, index_t group, index_t output,
                           std::byte* packed, index_t step) {
-  const conv_geometry& g = spec.geometry;
-  const bool transposed = spec.role == conv_role::backward_data;
+  const index_t taps = Order.has_taps ? spec.geometry.taps() : 1;
   std::uint32_t from_zeros = 0;
   index_t term = 0;
-  for (index_t first = 0; first < size.inputs; first += size.chunk) {
-    for (index_t tap = 0; tap < g.taps(); ++tap, term += size.chunk_from(first)) {
-      const index_t source = g.flip ? g.taps() - 1 - tap : tap;
-      const index_t y = source / g.window.w;
-      const index_t x = source % g.window.w;
-      for (index_t i = first; i < lesser(first + size.chunk, size.inputs); ++i) {
-        const index_t place = transposed ? given.position((group * size.inputs) + i, output, y, x)
-                                         : given.position((group * size.outputs) + output, i, y, x);
+  index_t first = 0;
+  do {
+    const index_t last = Order.chunk_words == 0 ? size.inputs : lesser(first + size.chunk, size.inputs);
+    for (index_t tap = 0; tap < taps; ++tap, term += size.chunk_from(first)) {
+      // In every format a window's rows follow each other.
+      const index_t x = spec.geometry.flip ? taps - 1 - tap : tap;
+      for (index_t i = first; i < last; ++i) {
+        const index_t place = Order.is_transposed
+                                  ? given.position((group * size.inputs) + i, output, 0, x)
+                                  : given.position((group * size.outputs) + output, i, 0, x);
         const index_t at = term + i - first;
         from_zeros += pack_weight<Form.depth>(
             spec, static_cast<const Weight*>(given.filter)[place],
             *reinterpret_cast<std::uint32_t*>(packed + (at / Form.depth * step)), at % Form.depth);
       }
     }
-  }
+    first = last;
+  } while (Order.chunk_words != 0 && first < size.inputs);
   return from_zeros;
 }
 
-template <class Src, class Weights, class Dst, product_form Form, int ChunkWords>
-void pack_panels(const conv_spec& spec, const plain_weights& given, std::byte* table,
+template <class Src, class Weights, class Dst, product_form Form, panel_order Order>
+[[gnu::cold]] void pack_panels(const conv_spec& spec, const plain_weights& given, std::byte* table,
                  std::byte* filter) {
   pack_table<Src, Dst>(spec, given, table);
-  const product_shape<Form> size(spec, ChunkWords);
+  const product_shape<Form> size(spec, Order.chunk_words);
   std::uint32_t* const starts = channel_table(spec, table).starts();
   for (index_t g = 0; g < spec.geometry.groups; ++g) {
     for (index_t p = 0; p < size.panels.count; ++p) {
       const interval panel = size.panels[p];
-      std::byte* packed = filter + size.offset(g, panel.first).value();
       const index_t step = panel.size() * Form.vector_bytes();
-      for (index_t o = panel.first * Form.lanes; o < lesser(panel.last * Form.lanes, size.outputs);
-           ++o) {
-        starts[(g * size.outputs) + o] -=
-            pack_output<Form, storage_t<Weights>>(spec, size, given, g, o, packed, step);
-        packed += 4;
+      const index_t first = panel.first * Form.lanes;
+      for (index_t o = first; o < lesser(panel.last * Form.lanes, size.outputs); ++o) {
+        starts[(g * size.outputs) + o] -= pack_output<Form, Order, storage_t<Weights>>(
+            spec, size, given, g, o, filter + (4 * (o - first)), step);
       }
+      filter += step * size.depth;
     }
   }
 }
 
 template <product_form Form, class Config, bool IsChunked = false>
 constexpr void describe_panels(conv_spec& spec) {
-  constexpr int words = IsChunked ? chunk_words : 0;
+  using operation = typename Config::operation;
+  constexpr panel_order order{IsChunked ? chunk_words : 0, !requires { operation::is_pointwise; },
+                              operation::role == conv_role::backward_data};
   spec.table_bytes = channel_table::bytes(spec);
-  spec.filter_bytes = product_shape<Form>(spec, words).offset(spec.geometry.groups, 0);
+  spec.filter_bytes = product_shape<Form>(spec, order.chunk_words).offset(spec.geometry.groups, 0);
   spec.multiplies_signed_codes = Form.takes_signed_codes;
   spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst,
-                           Form, words>;
+                           Form, order>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

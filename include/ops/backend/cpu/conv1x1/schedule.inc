@@ -40,7 +40,7 @@ status run_conv1x1(const conv_call& call) {
   constexpr line_multiplier tiles = &multiply_panel<Products, ExtraStore, Schedule.tiles>;
   if constexpr (Schedule.in_place) {
     if (!Schedule.general || in_place_conv1x1::suits(call))
-      return in_place_conv1x1::launch(call, tiles), status{};
+      return cold_call(&in_place_conv1x1::launch)(call, tiles), status{};
   }
   if constexpr (Schedule.planar) {
     if (!Schedule.general || suits_planar_tiles(call))

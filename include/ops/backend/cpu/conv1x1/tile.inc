@@ -30,7 +30,7 @@ class block_steps {
 
  private:
   index_t count_;
-  pair_step steps_[8]{};
+  pair_step steps_[8];  // NOLINT(*-member-init): the first `count_` are set.
 };
 
 struct input_words {
@@ -352,7 +352,7 @@ template <class Products, bool ExtraStore, int Width, bool HasLowTiles>
   constexpr int low = HasLowTiles ? low_tile_pixels(Width) : tall;
   const index_t tiles = divide_up(pixels, tall);
   const index_t overlap = (tiles * low) - pixels;
-  const index_t tall_tiles = greater(-overlap, 0);
+  const index_t tall_tiles = HasLowTiles ? greater(-overlap, 0) : 0;
   if (tall_tiles > 0) multiply_rows<Products, ExtraStore, Width, tall>(job, tall_tiles);
   if (tiles == tall_tiles) return;
   multiply_rows<Products, ExtraStore, Width, low>(job, tiles - tall_tiles - (overlap > 0 ? 1 : 0));

@@ -5,6 +5,7 @@
 #include <ops/backend/cpu/depthwise/float/plane_set.inc>
 #include <ops/backend/cpu/depthwise/float/channel_lanes.inc>
 #include <ops/backend/cpu/depthwise/float/pixel_lanes.inc>
+#include <ops/backend/cpu/depthwise/float/staged_pixels.inc>
 #include <ops/backend/cpu/depthwise/float/short_rows.inc>
 #include <ops/backend/cpu/depthwise/float/few_taps.inc>
 #include <ops/backend/cpu/depthwise/float/rolling_3x3.inc>

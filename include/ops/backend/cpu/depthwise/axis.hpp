@@ -54,14 +54,19 @@ struct window_axis::sampled {
   index_t first_input;
 };
 
-constexpr window_axis::sampled window_axis::undilated(index_t first) const {
-  if (dilation == 1) return {*this, 0};
+[[gnu::noinline]] constexpr window_axis::sampled sample_dilated(const window_axis& axis,
+                                                                index_t first) {
+  const auto [outputs, inputs, origin, stride, taps, dilation] = axis;
   const index_t start = origin + (first * stride);
   const index_t new_origin = floor_divide(start, dilation);
   const index_t first_input = start - (new_origin * dilation);
-  return {{divide_up(outputs - first, period()), divide_up(inputs - first_input, dilation),
-           new_origin, stride * period() / dilation, taps, 1},
+  return {{divide_up(outputs - first, axis.period()), divide_up(inputs - first_input, dilation),
+           new_origin, stride * axis.period() / dilation, taps, 1},
           first_input};
+}
+
+constexpr window_axis::sampled window_axis::undilated(index_t first) const {
+  return dilation == 1 ? sampled{*this, 0} : sample_dilated(*this, first);
 }
 
 // Where only every `spread`-th input is not zero, every `spread`-th output from `first` on is a
@@ -92,11 +97,11 @@ struct window_axes {
   window_axis across;
   size2 spread = 1;
 
-  constexpr explicit window_axes(const conv_spec& spec) {
+  constexpr explicit window_axes(const conv_spec& spec, bool may_be_gradient = true) {
     const conv_geometry& g = spec.geometry;
     down = {g.output.h, g.input.h, -g.pad.top, g.stride.h, g.window.h, g.dilation.h};
     across = {g.output.w, g.input.w, -g.pad.left, g.stride.w, g.window.w, g.dilation.w};
-    if (spec.role != conv_role::backward_data) return;
+    if (!may_be_gradient || spec.role != conv_role::backward_data) return;
     spread = g.stride;
     for (window_axis* axis : {&down, &across}) {
       *axis = {axis->inputs,

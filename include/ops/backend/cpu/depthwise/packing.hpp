@@ -10,11 +10,12 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
-// The bytes of one group. Integer weights are packed twice, for windows that start on an even and
-// an odd row.
+// Integer weights are packed twice, for windows that start on an even and an odd row.
+constexpr index_t group_lines(const conv_geometry& g, int depth) {
+  return depth == 1 ? g.window.h : 2 * divide_up(g.window.h + 1, depth);
+}
 constexpr checked group_weight_bytes(const conv_geometry& g, index_t group, int depth) {
-  const index_t lines = depth == 1 ? g.window.h : 2 * divide_up(g.window.h + 1, depth);
-  return checked(lines) * g.window.w * group * 4;
+  return checked(group_lines(g, depth)) * g.window.w * group * 4;
 }
 
 // A data gradient sums over the multiplier, in one pass with its own weights for each.
@@ -46,41 +47,38 @@ struct depthwise_packing {
   }
 };
 
+// Compiled for size: it has only a few weights for each channel.
 template <class Weight, int Depth>
-void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
-                           const depthwise_packing& order, std::byte* table, std::byte* filter) {
+[[gnu::cold]] void pack_depthwise_filter(const conv_spec& spec, const plain_weights& given,
+                                         const depthwise_packing& order, std::byte* table,
+                                         std::byte* filter) {
   const conv_geometry& g = spec.geometry;
   const index_t channels = spec.dst_shape().c;
   const index_t passes = passes_of(spec);
-  const index_t group_words = group_weight_bytes(g, order.group, Depth).value() / 4;
+  const index_t group_words = group_lines(g, Depth) * g.window.w * order.group;
   const bool reversed = g.flip != (spec.role == conv_role::backward_data);
+  // In every format a window's rows follow each other.
+  const index_t tap_step = given.position(0, 0, 0, 1);
+  const size2 word_step = order.lines_are_columns ? size2{1, g.window.h} : size2{g.window.w, 1};
   std::uint32_t* const starts = channel_table(spec, table).starts();
-  auto* packed = reinterpret_cast<std::uint32_t*>(filter);
 
-  const auto pack_lane = [&](index_t c, index_t pass, index_t l) {
-    std::uint32_t* const lane = packed + l;
-    for (index_t y = 0; y < g.window.h; ++y) {
-      for (index_t x = 0; x < g.window.w; ++x) {
-        const Weight weight = static_cast<const Weight*>(
-            given.filter)[given.position((c * passes) + pass, 0, reversed ? g.window.h - 1 - y : y,
-                                         reversed ? g.window.w - 1 - x : x)];
-        const auto word = [&](index_t row) {
-          return order.group * (order.lines_are_columns ? (x * g.window.h) + row
-                                                        : (row / Depth * g.window.w) + x);
-        };
-        starts[c] -= pack_weight<Depth>(spec, weight, lane[word(y)], y % Depth);
-        if constexpr (Depth > 1) {
-          pack_weight<Depth>(spec, weight, lane[(group_words / 2) + word(y + 1)], (y + 1) % Depth);
+  const index_t padded = round_up(channels, order.group);
+  for (index_t slot = 0; slot < padded + (order.has_overlap ? order.group : 0); ++slot) {
+    const index_t c = slot < padded ? slot : slot - padded + channels - order.group;
+    for (index_t pass = 0; c < channels && pass < passes; ++pass) {
+      auto* const lane = reinterpret_cast<std::uint32_t*>(filter) + (slot % order.group) +
+                         (((slot / order.group * passes) + pass) * group_words);
+      const Weight* weight = static_cast<const Weight*>(given.filter) +
+                             given.position((c * passes) + pass, 0, 0, reversed ? g.taps() - 1 : 0);
+      for (index_t y = 0; y < g.window.h; ++y) {
+        for (index_t x = 0; x < g.window.w; ++x, weight += reversed ? -tap_step : tap_step) {
+          const auto word = [&](index_t row) {
+            return order.group * ((row / Depth * word_step.h) + (x * word_step.w));
+          };
+          starts[c] -= pack_weight<Depth>(spec, *weight, lane[word(y)], y % Depth);
+          if constexpr (Depth > 1)
+            pack_weight<Depth>(spec, *weight, lane[(group_words / 2) + word(y + 1)], (y + 1) % Depth);
         }
-      }
-    }
-  };
-  for (index_t next = 0; next < channels + (order.has_overlap ? order.group : 0);
-       next += order.group) {
-    const index_t first = next < channels ? next : channels - order.group;
-    for (index_t pass = 0; pass < passes; ++pass, packed += group_words) {
-      for (index_t l = 0; l < lesser(order.group, channels - first); ++l) {
-        pack_lane(first + l, pass, l);
       }
     }
   }
@@ -108,28 +106,33 @@ constexpr bool has_channel_lanes(const conv_spec& spec, int lanes) {
          (g.output.c > order.block() && g.taps() <= 9);
 }
 
-constexpr depthwise_packing packing_on(const conv_spec& spec, int lanes) {
-  if (!has_pixel_lanes(spec.role, spec.key.types.src) || has_channel_lanes(spec, lanes))
-    return {spec, lanes, false};
+// Tiles whose lanes are pixels go down columns.
+template <int Lanes, bool ByColumns>
+[[gnu::always_inline]] constexpr depthwise_packing packing_on(const conv_spec& spec) {
   const layout order = spec.key.layout.src;
-  return {spec, order.is_channels_last() ? lanes : lesser(order.block(), lanes), true};
+  return {spec, !ByColumns || order.is_channels_last() ? Lanes : lesser(order.block(), Lanes),
+          ByColumns};
 }
 
-template <class Src, class Weights, class Dst, int Lanes, int Depth>
-void pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte* table,
-                    std::byte* filter) {
+template <class Src, class Weights, class Dst, int Lanes, int Depth, bool ByColumns>
+[[gnu::cold]] void pack_depthwise(const conv_spec& spec, const plain_weights& given,
+                                  std::byte* table, std::byte* filter) {
   pack_table<Src, Dst>(spec, given, table);
-  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on(spec, Lanes), table,
-                                                   filter);
+  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on<Lanes, ByColumns>(spec),
+                                                   table, filter);
 }
 
-template <product_form Form, class Config>
+template <product_form Form, class Config, bool ByColumns = false>
 constexpr void describe_depthwise_weights(conv_spec& spec) {
+  if constexpr (!ByColumns && has_pixel_lanes(Config::operation::role, typename Config::src{})) {
+    if (!has_channel_lanes(spec, Form.lanes))
+      return describe_depthwise_weights<Form, Config, true>(spec);
+  }
   spec.table_bytes = channel_table::bytes(spec);
-  spec.filter_bytes = packing_on(spec, Form.lanes).bytes(spec, Form.depth);
+  spec.filter_bytes = packing_on<Form.lanes, ByColumns>(spec).bytes(spec, Form.depth);
   spec.multiplies_signed_codes = Form.takes_signed_codes;
   spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
-                              Form.lanes, Form.depth>;
+                              Form.lanes, Form.depth, ByColumns>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

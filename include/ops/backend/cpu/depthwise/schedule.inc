@@ -51,9 +51,9 @@ constexpr depthwise_schedule every_depthwise_schedule() {
   if (has_pixel_lanes(Config::operation::role, type)) {
     const int rows = fixed_length(fixed.window, !fills);
     // Strides are mostly equal. Others take the tile for any window.
-    for (int i = 0; i < 2 && !is_nhwc && 4 * order.block() <= lanes; ++i) {
-      if (stride == 0 || stride == i + 1)
-        direct.adjacent_pixels[i] = every_window(lane_kind::pixels, rows, i + 1);
+    if (!is_nhwc && 4 * order.block() <= lanes) {
+      if (stride <= 1) direct.each_pixel = every_window(lane_kind::pixels, rows, 1);
+      if (stride == 0 || stride == 2) direct.even_pixels = every_window(lane_kind::pixels, rows, 2);
     }
     direct.picked_pixels = every_window(lane_kind::picked_pixels, rows, 0);
     direct.has_epilogue = true;

@@ -4,8 +4,6 @@
 #include <cpuid.h>
 #include <immintrin.h>
 
-#include <atomic>
-
 #include <ops/detail/base/flags.hpp>
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
@@ -46,9 +44,13 @@ struct alignas(8) x86_features {
 // CPUID takes microseconds in a virtual machine, so it is kept. Threads that race store the same
 // value; a guarded static would link the whole exception runtime.
 inline x86_features host_x86_features() {
-  static constinit std::atomic<x86_features> kept{};
-  x86_features features = kept.load(std::memory_order_relaxed);
-  if (!features.are_read) kept.store(features = read_x86_features(), std::memory_order_relaxed);
+  static constinit x86_features kept{};
+  x86_features features;
+  __atomic_load(&kept, &features, __ATOMIC_RELAXED);  // <atomic> is slow to compile.
+  if (!features.are_read) {
+    features = read_x86_features();
+    __atomic_store(&kept, &features, __ATOMIC_RELAXED);
+  }
   return features;
 }
 

@@ -116,7 +116,7 @@ class local_forward : local_forward_sizes {
       if (size_.tile_images > 1 && is_packed_already(read, pitch)) {
         const tensor& src = call_.src;
         const index_t row = read.columns * pitch;
-        weave<4, toward::pixels>(
+        weave<4, toward::pixels, line_kinds::any>(
             {{reinterpret_cast<std::byte*>(src.at<float>(read.n, read.c, read.y, read.x)),
               4 * src.step.batch},
              side_by_side,
@@ -132,11 +132,12 @@ class local_forward : local_forward_sizes {
         io_.read_src(call_.src, read, {apart + (i * floats_each), pitch, read});
       }
       if (size_.tile_images == 1) return;
-      weave<4, toward::pixels>({{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
-                                side_by_side,
-                                count,
-                                size_.tile_images,
-                                read.pixels() * pitch});
+      weave<4, toward::pixels, line_kinds::any>(
+          {{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
+           side_by_side,
+           count,
+           size_.tile_images,
+           read.pixels() * pitch});
     }
   }
 

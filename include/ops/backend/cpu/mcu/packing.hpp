@@ -33,7 +33,10 @@ inline const filter_order& order_of(const conv_call& call) {
 template <bool UsesFloats>
 void pack(const conv_spec& spec, const plain_weights& given, std::byte* table,
           std::byte* /*filter*/) {
-  const filter_order order(given.position);
+  // A board has nothing to narrow, and needs no copy.
+  using narrowed =
+      std::conditional_t<sizeof(index_t) == 4, const filter_order&, const filter_order>;
+  narrowed order(given.position);
   std::memcpy(table, &order, sizeof order);
   auto* const channels = reinterpret_cast<channel*>(table + sizeof order);
   const quantization& codes = spec.quantization;

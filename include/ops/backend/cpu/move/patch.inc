@@ -2,7 +2,7 @@
 // channels are adjacent. Kernels work on those where they cannot work in place.
 
 // Moves some channels of lines of pixels. `line` is the first line's channel 0.
-template <int Bytes, int Block, toward Goal, int... DenseWidths>
+template <int Bytes, int Block, toward Goal, line_kinds Lines, int... DenseWidths>
 inline void move_lines(const tensor& whole, std::byte* line, interval channels, strided packed,
                        index_t width, index_t pixels, repetition lines, std::uint8_t fill = 0) {
   const index_t pixel_step = whole.step.pixel * Bytes;
@@ -26,7 +26,7 @@ inline void move_lines(const tensor& whole, std::byte* line, interval channels, 
     const index_t last = greater(channels.last / Block * Block, first);
     if constexpr (Block > 1) move_run(channels.first, first);
     if (first < last) {
-      weave<Bytes * Block, Goal, DenseWidths...>(
+      weave<Bytes * Block, Goal, Lines, DenseWidths...>(
           area_from(first, (last - first) / Block, (width - (first - channels.first)) / Block),
           pixel_step);
     }
@@ -44,8 +44,8 @@ template <int Bytes, int Block, toward Goal, int... MoreDenseWidths>
     channels.last = lesser(whole.padded_channels(), part.c + width);
   }
   if (scratch.row == part.columns * scratch.pixel) part.join_rows_if_adjoining(whole);
-  move_lines<Bytes, Block, Goal, Block == all_channels ? 0 : lanes / greater(Block, 1),
-             MoreDenseWidths...>(
+  move_lines<Bytes, Block, Goal, line_kinds::any,
+             Block == all_channels ? 0 : lanes / greater(Block, 1), MoreDenseWidths...>(
       whole, whole.data + (whole.offset(part.n, 0, part.y, part.x) * Bytes), channels,
       {scratch.data, scratch.pixel * Bytes}, width, part.columns,
       {part.rows, whole.step.row * Bytes, scratch.row * Bytes});

@@ -221,7 +221,11 @@ template <int Unit, toward Goal, class Tile>
   }
 }
 
-template <int Unit, toward Goal, int Count, bool Dense>
+// What a weave must be ready for. Long lines have no gaps, and fill a vector; their packed pixels
+// fill a piece.
+enum class line_kinds : std::uint8_t { any, only_long };
+
+template <int Unit, toward Goal, int Count, bool Dense, line_kinds Lines = line_kinds::any>
 inline bool weave_if_suited(const weaving& area) {
   if constexpr (Count < 2 || (Count != 3 && Count * Unit > piece_bytes)) {
     return false;
@@ -232,6 +236,8 @@ inline bool weave_if_suited(const weaving& area) {
     }
     if (area.pixels * Unit >= vector_bytes) {
       weave_tiles<Unit, Goal, tile, words>(area);
+    } else if constexpr (Lines == line_kinds::only_long) {
+      left_schedule();
     } else if constexpr (has_free_masks && tile::moves_whole) {
       weave_short_lines<Unit, Goal, tile>(area);
     } else {
@@ -290,14 +296,14 @@ template <toward Goal>
 }
 
 // `DenseWidths` are the widths of gapless pixels that are worth tiles of their own.
-template <int Unit, toward Goal, int... DenseWidths>
+template <int Unit, toward Goal, line_kinds Lines, int... DenseWidths>
 inline void weave(const weaving& area, index_t pixel_step = Unit) {
   if constexpr (Unit < piece_bytes) {
     // With the sides swapped, long pixels are stored as whole vectors.
     if (Goal == toward::pixels && pixel_step == Unit && area.planes == area.width &&
         area.planes * Unit >= vector_bytes && area.pixels * Unit >= piece_bytes) {
       const repetition& lines = area.lines;
-      weave_if_suited<Unit, toward::planes, piece_bytes / Unit, false>(
+      weave_if_suited<Unit, toward::planes, piece_bytes / Unit, false, Lines>(
           {area.packed,
            area.planar,
            area.pixels,
@@ -308,15 +314,19 @@ inline void weave(const weaving& area, index_t pixel_step = Unit) {
       return;
     }
     if (pixel_step == Unit) {
-      if ((weave_if_suited<Unit, Goal, DenseWidths, true>(area) || ...) ||
-          weave_if_suited<Unit, Goal, piece_bytes / Unit, false>(area)) {
+      if ((weave_if_suited<Unit, Goal, DenseWidths, true, Lines>(area) || ...) ||
+          weave_if_suited<Unit, Goal, piece_bytes / Unit, false, Lines>(area)) {
         return;
       }
-      if constexpr (Unit <= 2) {
+      if constexpr (Unit <= 2 && Lines == line_kinds::any) {
         if (area.planes > 2 && area.pixels * Unit >= piece_bytes)
           return weave_short_pixels<Unit, Goal>(area);
       }
     }
   }
-  weave_by_copying<Goal>(area, Unit, pixel_step);
+  if constexpr (Lines == line_kinds::any) {
+    weave_by_copying<Goal>(area, Unit, pixel_step);
+  } else {
+    left_schedule();
+  }
 }

@@ -26,6 +26,30 @@ constexpr route route_of(const weightless_call& call) {
   return alike && uniform && long_runs ? route::run_by_run : route::through_planes;
 }
 
+constexpr index_t channels_in_whole_blocks(const weightless_call& call) {
+  return greater(greater(call.src.block(), call.dst.block()), 16);
+}
+
+// Joins the rows of both tensors where it can, and gives the size of a task.
+[[gnu::always_inline]] constexpr shape cut_into_tasks(tensor& src, tensor& dst, index_t unit) {
+  if (src.rows_adjoin() && dst.rows_adjoin()) {
+    src.join_rows();
+    dst.join_rows();
+  }
+  // Interleaved tensors are cut into pixels, and the others into planes first.
+  constexpr index_t task_elements = index_t{1} << 16;
+  const shape& size = dst.size;
+  shape task{};
+  task.c =
+      src.channels_last || dst.channels_last
+          ? size.c
+          : lesser(round_up(even_share(size.c, task_elements / size.h / size.w), unit), size.c);
+  const index_t pixels = greater(task_elements / task.c, 1024);
+  task.w = lesser(round_up(even_share(size.w, pixels), cache_line), size.w);
+  task.h = even_share(size.h, pixels / task.w);
+  return task;
+}
+
 // Unless it `Converts`, it takes only the direct route.
 template <bool Converts>
 class relayout_job {
@@ -65,22 +89,10 @@ class relayout_job {
         steps_(steps),
         src_(call.src),
         dst_(call.dst),
-        unit_(greater(greater(src_.block(), dst_.block()), 16)),
+        unit_(channels_in_whole_blocks(call)),
         route_(Converts ? route_of(call) : route::direct) {
-    if (src_.rows_adjoin() && dst_.rows_adjoin()) {
-      src_.join_rows();
-      dst_.join_rows();
-    }
-    // Interleaved tensors are cut into pixels, and the others into planes first.
-    constexpr index_t task_elements = index_t{1} << 16;
+    task_ = cut_into_tasks(src_, dst_, unit_);
     const shape& size = dst_.size;
-    task_.c =
-        src_.channels_last || dst_.channels_last
-            ? size.c
-            : lesser(round_up(even_share(size.c, task_elements / size.h / size.w), unit_), size.c);
-    const index_t pixels = greater(task_elements / task_.c, 1024);
-    task_.w = lesser(round_up(even_share(size.w, pixels), cache_line), size.w);
-    task_.h = even_share(size.h, pixels / task_.w);
     tasks_ = {{size.n, divide_up(size.c, task_.c), divide_up(size.h, task_.h),
                divide_up(size.w, task_.w)}};
   }
@@ -163,7 +175,7 @@ class relayout_job {
   const relayout_steps& steps_;
   tensor src_;
   tensor dst_;
-  index_t unit_;  // Channels that make whole blocks on both sides.
+  index_t unit_;
   route route_;
   shape task_{};
   task_grid<4> tasks_{};
@@ -173,13 +185,30 @@ struct relayout_schedule {
   bool direct = false;
   bool run_by_run = false;
   bool through_planes = false;
+  line_kinds direct_lines = line_kinds::any;
 };
+
+// True between planes and pixels or blocks that fill a piece, if each task's line fills a vector.
+constexpr bool has_only_long_lines(weightless_call call) {
+  const tensor& src = call.src;
+  const tensor& dst = call.dst;
+  const auto is_planar = [](const tensor& whole) {
+    return !whole.channels_last && whole.block() == 1 && whole.step.pixel == 1;
+  };
+  if (is_planar(src) == is_planar(dst)) return false;
+  const shape task = cut_into_tasks(call.src, call.dst, channels_in_whole_blocks(call));
+  const index_t bytes = dst.bits / 8;
+  const index_t shortest = ((dst.size.w - 1) % task.w) + 1;
+  return (is_planar(src) ? dst : src).channel_run() * bytes >= piece_bytes &&
+         shortest * bytes >= vector_bytes;
+}
 
 template <class Config>
 constexpr relayout_schedule choose(target /*isa*/, relayout_op /*operator*/, Config /*kernel*/,
                                    const weightless_call& call) {
   const route taken = route_of(call);
-  return {taken == route::direct, taken == route::run_by_run, taken == route::through_planes};
+  return {taken == route::direct, taken == route::run_by_run, taken == route::through_planes,
+          has_only_long_lines(call) ? line_kinds::only_long : line_kinds::any};
 }
 
 template <relayout_schedule Schedule, class Src, class Dst, int From, int To>
@@ -199,7 +228,7 @@ status run_relayout(const weightless_call& call) {
         made.from_planes = &transfer<out, 1, To>;
       }
       if constexpr (Schedule.direct && std::is_same_v<Src, Dst>)
-        made.direct = &transfer<in, From, To>;
+        made.direct = &transfer<in, From, To, Schedule.direct_lines>;
     }
     return made;
   }();

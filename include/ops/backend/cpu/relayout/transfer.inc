@@ -2,7 +2,7 @@
 // blocks is packed pixels, and the other's blocks are their planes.
 
 // The patch starts at a whole block of both. Toward pixels, a short last block may get `fill`.
-template <int Bytes, int Short, int Long, toward Goal>
+template <int Bytes, int Short, int Long, toward Goal, line_kinds Lines>
 [[gnu::noinline]] void transfer_blocks(const tensor& planar, const tensor& packed, patch part,
                                        std::uint8_t fill) {
   if (planar.step.row == part.columns * planar.step.pixel) part.join_rows_if_adjoining(packed);
@@ -14,7 +14,7 @@ template <int Bytes, int Short, int Long, toward Goal>
   };
   const index_t end = part.c + part.channels;
   if constexpr (Long == all_channels) {
-    move_lines<Bytes, Short, Goal, 2, Short == 1 ? 3 : 0, 4, 8>(
+    move_lines<Bytes, Short, Goal, Lines, 2, Short == 1 ? 3 : 0, 4, 8>(
         planar, line, {part.c, end}, block_at(part.c), part.channels, part.columns, rows);
   } else {
     for (index_t c = part.c; c < end;) {
@@ -23,21 +23,21 @@ template <int Bytes, int Short, int Long, toward Goal>
       const repetition planes{blocks, Long / Short * planar.step.plane * Bytes,
                               packed.step.plane * Bytes};
       const index_t last = lesser(c + Long, end);
-      move_lines<Bytes, Short, Goal, Long / Short>(planar, line, {c, last}, block_at(c), Long,
-                                                   part.columns, part.rows == 1 ? planes : rows,
-                                                   fill);
+      move_lines<Bytes, Short, Goal, Lines, Long / Short>(planar, line, {c, last}, block_at(c),
+                                                          Long, part.columns,
+                                                          part.rows == 1 ? planes : rows, fill);
       c += blocks * Long;
     }
   }
 }
 
 // Copies the patch, and gives the padding lanes after it `zero`.
-template <int Bytes, int From, int To>
+template <int Bytes, int From, int To, line_kinds Lines = line_kinds::any>
 void transfer(const tensor& from, const tensor& to, const patch& part, std::uint8_t zero) {
   if constexpr (To == all_channels || (From != all_channels && From <= To)) {
-    transfer_blocks<Bytes, From, To, toward::pixels>(from, to, part, zero);
+    transfer_blocks<Bytes, From, To, toward::pixels, Lines>(from, to, part, zero);
   } else {
-    transfer_blocks<Bytes, To, From, toward::planes>(to, from, part, zero);
+    transfer_blocks<Bytes, To, From, toward::planes, Lines>(to, from, part, zero);
   }
   if constexpr (To > 1 && From != 1) clear_padding_lanes(to, part, zero);
 }

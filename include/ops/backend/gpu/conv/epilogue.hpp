@@ -50,7 +50,8 @@ class requantizer {
     // as fast as a conversion.
     constexpr float rounder = 0x1.8p23F;
     const float v = fminf(fmaxf(scaled(total, multiplier), low_), high_);
-    return static_cast<code>(bits_as<word>(v + rounder) + static_cast<word>(range_.zero_point));
+    return static_cast<code>(same_bits_as<word>(v + rounder) +
+                             static_cast<word>(range_.zero_point));
   }
 
   [[nodiscard]] OPKILN_DEVICE code operator()(word total, float scale, bool has_residual,
@@ -62,7 +63,7 @@ class requantizer {
 
   [[nodiscard]] OPKILN_DEVICE bool is_tflite() const { return tflite_; }
   [[nodiscard]] OPKILN_DEVICE code as_tflite(word total, float scale, std::int32_t shift) const {
-    const std::int32_t v = tflite_multiplier(bits_as<std::int32_t>(scale), shift)
+    const std::int32_t v = tflite_multiplier(same_bits_as<std::int32_t>(scale), shift)
                                .times(static_cast<std::int32_t>(total));
     const std::int32_t raised = v < lowest_code_ ? lowest_code_ : v;
     return static_cast<code>((raised > highest_code_ ? highest_code_ : raised) + range_.zero_point);

@@ -71,7 +71,7 @@ struct sum_taps {
   };
   OPKILN_DEVICE static values load(const Src* first) {
     if constexpr (Lanes == 4) {
-      return bits_as<values>(widen(load_quad(first)));
+      return same_bits_as<values>(widen(load_quad(first)));
     } else {
       return {{widen(*first)}};
     }

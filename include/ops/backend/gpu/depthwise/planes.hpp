@@ -45,7 +45,7 @@ struct depthwise_planes : depthwise_operands<Src, Dst> {
                      (((at.plane * tile.input_rows) + at.row) * tile.input_pitch) + at.column;
     if constexpr (is_code<Src>) {
       const word padding = count == 4 ? 0 : codes.padding << (8 * count);
-      *reinterpret_cast<word*>(to) = (bits_as<word>(in) | padding) ^ codes.flip;
+      *reinterpret_cast<word*>(to) = (same_bits_as<word>(in) | padding) ^ codes.flip;
     } else {
       stage_quad(to, widen(in));
     }

@@ -39,7 +39,7 @@ OPKILN_DEVICE sum_of<Element> add_products(word a, word b, sum_of<Element> sum) 
     };
     OPKILN_UNROLL
     for (int i = 0; i < per_word<Element>; ++i) {
-      sum += widen(bits_as<elements>(a).each[i]) * widen(bits_as<elements>(b).each[i]);
+      sum += widen(same_bits_as<elements>(a).each[i]) * widen(same_bits_as<elements>(b).each[i]);
     }
     return sum;
   }

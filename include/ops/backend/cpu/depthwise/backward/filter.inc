@@ -95,7 +95,7 @@ class depthwise_filter_gradient {
     const gradient_plane plane{
         reinterpret_cast<const std::byte*>(src.at<float>(image.n, image.c, 0, 0)),
         reinterpret_cast<const std::byte*>(gradient.at<float>(image.n, image.c, 0, 0)),
-        in_bytes(src), in_bytes(gradient), src.size.n};
+        in_bytes(src.step, src.bits / 8), in_bytes(gradient.step, gradient.bits / 8), src.size.n};
     if (in_whole_vectors(src, image)) {
       add_3x3_gradient<adjacent_channels<float>>(axes_, plane, {}, {}, totals, blocks);
       return true;

@@ -1,16 +1,15 @@
 // Depthwise in floats, from tensor to tensor, with no workspace: forward f32 in any layout, and
 // halves and data gradients where the lanes can be channels.
 
-inline strides in_bytes(const tensor& whole) {
-  const index_t bytes = whole.bits / 8;
-  const strides& step = whole.step;
+inline strides in_bytes(const strides& step, index_t bytes) {
   return {bytes * step.batch, bytes * step.plane, bytes * step.row, bytes * step.pixel};
 }
 
 // The tiles and passes that a direct kernel can reach.
 struct direct_schedule {
   window_schedule by_channel{};
-  window_schedule adjacent_pixels[2]{};  // At a stride along rows of 1, and of 2.
+  window_schedule each_pixel{};  // Adjacent pixels, at a stride along rows of 1 and of 2.
+  window_schedule even_pixels{};
   window_schedule picked_pixels{};
   bool has_short_rows = false;  // In NHWC, they go one pixel at a time.
   bool has_epilogue = false;
@@ -22,7 +21,10 @@ struct direct_schedule {
     return by_channel || has_short_rows || spans_pixels();
   }
   [[nodiscard]] constexpr bool spans_pixels() const {
-    return adjacent_pixels[0] || adjacent_pixels[1] || picked_pixels;
+    return each_pixel || even_pixels || picked_pixels;
+  }
+  [[nodiscard]] constexpr window_schedule adjacent_pixels(int stride) const {
+    return stride == 1 ? each_pixel : even_pixels;
   }
 };
 
@@ -37,17 +39,23 @@ constexpr bool has_adjacent_pixels(const conv_call& call, int block, int stride)
          call.src.step.pixel == block && call.dst.step.pixel == block;
 }
 
+// Hardware foresees a walk through planes, and falls behind only in main memory.
+constexpr bool is_beyond_caches(const conv_call& call, bool is_nhwc) {
+  return greater(call.src.bytes, call.dst.bytes) > index_t{is_nhwc ? 2 : 8} << 20;
+}
+
 // How a call is cut into tasks: bands of rows of bundles of planes.
 struct depthwise_bands {
   window_axes axes;
   index_t rows = 0;
+  index_t lead = 0;  // Rows more in the first band, so that the others start with a pair.
   index_t bundle_channels = 0;
   task_grid<3> tasks{};
 
   // `run` channels are adjacent in a vector.
   [[gnu::always_inline]] constexpr depthwise_bands(const conv_call& call, index_t run,
-                                                   bool by_channel)
-      : axes(*call.spec) {
+                                                   bool by_channel, bool is_gradient = false)
+      : axes(*call.spec, is_gradient) {
     const shape& size = call.dst.size;
     const index_t row_floats = size.w * run;
     // Tiles that go down take few rows at once, the fewer the further apart they lie.
@@ -55,8 +63,10 @@ struct depthwise_bands {
         by_channel ? task_floats / row_floats
                    : task_floats / 2 / call.src.step.row / axes.down.stride * axes.down.dilation;
     rows = round_up(even_share(size.h, most),
-                    by_channel ? axes.spread.h : narrow_tile * axes.down.period());
-    const index_t bands = divide_up(size.h, rows);
+                    by_channel ? (axes.spread.h == 1 ? 2 : axes.spread.h)
+                               : narrow_tile * axes.down.period());
+    lead = by_channel && axes.spread.h == 1 && axes.down.origin < 0 && size.h > 1 ? 1 : 0;
+    const index_t bands = divide_up(size.h - lead, rows);
     // Memory is gone through in its own order.
     const bool planes_next = bands == 1 || call.src.step.plane < call.src.step.row;
     const index_t planes = planes_next ? 4 * task_floats / row_floats / lesser(rows, size.h) : 1;
@@ -64,21 +74,29 @@ struct depthwise_bands {
     tasks = {{size.n, divide_up(size.c, bundle_channels), bands}};
   }
 
-  // The tiles of all bands. Those between the first and the last differ from them at most in
-  // reading no padding above or below.
+  [[nodiscard]] constexpr interval rows_of(index_t band) const {
+    return {band == 0 ? 0 : lead + (band * rows),
+            lesser(lead + ((band + 1) * rows), axes.down.outputs)};
+  }
+
+  // The tiles of all bands: two at either end, and one for those between, which read no padding.
   [[nodiscard]] constexpr window_schedule windows(const window_schedule& possible, bool goes_down,
                                                   bool is_one_vector = false) const {
     const window_axis& down = axes.down;
     const auto of = [&](const window_axis& band) {
       return choose_windows(possible, band, axes.across, goes_down, is_one_vector);
     };
-    const index_t last = (tasks.extents[2] - 1) * rows;
-    const window_schedule outer = union_of(of(down.part(0, lesser(rows, down.outputs))),
-                                           of(down.part(last, down.outputs - last)));
+    const auto of_band = [&](index_t band) {
+      return of(down.part(rows_of(band).first, rows_of(band).size()));
+    };
+    const index_t last = tasks.extents[2] - 1;
+    const window_schedule outer = union_of(of_band(0), of_band(last));
+    if (last < 2) return outer;
+    const interval clear = down.clear_of_padding();
+    if (last > 3 && (clear.first > rows_of(2).first || clear.last < rows_of(last - 1).first))
+      return possible;
     const window_axis inner{rows, down.reach(rows), 0, down.stride, down.taps, down.dilation};
-    if (tasks.extents[2] <= 2) return outer;
-    return union_of(union_of(outer, of(inner)),
-                    union_of(of(down.part(rows, rows)), of(down.part(last - rows, rows))));
+    return union_of(union_of(outer, of(inner)), union_of(of_band(1), of_band(last - 1)));
   }
 };
 
@@ -99,12 +117,13 @@ constexpr direct_schedule choose_direct(const direct_schedule& possible, const c
     if (!chosen.has_short_rows || call.dst.size.c % lanes != 0)
       chosen.by_channel =
           bands.windows(possible.by_channel, false, run_in_vector(call.dst) == lanes);
+    chosen.by_channel.fetches_rows = is_beyond_caches(call, call.dst.channels_last);
     return chosen;
   }
-  for (int i = 0; i < 2; ++i) {
-    if (possible.adjacent_pixels[i] &&
-        has_adjacent_pixels(call, static_cast<int>(call.dst.block()), i + 1)) {
-      chosen.adjacent_pixels[i] = bands.windows(possible.adjacent_pixels[i], true);
+  for (const int stride : {1, 2}) {
+    const window_schedule tiles = possible.adjacent_pixels(stride);
+    if (tiles && has_adjacent_pixels(call, static_cast<int>(call.dst.block()), stride)) {
+      (stride == 1 ? chosen.each_pixel : chosen.even_pixels) = bands.windows(tiles, true);
       return chosen;
     }
   }
@@ -157,17 +176,14 @@ constexpr direct_schedule without_channel_tiles(direct_schedule whole) {
 template <class Element, int Block, direct_schedule Schedule>
 class direct_depthwise {
   static constexpr bool is_nhwc = Block == all_channels;
-  // In bytes. Hardware foresees a walk through planes, and falls behind only in main memory.
-  static constexpr index_t beyond_caches = index_t{is_nhwc ? 2 : 8} << 20;
   static constexpr int planes_in_vector = Block > 1 && Block < lanes ? lanes / Block : 1;
   static constexpr int pixel_group = is_nhwc ? lanes : lesser(Block, lanes);
   static constexpr bool has_channels = static_cast<bool>(Schedule.by_channel);
 
  public:
-  [[gnu::noinline]] static status launch(const conv_call& call, plane_summer sum_planes) {
+  [[gnu::cold]] static void launch(const conv_call& call, plane_summer sum_planes) {
     const direct_depthwise job(call, sum_planes);
     run_tasks(call.workers, job.bands_.tasks.count(), nanoseconds_of(*call.spec), job);
-    return {};
   }
 
   // A task is a band of rows of a bundle of planes.
@@ -177,14 +193,9 @@ class direct_depthwise {
     for (index_t task = first; task < last; ++task, bands_.tasks.advance(at)) {
       const auto [n, bundle, band] = at;
       const index_t c = bundle * bands_.bundle_channels;
-      const index_t y = band * bands_.rows;
-      const patch part{n,
-                       c,
-                       y,
-                       0,
-                       lesser(bands_.bundle_channels, size.c - c),
-                       lesser(bands_.rows, size.h - y),
-                       size.w};
+      const interval rows = bands_.rows_of(band);
+      const patch part{
+          n, c, rows.first, 0, lesser(bands_.bundle_channels, size.c - c), rows.size(), size.w};
       if constexpr (has_channels) {
         if (by_channel()) sum_by_channel(part);
       }
@@ -204,7 +215,7 @@ class direct_depthwise {
         sum_planes_(sum_planes),
         by_channel_(!Schedule.spans_pixels() ||
                     (has_channels && has_channel_lanes(*call.spec, lanes))),
-        bands_(call, is_nhwc ? call.dst.size.c : planes_in_vector * Block, by_channel()) {}
+        bands_(call, is_nhwc ? call.dst.size.c : planes_in_vector * Block, by_channel(), Schedule.has_phases) {}
 
   [[nodiscard]] bool by_channel() const {
     return has_channels && (!Schedule.spans_pixels() || by_channel_);
@@ -216,14 +227,14 @@ class direct_depthwise {
     const conv_geometry& g = call_.spec->geometry;
     const index_t tap = 4 * group;
     return {reinterpret_cast<const std::byte*>(
-                call_.src.at<Element>(part.n, c / g.group_outputs(), 0, 0)),
+                call_.src.at<Element>(part.n, by_channel() ? c : c / g.group_outputs(), 0, 0)),
             reinterpret_cast<std::byte*>(call_.dst.at<Element>(part.n, c, part.y, 0)),
             call_.filter + (4 * c * g.taps()),
             channel_table(call_).starts() + c,
             count,
             channels,
-            in_bytes(call_.src),
-            in_bytes(call_.dst),
+            in_bytes(call_.src.step, sizeof(Element)),
+            in_bytes(call_.dst.step, sizeof(Element)),
             tap * g.taps(),
             by_channel() ? size2{tap * g.window.w, tap} : size2{tap, tap * g.window.h},
             bands_.axes.down.part(part.y, part.rows),
@@ -235,8 +246,7 @@ class direct_depthwise {
   void sum_by_channel(const patch& part) const {
     const index_t run = is_nhwc ? part.channels : greater(Block, lanes);
     plane_set planes = planes_from(part, part.c, divide_up(part.channels, run), run, lanes);
-    planes.is_beyond_caches =
-        planes_in_vector == 1 && greater(call_.src.bytes, call_.dst.bytes) > beyond_caches;
+    planes.is_beyond_caches = planes_in_vector == 1 && is_beyond_caches(call_, is_nhwc);
     if constexpr (Schedule.has_phases) {
       if (bands_.axes.spread != 1) return sum_phases(planes, part);
     }
@@ -266,10 +276,10 @@ class direct_depthwise {
 
   template <int RowStride>
   [[nodiscard]] bool sweep_adjacent(plane_set& planes) const {
-    constexpr window_schedule windows = Schedule.adjacent_pixels[RowStride - 1];
+    constexpr window_schedule windows = Schedule.adjacent_pixels(RowStride);
     if constexpr (static_cast<bool>(windows)) {
       if (has_adjacent_pixels(call_, Block, RowStride)) {
-        sweep<windows>(planes, adjacent_pixels<Block, RowStride>(planes));
+        sweep<windows>(planes, adjacent_pixel_lanes<Block, RowStride>(planes));
         return true;
       }
     }
@@ -297,7 +307,7 @@ class direct_depthwise {
       if (sweep_adjacent<1>(planes) || sweep_adjacent<2>(planes)) continue;
       if constexpr (static_cast<bool>(Schedule.picked_pixels)) {
         sweep<Schedule.picked_pixels>(
-            planes, picked_pixels<pixel_group>(planes, lesser(pixel_group, end - c), c % multiplier,
+            planes, picked_pixel_lanes<pixel_group>(planes, lesser(pixel_group, end - c), c % multiplier,
                                                multiplier));
       } else {
         left_schedule();
@@ -314,10 +324,9 @@ class direct_depthwise {
 template <class Element, int Block, direct_schedule Schedule>
 status run_direct(const conv_call& call) {
   using job = direct_depthwise<Element, Block, without_channel_tiles(Schedule)>;
-  if constexpr (Schedule.by_channel || Schedule.has_short_rows) {
-    return job::launch(call,
-                       &sum_planes<Element, Block, Schedule.by_channel, Schedule.has_short_rows>);
-  } else {
-    return job::launch(call, nullptr);
-  }
+  plane_summer tiles = nullptr;
+  if constexpr (Schedule.by_channel || Schedule.has_short_rows)
+    tiles = &sum_planes<Element, Block, Schedule.by_channel, Schedule.has_short_rows>;
+  cold_call(&job::launch)(call, tiles);
+  return {};
 }

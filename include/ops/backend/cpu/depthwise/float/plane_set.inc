@@ -21,11 +21,11 @@ struct plane_set {
   [[nodiscard]] tile_place first_plane() const { return {src, weights, starts, dst, 0, 0}; }
 
   // Each plane has this many `groups` of weights.
-  [[gnu::always_inline]] void next_plane(index_t groups, tile_place& at) const {
-    at.in += src_step.plane;
-    at.out += dst_step.plane;
-    at.weights += groups * weights_step;
-    at.start += channels;
+  [[gnu::always_inline]] void next_plane(index_t groups, tile_place& at, index_t planes = 1) const {
+    at.in += planes * src_step.plane;
+    at.out += planes * dst_step.plane;
+    at.weights += planes * groups * weights_step;
+    at.start += planes * channels;
   }
 
   // For planes of one vector each.

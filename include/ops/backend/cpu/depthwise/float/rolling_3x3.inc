@@ -14,7 +14,7 @@ struct spare_operands {
 
 // Rolls `Lines` lines of the window along `Tracks` neighbouring tracks. Two share their loads, and
 // have twice the sums to hide the latency of a product.
-template <int Stride, int Lines, int Tracks, class Lanes>
+template <int Stride, int Lines, int Tracks, bool FetchesRows, class Lanes>
 class rolling_window {
   using reader = std::remove_cvref_t<decltype(std::declval<Lanes>().reader(0))>;
   using sums = floats[Tracks];
@@ -67,23 +67,30 @@ class rolling_window {
     // The sums take turns, so that none has to change its register.
     for (index_t left = whole_outputs_; left > 0; left -= Stride == 1 ? 3 : 2) {
       output(in, out, a, b, c);
-      if (left == 1) return end(in, out, b);
+      if (left == 1) {
+        copy(b, a);
+        break;
+      }
       if constexpr (Stride == 2) {
         output(in, out, b, a, c);
       } else {
         output(in, out, b, c, a);
-        if (left == 2) return end(in, out, c);
+        if (left == 2) {
+          copy(c, a);
+          break;
+        }
         output(in, out, c, a, b);
       }
     }
-    end(in, out, a);
+    if (!ends_in_padding_) return;
+    if constexpr (Stride == 2) step<1>(in, a);
+    finish(out, a);
   }
 
  private:
-  [[gnu::always_inline]] void end(const std::byte* in, std::byte* out, sums& last) const {
-    if (!ends_in_padding_) return;
-    if constexpr (Stride == 2) step<1>(in, last);
-    finish(out, last);
+  [[gnu::always_inline]] static void copy(const sums& from, sums& to) {
+#pragma GCC unroll 2
+    for (int t = 0; t < Tracks; ++t) to[t] = pinned(from[t]);
   }
 
   [[gnu::always_inline]] void finish(std::byte* out, sums& done) const {
@@ -104,7 +111,7 @@ class rolling_window {
   [[gnu::always_inline]] void output(const std::byte*& in, std::byte*& out, sums& current,
                                      sums& next, sums& after_next) const {
     if constexpr (Lanes::tiles_go_down) __builtin_prefetch(in + src_ahead_);
-    if constexpr (Tracks > 1) {
+    if constexpr (FetchesRows) {
       if (rarely(fetches_ahead_)) fetch_next_rows(in, out);
     }
     if constexpr (Stride == 1) {
@@ -167,14 +174,21 @@ class rolling_window {
   std::uintptr_t last_whole_ = 0;
 };
 
-// Some rows of one vector of channels, `Tracks` at a time, in each of `count` planes. They lack
-// `skipped` lines at the top of the window.
-template <int Stride, int Lines, int Tracks, class Lanes>
-[[gnu::noinline]] void roll_rows(const plane_set& planes, const Lanes& form, const track& along,
-                                 const tile_place& first, index_t count, interval rows,
-                                 index_t skipped) {
-  tile_place at = first;
-  rolling_window<Stride, Lines, Tracks, Lanes> window(planes, form, 0, along);
+// One vector of channels in each of `count` planes.
+template <class Lanes>
+struct rolled_planes {
+  const plane_set& planes;
+  const Lanes& form;
+  const track& along;
+  tile_place first;
+  index_t count;
+};
+
+// Some of their rows, `Tracks` at a time. They lack `skipped` lines at the top of the window.
+template <int Stride, int Lines, int Tracks, bool FetchesRows, class Lanes>
+[[gnu::noinline]] void roll_rows(const rolled_planes<Lanes>& job, interval rows, index_t skipped) {
+  auto [planes, form, along, at, count] = job;
+  rolling_window<Stride, Lines, Tracks, FetchesRows, Lanes> window(planes, form, 0, along);
   spare_operands spare(planes.bounds);
   const index_t in_row_step = planes.down.stride * planes.src_step.row;
   const index_t out_row_step = planes.dst_step.row;
@@ -195,30 +209,25 @@ template <int Stride, int Lines, int Tracks, class Lanes>
 }
 
 template <class Lanes>
-using row_roller = void (*)(const plane_set&, const Lanes&, const track&, const tile_place&,
-                            index_t, interval, index_t);
+using row_roller = void (*)(const rolled_planes<Lanes>&, interval, index_t);
 
-template <int Stride, class Lanes>
-inline void roll_band(const plane_set& planes, const Lanes& form, const track& along,
-                      const tile_place& at, index_t count, interval rows, interval clear,
+template <int Stride, bool FetchesRows, class Lanes>
+inline void roll_band(const rolled_planes<Lanes>& job, interval rows, interval clear,
                       row_roller<Lanes> roll_lone_rows) {
   clear = {bounded(clear.first, rows.first, rows.last), bounded(clear.last, rows.first, rows.last)};
-  const bool can_pair = planes.down.stride == Stride && planes.down.dilation == 1;
+  const bool can_pair = job.planes.down.stride == Stride && job.planes.down.dilation == 1;
   const index_t paired = clear.first + (can_pair ? clear.size() & -2 : 0);
-  if (rows.first < clear.first)
-    roll_rows<Stride, 2, 1>(planes, form, along, at, count, {rows.first, clear.first}, 1);
-  if (clear.first < paired)
-    roll_rows<Stride, 3, 2>(planes, form, along, at, count, {clear.first, paired}, 0);
-  if (paired < clear.last) roll_lone_rows(planes, form, along, at, count, {paired, clear.last}, 0);
-  if (clear.last < rows.last)
-    roll_rows<Stride, 2, 1>(planes, form, along, at, count, {clear.last, rows.last}, 0);
+  if (rows.first < clear.first) roll_rows<Stride, 2, 1, false>(job, {rows.first, clear.first}, 1);
+  if (clear.first < paired) roll_rows<Stride, 3, 2, FetchesRows>(job, {clear.first, paired}, 0);
+  if (paired < clear.last) roll_lone_rows(job, {paired, clear.last}, 0);
+  if (clear.last < rows.last) roll_rows<Stride, 2, 1, false>(job, {clear.last, rows.last}, 0);
 }
 
 // One column of vectors, in each of `count` planes.
 template <int Stride, class Lanes>
 [[gnu::noinline]] void roll_column(const plane_set& planes, const Lanes& form, const track& along,
                                    tile_place at, index_t count) {
-  rolling_window<Stride, 3, 1, Lanes> window(planes, form, at.position, along);
+  rolling_window<Stride, 3, 1, false, Lanes> window(planes, form, at.position, along);
   spare_operands spare(planes.bounds);
   at.in += along.origin * along.in_step;
   // Where short rows adjoin, what a whole vector stores too much is overwritten by the next.
@@ -234,7 +243,7 @@ template <int Stride, class Lanes>
 // Small planes go together, which spreads the cost of setting out; but they must stay in the first
 // cache while the vectors, or the kinds of row, take their turns. `roll_lone_rows` is null where
 // the rows all go in pairs.
-template <int Stride, class Lanes>
+template <int Stride, bool FetchesRows, class Lanes>
 [[gnu::noinline]] void roll_planes(const plane_set& planes, const Lanes& form, const track& along,
                                    [[maybe_unused]] row_roller<Lanes> roll_lone_rows) {
   const index_t vectors = form.vectors(planes);
@@ -260,11 +269,11 @@ template <int Stride, class Lanes>
           }
           roll_column<Stride>(planes, form, along, at, count);
         } else {
-          roll_band<Stride>(planes, form, along, at, count, {y, lesser(y + rows_together, rows)},
+          roll_band<Stride, FetchesRows, Lanes>({planes, form, along, at, count}, {y, lesser(y + rows_together, rows)},
                             clear, roll_lone_rows);
         }
       }
     }
-    for (index_t i = 0; i < count; ++i) planes.next_plane(form.groups(planes), plane);
+    planes.next_plane(form.groups(planes), plane, count);
   }
 }

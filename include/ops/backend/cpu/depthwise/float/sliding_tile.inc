@@ -97,11 +97,14 @@ template <int Taps, int Stride, int SureFrom, int SureTo, class Lanes, int Tile>
   index_t position = at.position;
   for (index_t left = at.lines; left > 0; --left) {
     const auto& reader = form.reader(position);
+    tile_line own = line;
+    [[maybe_unused]] floats staged[2 * (((Tile - 1) * Stride) + Taps)];
+    if constexpr (requires { form.stage(own, position, staged); }) form.stage(own, position, staged);
     slide<products, 0, first_pass, Stride, SureFrom, SureTo>(sums, splits ? others : sums, reader,
-                                                             line);
+                                                             own);
     if constexpr (first_pass < Taps)
       slide<products, first_pass, Taps, Stride, SureFrom, SureTo>(sums, splits ? others : sums,
-                                                                  reader, line);
+                                                                  reader, own);
     pin_each(sums);
     if constexpr (splits) pin_each(others);
     line.in += form.line_step;
@@ -135,17 +138,21 @@ struct fixed_window {
   }
 };
 
+// How much code the tile for any window is given.
+struct general_form {
+  std::uint8_t chunk = 0;  // The most taps at once. Without any, there is no such tile.
+  std::uint8_t outputs = 0;
+  bool has_clear_form = false;  // A second one, for chunks that keep clear of the padding.
+};
+
 // Any window. The taps that are equal modulo the stride form a window of stride 1 over every
-// stride-th input, and a long one is cut into chunks of at most `Longest`. Unless it is `Rare`, it
-// has a second form for chunks that keep clear of the padding.
-template <int Longest, bool Rare>
+// stride-th input, and a long one is cut into chunks.
+template <general_form Form>
 struct any_window {
   static constexpr bool is_fixed = false;
-  static constexpr int longest_tile = !Rare         ? general_tile
-                                      : Longest > 1 ? narrow_tile
-                                                    : rarest_tile;
+  static constexpr int longest_tile = Form.outputs;
 
-  template <int Taps = Longest, class Lanes, int Tile>
+  template <int Taps = Form.chunk, class Lanes, int Tile>
   [[gnu::always_inline]] static void add_chunk(typename Lanes::vector (&sums)[Tile],
                                                const Lanes& form, const track& along, index_t taps,
                                                const tile_place& at, const tile_line& line) {
@@ -153,7 +160,7 @@ struct any_window {
       if (taps < Taps) return add_chunk<Taps - 1>(sums, form, along, taps, at, line);
     }
     constexpr int usual = (Tile / 2) + Taps;
-    if (!Rare && (~line.present & ((1U << usual) - 1)) == 0) {
+    if (Form.has_clear_form && (~line.present & ((1U << usual) - 1)) == 0) {
       slide_lines<Taps, 1, 0, usual>(sums, form, at, line, along.line_weights);
     } else {
       slide_lines<Taps, 1, Tile + Taps, Tile + Taps>(sums, form, at, line, along.line_weights);
@@ -168,7 +175,7 @@ struct any_window {
     for (index_t phase = 0; phase < lesser(stride, along.taps); ++phase) {
       index_t left = stride == 1 ? along.taps : divide_up(along.taps - phase, stride);
       for (index_t tap = phase, taps = 0; left > 0; tap += taps * stride, left -= taps) {
-        taps = left <= Longest ? left : lesser((left + 1) / 2, Longest);
+        taps = left <= Form.chunk ? left : lesser((left + 1) / 2, Form.chunk);
         const index_t first = along.origin + (outputs.first * stride) + tap;
         const index_t count = outputs.size() + taps - 1;
         const interval present = stride == 1 ? steps_inside(first, 1, count, along.inputs)

@@ -91,7 +91,7 @@ template <class Window, int Tile, class Lanes>
     const auto start = Lanes::weight(at.start);
 #pragma GCC unroll 16
     for (int i = 0; i < Tile; ++i) sums[i] = start;
-    if constexpr (!has_free_masks && Window::is_fixed && requires { typename Lanes::unmasked; }) {
+    if constexpr (!has_free_masks && Window::is_fixed && requires { form.can_go_unmasked(at); }) {
       if (form.can_go_unmasked(at)) {
         Window::add(sums, typename Lanes::unmasked{form}, along, outputs, at);
       } else {

@@ -18,16 +18,15 @@ inline constexpr int general_window = sizeof window_tiles / sizeof(window_tile);
 // The tiles that one kind of lanes can reach. Without any, there are no such lanes.
 struct window_schedule {
   std::uint8_t tiles = 0;  // Bit i stands for `window_tiles[i]`.
-  std::uint8_t general_chunk =
-      0;                         // The most taps at once in the tile for any window, if it exists.
-  bool is_general_rare = false;  // Then it is small and slow.
+  general_form general{};
   bool has_few_taps = false;     // Plain loops, for floats along rows.
   bool has_lone_rows = false;    // Rolled along rows, but not in pairs.
+  bool fetches_rows = false;  // Rolled pairs do, where the tensors outgrow the caches.
   bool is_dilated = false;       // Along the tiles' axis.
 
   [[nodiscard]] constexpr bool has_tile(int i) const { return ((tiles >> i) & 1) != 0; }
   constexpr explicit operator bool() const {
-    return tiles != 0 || general_chunk != 0 || has_few_taps;
+    return tiles != 0 || general.chunk != 0 || has_few_taps;
   }
 };
 
@@ -35,23 +34,33 @@ struct window_schedule {
 enum class lane_kind : std::uint8_t { channels, long_pixels, staged_codes, pixels, picked_pixels };
 
 // `taps` and `stride` are along the tiles' axis, and 0 unless the kernel's type fixes them.
+constexpr general_form general_form_for(lane_kind kind, int taps, int stride) {
+  // A type that fixes a 3x3 window leaves only odd paddings to this tile.
+  if (taps == 3 && (stride == 1 || stride == 2)) return {1, rarest_tile};
+  if (kind == lane_kind::picked_pixels)
+    return taps == 0 ? general_form{3, narrow_tile} : general_form{1, rarest_tile};
+  const auto chunk = static_cast<std::uint8_t>(taps == 0 ? longest_chunk : lesser(taps, longest_chunk));
+  if (kind != lane_kind::pixels) return {chunk, general_tile, true};
+  if (stride != 2) return {chunk, general_tile};
+  // Loads and shuffles set the pace, and each chunk has only every second tap.
+  return {static_cast<std::uint8_t>(lesser(chunk, 4)), narrow_tile};
+}
+
 constexpr window_schedule every_window(lane_kind kind, int taps, int stride) {
   const bool goes_down = kind >= lane_kind::pixels;
   const bool has_tiles = kind != lane_kind::staged_codes && kind != lane_kind::picked_pixels;
-  window_schedule all{.has_lone_rows = true, .is_dilated = true};
+  window_schedule all{.has_lone_rows = true, .fetches_rows = !goes_down, .is_dilated = true};
   for (int i = 0; has_tiles && i < general_window; ++i) {
     const window_tile& tile = window_tiles[i];
     const bool fits = (taps == 0 || taps == tile.taps) && (stride == 0 || stride == tile.stride);
-    const bool is_of_use = tile.taps == 3 ? tile.rolls || kind == lane_kind::long_pixels
-                                          : tile.taps != 4 || !goes_down;
+    // Rolling reads three lines at once, which cannot be staged.
+    const bool can_roll = !(goes_down && is_fallback);
+    const bool is_of_use = tile.taps != 3 ? tile.taps != 4 || !goes_down
+                           : tile.rolls   ? can_roll
+                                          : kind == lane_kind::long_pixels || !can_roll;
     if (fits && is_of_use) all.tiles |= 1U << i;
   }
-  // A type that fixes a 3x3 window leaves only odd paddings to the general tile.
-  all.is_general_rare =
-      kind == lane_kind::picked_pixels || (taps == 3 && (stride == 1 || stride == 2));
-  all.general_chunk = static_cast<std::uint8_t>(all.is_general_rare ? (taps == 0 ? 3 : 1)
-                                                : taps == 0         ? longest_chunk
-                                                                    : lesser(taps, longest_chunk));
+  all.general = general_form_for(kind, taps, stride);
   all.has_few_taps = taps != 3 && taps <= few_taps && kind <= lane_kind::long_pixels;
   return all;
 }
@@ -81,17 +90,17 @@ constexpr window_schedule choose_windows(const window_schedule& possible, const 
                                          bool is_one_vector) {
   if (possible.has_few_taps && down.taps * across.taps <= few_taps) return {.has_few_taps = true};
   const window_axis& axis = goes_down ? down : across;
+  if (axis.period() > 64) return possible;  // Too many tracks for a compiler to try.
   const bool can_roll = down.is_centred_triple() && across.is_centred_triple();
   const bool goes_in_pairs = is_one_vector && down.stride == across.stride && down.dilation == 1 &&
                              across.dilation == 1 && down.clear_of_padding().size() % 2 == 0;
-  window_schedule chosen{.has_lone_rows = !goes_in_pairs, .is_dilated = axis.dilation != 1};
+  window_schedule chosen{.has_lone_rows = !goes_in_pairs, .fetches_rows = possible.fetches_rows, .is_dilated = axis.dilation != 1};
   for (index_t i = 0; i < lesser(axis.period(), axis.outputs); ++i) {
     const int tile = tile_for(possible, axis.undilated(i).axis, can_roll, true);
     if (tile < general_window) {
       chosen.tiles |= 1U << tile;
     } else {
-      chosen.general_chunk = possible.general_chunk;
-      chosen.is_general_rare = possible.is_general_rare;
+      chosen.general = possible.general;
     }
   }
   return chosen;
@@ -105,17 +114,17 @@ template <window_schedule Windows, int Tile = 0, class Lanes>
       constexpr window_tile own = window_tiles[Tile];
       if (tile == Tile) {
         if constexpr (own.rolls && Windows.has_lone_rows && !Lanes::tiles_go_down) {
-          return roll_planes<own.stride>(planes, form, along, &roll_rows<own.stride, 3, 1, Lanes>);
+          return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along, &roll_rows<own.stride, 3, 1, false, Lanes>);
         } else if constexpr (own.rolls) {
-          return roll_planes<own.stride>(planes, form, along, row_roller<Lanes>{});
+          return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along, row_roller<Lanes>{});
         } else {
           return sweep_track<fixed_window<own.taps, own.stride>>(planes, form, along);
         }
       }
     }
     sweep_with<Windows, Tile + 1>(tile, planes, form, along);
-  } else if constexpr (Windows.general_chunk != 0) {
-    sweep_track<any_window<Windows.general_chunk, Windows.is_general_rare>>(planes, form, along);
+  } else if constexpr (Windows.general.chunk != 0) {
+    sweep_track<any_window<Windows.general>>(planes, form, along);
   } else {
     left_schedule();
   }
@@ -138,7 +147,8 @@ template <window_schedule Windows, class Lanes>
   std::byte* const dst = planes.dst;
   const index_t dilation = Windows.is_dilated ? axis.dilation : 1;
   const index_t period = Windows.is_dilated ? axis.period() : 1;
-  for (index_t i = 0; i < lesser(period, axis.outputs); ++i, planes.dst += out_step) {
+  const index_t tracks = Windows.is_dilated ? lesser(period, axis.outputs) : 1;
+  for (index_t i = 0; i < tracks; ++i, planes.dst += out_step) {
     const auto [part, first_input] =
         Windows.is_dilated ? axis.undilated(i) : window_axis::sampled{axis, 0};
     planes.src = src + (first_input * in_step);
