@@ -71,6 +71,17 @@ struct i32 {
   using storage = std::int32_t;
   static constexpr auto info = detail::whole_range<storage>("i32", detail::number_kind::integer);
 };
+/// Indices and counts, for the operators on arrays alone. Its `dtype` gives the range of `i32`.
+struct i64 {
+  using storage = std::int64_t;
+  static constexpr detail::dtype_info info{"i64", 64, detail::number_kind::integer,
+                                           i32::info.lowest, i32::info.highest};
+};
+/// Truth values, for the operators on arrays alone. Any byte but 0 is read as true.
+struct boolean {
+  using storage = bool;
+  static constexpr detail::dtype_info info{"boolean", 8, detail::number_kind::integer, 0, 1};
+};
 /// Signed 8-bit codes. A code q stands for `(q - zero_point) * scale`.
 struct qs8 {
   using storage = std::int8_t;
@@ -102,7 +113,7 @@ struct none {
   static constexpr detail::dtype_info info{"none", 0, detail::number_kind::absent};
 };
 
-/// Every element type.
+/// Every element type of a tensor with a layout.
 using all_dtypes = mp_list<f32, f16, bf16, i8, u8, i16, i32, qs8, qa8, qs32, qs4, qa4>;
 
 /// True for the names of dtypes.

@@ -30,6 +30,7 @@ enum class errc : std::uint8_t {
   invalid_context = 11,  ///< The executor cannot be used.
   no_device = 12,        ///< There is no GPU, no driver for it, or no code for it.
   device_failure = 13,   ///< The GPU's runtime or cuBLAS gave an error.
+  index_out_of_range = 14,  ///< An index that was given as data is outside its table.
 };
 
 namespace detail {
@@ -50,6 +51,8 @@ OPKILN_BY_FLAGS constexpr const char* words_of(errc code) {
       return "this processor runs none of the instruction sets";
     case errc::invalid_context:
       return "the executor has no workers";
+    case errc::index_out_of_range:
+      return "an index is outside its table";
     default:
       return "failure";
   }

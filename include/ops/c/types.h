@@ -25,7 +25,8 @@ enum {
   OPKILN_OUT_OF_MEMORY = 10,
   OPKILN_INVALID_CONTEXT = 11,
   OPKILN_NO_DEVICE = 12,     /* There is no GPU, or no driver for it. */
-  OPKILN_DEVICE_FAILURE = 13 /* The GPU's runtime or cuBLAS gave an error. */
+  OPKILN_DEVICE_FAILURE = 13, /* The GPU's runtime or cuBLAS gave an error. */
+  OPKILN_INDEX_OUT_OF_RANGE = 14 /* An index that was given as data is outside its table. */
 };
 
 typedef struct opkiln_error {

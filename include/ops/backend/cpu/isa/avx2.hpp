@@ -40,6 +40,7 @@ inline floats accumulate(floats sum, floats a, floats b) {
 }
 inline floats min(floats a, floats b) { return _mm256_min_ps(a, b); }
 inline floats max(floats a, floats b) { return _mm256_max_ps(a, b); }
+inline floats square_root(floats v) { return _mm256_sqrt_ps(v); }
 
 template <class Vector>
 inline Vector pinned(Vector v) {
@@ -114,6 +115,18 @@ inline floats load_repeated(const float* from) {
 
 inline floats permute(floats v, ints from) {
   return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(from));
+}
+
+// By sixteen rows. A place in another row saturates to a set top bit, for which a shuffle gives 0.
+inline words look_up_bytes(const std::uint8_t* table, words places) {
+  auto rest = reinterpret_cast<__m256i>(places);
+  __m256i found = _mm256_setzero_si256();
+  for (int i = 0; i < 256; i += 16, rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16))) {
+    const __m256i row =
+        _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i_u*>(table + i)));
+    found |= _mm256_shuffle_epi8(row, _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70)));
+  }
+  return reinterpret_cast<words>(found);
 }
 
 template <class Integer>

@@ -45,6 +45,7 @@ inline floats accumulate(floats sum, floats a, floats b) {
 }
 inline floats min(floats a, floats b) { return _mm512_maskz_min_ps(all_16, a, b); }
 inline floats max(floats a, floats b) { return _mm512_maskz_max_ps(all_16, a, b); }
+inline floats square_root(floats v) { return _mm512_maskz_sqrt_ps(all_16, v); }
 
 template <class Vector>
 inline Vector pinned(Vector v) {
@@ -87,6 +88,26 @@ inline floats load_repeated(const float* from) {
 
 inline floats permute(floats v, ints from) {
   return _mm512_maskz_permutexvar_ps(all_16, reinterpret_cast<__m512i>(from), v);
+}
+
+// The table as 128 pairs of bytes, for the even and the odd places in turn.
+inline words look_up_bytes(const std::uint8_t* table, words places) {
+  using shorts [[gnu::vector_size(64)]] = std::uint16_t;
+  shorts found{};
+#ifndef __NVCC__
+#pragma GCC unroll 2
+#endif
+  for (int odd = 0; odd < 2; ++odd) {
+    const shorts own = reinterpret_cast<shorts>(places) >> (8 * odd);
+    const auto pair = reinterpret_cast<__m512i>(own >> 1);
+    const auto low = reinterpret_cast<shorts>(_mm512_permutex2var_epi16(
+        _mm512_loadu_si512(table), pair, _mm512_loadu_si512(table + 64)));
+    const auto high = reinterpret_cast<shorts>(_mm512_permutex2var_epi16(
+        _mm512_loadu_si512(table + 128), pair, _mm512_loadu_si512(table + 192)));
+    const shorts both = (own & 0x80) == 0 ? low : high;
+    found |= ((both >> ((own & 1) << 3)) & 0xFF) << (8 * odd);
+  }
+  return reinterpret_cast<words>(found);
 }
 
 template <class Integer>

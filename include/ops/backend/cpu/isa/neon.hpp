@@ -54,6 +54,8 @@ inline floats accumulate(floats sum, floats a, floats b) { return vfmaq_f32(sum,
   return sum;
 }
 
+inline floats square_root(floats v) { return vsqrtq_f32(v); }
+
 inline ints round_to_ints(floats v) { return vcvtnq_s32_f32(v); }
 
 inline words load_bytes(const void* from, index_t count) {
@@ -82,6 +84,14 @@ inline floats permute(floats v, ints from) {
   const words bytes = (reinterpret_cast<words>(from) * 0x04040404U) + 0x03020100U;
   return reinterpret_cast<floats>(
       vqtbl1q_u8(reinterpret_cast<uint8x16_t>(v), reinterpret_cast<uint8x16_t>(bytes)));
+}
+
+inline words look_up_bytes(const std::uint8_t* table, words places) {
+  auto rest = reinterpret_cast<uint8x16_t>(places);
+  uint8x16_t found{};
+  for (int i = 0; i < 256; i += 64, rest -= 64)
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + i), rest);
+  return reinterpret_cast<words>(found);
 }
 
 template <class Integer>

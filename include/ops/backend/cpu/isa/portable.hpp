@@ -40,6 +40,15 @@ inline floats accumulate(floats sum, floats a, floats b) { return (a * b) + sum;
 inline floats min(floats a, floats b) { return a < b ? a : b; }
 inline floats max(floats a, floats b) { return a > b ? a : b; }
 
+inline floats square_root(floats v) {
+#ifdef __SSE2__
+  return __builtin_ia32_sqrtps(v);
+#else
+  return floats{__builtin_sqrtf(v[0]), __builtin_sqrtf(v[1]), __builtin_sqrtf(v[2]),
+                __builtin_sqrtf(v[3])};
+#endif
+}
+
 // Hides a value from the optimiser: it is computed here, rounded, and held in a register.
 template <class Vector>
 inline Vector pinned(Vector v) {
@@ -112,6 +121,14 @@ inline floats load_repeated(const float* from) {
 // Lane i of the result is lane `from[i]` of `v`.
 inline floats permute(floats v, ints from) {
   return floats{v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
+}
+
+// Each byte of `places` becomes that byte of a table of 256.
+inline words look_up_bytes(const std::uint8_t* table, words places) {
+  using bytes [[gnu::vector_size(16)]] = std::uint8_t;
+  auto each = reinterpret_cast<bytes>(places);
+  for (int i = 0; i < 4 * lanes; ++i) each[i] = table[each[i]];
+  return reinterpret_cast<words>(each);
 }
 
 // One 8- or 16-bit integer per lane, extended as its type says.

@@ -1,0 +1,273 @@
+// The values that functions take: a scalar, or a backend's pack of lanes. These few primitives
+// work on both, so that all which is built from them is written once.
+//
+// A pack has `element`, `with<Other>`, its lanes in `raw`, and the members that are called here.
+// Only those are compiled for its instruction set. It is passed by address, so code for the
+// baseline may hold one, also where nothing is inlined.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include <ops/detail/base/flags.hpp>
+#include <ops/detail/base/host_device.hpp>
+
+namespace opkiln::detail::inline OPKILN_FLAGS::lanewise {
+
+struct pack_base {};  // It makes the operators below those of every pack.
+
+template <class V>
+concept packed = std::is_base_of_v<pack_base, V>;
+template <class V>
+concept value = packed<V> || std::is_arithmetic_v<V>;
+template <class A, class B>
+concept with_a_pack = value<A> && value<B> && (packed<A> || packed<B>);
+
+template <class V>
+struct value_traits {
+  using element = V;
+  template <class Other>
+  using with = Other;
+};
+template <packed V>
+struct value_traits<V> {
+  using element = typename V::element;
+  template <class Other>
+  using with = typename V::template with<Other>;
+};
+
+template <class V>
+using element_of = typename value_traits<V>::element;
+// As many lanes as V has, of another type.
+template <class Element, class V>
+using like = typename value_traits<V>::template with<Element>;
+// A scalar beside a pack is repeated in all its lanes.
+template <class A, class B>
+using common =
+    std::conditional_t<packed<A>, A, std::conditional_t<packed<B> || std::is_integral_v<A>, B, A>>;
+
+template <class V>
+concept real = std::is_same_v<element_of<V>, float>;
+
+template <class V, class Given>
+OPKILN_HOST_DEVICE decltype(auto) lifted(const Given& given) {
+  if constexpr (std::is_same_v<V, Given>) {
+    return given;
+  } else {
+    static_assert(!packed<Given>, "opkiln: these operands differ in their dtypes; cast one");
+    return V(static_cast<element_of<V>>(given));
+  }
+}
+
+// The result of `compute(raw, a.raw, b.raw)`.
+template <class A, class B, class Compute, class V = common<A, B>>
+V zipped(const A& a, const B& b, Compute compute) {
+  V result;
+  compute(result.raw, lifted<V>(a).raw, lifted<V>(b).raw);
+  return result;
+}
+
+// clang-format off
+template <class A, class B> requires with_a_pack<A, B> auto operator+(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x + y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator-(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x - y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator*(const A& a, const B& b) {
+  return lifted<common<A, B>>(a).times(lifted<common<A, B>>(b));
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator/(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x / y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator&(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x & y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator|(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x | y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator^(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x ^ y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator<<(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x << y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator>>(const A& a, const B& b) {
+  return zipped(a, b, [](auto& to, const auto& x, const auto& y) { to = x >> y; });
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator<(const A& a, const B& b) {
+  return lifted<common<A, B>>(a).is_below(lifted<common<A, B>>(b));
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator<=(const A& a, const B& b) {
+  return lifted<common<A, B>>(a).is_at_most(lifted<common<A, B>>(b));
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator==(const A& a, const B& b) {
+  return lifted<common<A, B>>(a).equals(lifted<common<A, B>>(b));
+}
+template <packed V> V operator-(const V& v) {
+  return zipped(v, v, [](auto& to, const auto& x, const auto& /*same*/) { to = -x; });
+}
+template <packed V> V operator~(const V& v) {
+  return zipped(v, v, [](auto& to, const auto& x, const auto& /*same*/) { to = ~x; });
+}
+template <packed V> requires std::is_same_v<element_of<V>, bool> V operator!(const V& v) {
+  return ~v;
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator>(const A& a, const B& b) {
+  return b < a;
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator>=(const A& a, const B& b) {
+  return b <= a;
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator!=(const A& a, const B& b) {
+  return !(a == b);
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator&&(const A& a, const B& b) {
+  return a & b;
+}
+template <class A, class B> requires with_a_pack<A, B> auto operator||(const A& a, const B& b) {
+  return a | b;
+}
+// clang-format on
+
+// As static_cast, so a float must fit an integer that it becomes.
+template <class Element, class V>
+OPKILN_HOST_DEVICE like<Element, V> converted(const V& v) {
+  if constexpr (std::is_same_v<Element, element_of<V>>) {
+    return v;
+  } else if constexpr (packed<V>) {
+    return v.template to<Element>();
+  } else {
+    return static_cast<Element>(v);
+  }
+}
+
+// The same bits as another type.
+template <class Element, class V>
+OPKILN_HOST_DEVICE like<Element, V> recast(const V& v) {
+  like<Element, V> result;
+  if constexpr (packed<V>) {
+    result.raw = reinterpret_cast<decltype(result.raw)>(v.raw);
+  } else {
+    __builtin_memcpy(&result, &v, sizeof result);
+  }
+  return result;
+}
+
+template <class Mask, class A, class B, class V = like<element_of<common<A, B>>, common<Mask, common<A, B>>>>
+OPKILN_HOST_DEVICE V chosen(const Mask& mask, const A& a, const B& b) {
+  if constexpr (packed<Mask>) {
+    return lifted<V>(a).where(mask, lifted<V>(b));
+  } else {
+    return mask ? lifted<V>(a) : lifted<V>(b);
+  }
+}
+
+// These two give `b` if either is NaN.
+template <class A, class B, class V = common<A, B>>
+OPKILN_HOST_DEVICE V smaller(const A& a, const B& b) {
+  if constexpr (packed<V>) {
+    return lifted<V>(a).smaller(lifted<V>(b));
+  } else {
+    return chosen(a < b, a, b);
+  }
+}
+template <class A, class B, class V = common<A, B>>
+OPKILN_HOST_DEVICE V larger(const A& a, const B& b) {
+  if constexpr (packed<V>) {
+    return lifted<V>(a).larger(lifted<V>(b));
+  } else {
+    return chosen(a > b, a, b);
+  }
+}
+
+// a * b + c, fused or not.
+template <class V, class B, class C>
+OPKILN_HOST_DEVICE V fused(const V& a, const B& b, const C& c) {
+  if constexpr (packed<V> && real<V>) {
+    return a.times_plus(lifted<V>(b), lifted<V>(c));
+  } else {
+    return (a * b) + c;
+  }
+}
+
+// Horner's rule, from the highest power down.
+template <class V, class First, class Second, class... Rest>
+OPKILN_HOST_DEVICE V polynomial(const V& x, const First& first, Second second, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return fused(x, first, second);
+  } else {
+    return polynomial(x, fused(x, first, second), rest...);
+  }
+}
+
+template <real V>
+OPKILN_HOST_DEVICE V root_of(const V& v) {
+  if constexpr (packed<V>) {
+    return v.root();
+  } else {
+    return __builtin_sqrtf(v);
+  }
+}
+
+template <real V>
+OPKILN_HOST_DEVICE V magnitude(const V& v) {
+  return recast<float>(recast<std::uint32_t>(v) & 0x7FFFFFFFU);
+}
+
+// `v`, negated where `sign` has its sign bit.
+template <real V>
+OPKILN_HOST_DEVICE V signed_as(const V& v, const V& sign) {
+  return recast<float>(recast<std::uint32_t>(v) ^ (recast<std::uint32_t>(sign) & 0x80000000U));
+}
+
+// To the nearest, ties to even. From 2^23 on floats are whole, so adding that much rounds.
+template <real V>
+OPKILN_HOST_DEVICE V rounded(const V& v) {
+  const V size = magnitude(v);
+  return chosen(size < 0x1p23F, signed_as((size + 0x1p23F) - 0x1p23F, v), v);
+}
+
+// The same as an integer, which it must fit.
+template <real V>
+OPKILN_HOST_DEVICE like<std::int32_t, V> nearest_integer(const V& v) {
+  if constexpr (packed<V>) {
+    return v.nearest_integer();
+  } else {
+    return static_cast<std::int32_t>(rounded(v));
+  }
+}
+
+// (a * b + 2^30) >> 31, for b >= 0.
+template <class V>
+OPKILN_HOST_DEVICE V doubled_high_product(const V& a, const V& b) {
+  if constexpr (packed<V>) {
+    return a.doubled_high_times(b);
+  } else {
+    return static_cast<V>(((std::int64_t{a} * b) + (1 << 30)) >> 31);
+  }
+}
+
+// Signed integers become unsigned, whose arithmetic wraps, and back. Floats stay as they are.
+template <class V>
+OPKILN_HOST_DEVICE auto wrapping(const V& v) {
+  if constexpr (std::is_integral_v<element_of<V>>) {
+    return recast<std::make_unsigned_t<element_of<V>>>(v);
+  } else {
+    return v;
+  }
+}
+template <class V>
+OPKILN_HOST_DEVICE auto wrapped(const V& v) {
+  if constexpr (std::is_integral_v<element_of<V>>) {
+    return recast<std::make_signed_t<element_of<V>>>(v);
+  } else {
+    return v;
+  }
+}
+
+inline constexpr float infinite = __builtin_inff();
+inline constexpr float not_a_number = __builtin_nanf("");
+
+}  // namespace opkiln::detail::inline OPKILN_FLAGS::lanewise
