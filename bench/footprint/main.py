@@ -54,7 +54,7 @@ WITH_LIMITS = [
         "f32 depthwise and conv1x1, constant problems, avx2, -O2",
         HOST,
         ["-O2", *ONLY_AVX2, str(HERE / "constant.cpp")],
-        21 * 1024,
+        16 * 1024,
     ),
     two_floats("-Os", "avx2", 32 * 1024),
     two_floats("-Os", "avx512", 32 * 1024),

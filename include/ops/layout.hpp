@@ -13,52 +13,51 @@
 
 namespace opkiln {
 
-namespace detail {
-
-struct layout_info {
-  const char* name;
-  std::string_view order;  // Outermost axis first. 'c' counts channel blocks.
-  int block;               // Channels kept together inside the last axis. A power of two.
+/// The `info` of a layout's tag. A tag of one's own works on the CPU and the reference:
+///
+///     struct nhcw { static constexpr ops::layout_description info{"nhcw", "nhcw", 1}; };
+struct layout_description {
+  const char* name;        ///< Tells layouts apart, so no two may share it.
+  std::string_view order;  ///< Outermost axis first. 'c' counts channel blocks.
+  int block;               ///< Channels kept together inside the last axis: 1, 4, 8, 16 or 64.
   std::uint32_t id;
 
   // nvcc cannot evaluate this as an aggregate.
-  constexpr layout_info(const char* own_name, std::string_view axes, int channels = 1)
-      : name(own_name), order(axes), block(channels), id(hash_name(own_name)) {}
+  constexpr layout_description(const char* own_name, std::string_view axes, int channels = 1)
+      : name(own_name), order(axes), block(channels), id(detail::hash_name(own_name)) {}
 };
-
-}  // namespace detail
 
 /// (N, C, H, W): planar.
 struct nchw {
-  static constexpr detail::layout_info info{"nchw", "nchw"};
+  static constexpr layout_description info{"nchw", "nchw"};
 };
 /// (N, H, W, C): interleaved, as images are.
 struct nhwc {
-  static constexpr detail::layout_info info{"nhwc", "nhwc"};
+  static constexpr layout_description info{"nhwc", "nhwc"};
 };
 /// (N, C/4, H, W, 4).
 struct nchw44 {
-  static constexpr detail::layout_info info{"nchw44", "nchw", 4};
+  static constexpr layout_description info{"nchw44", "nchw", 4};
 };
 /// (N, H, C/4, W, 4).
 struct nhwcd4 {
-  static constexpr detail::layout_info info{"nhwcd4", "nhcw", 4};
+  static constexpr layout_description info{"nhwcd4", "nhcw", 4};
 };
 /// (N, C/8, H, W, 8).
 struct nchw88 {
-  static constexpr detail::layout_info info{"nchw88", "nchw", 8};
+  static constexpr layout_description info{"nchw88", "nchw", 8};
 };
 /// (N, C/16, H, W, 16).
 struct nchw16c {
-  static constexpr detail::layout_info info{"nchw16c", "nchw", 16};
+  static constexpr layout_description info{"nchw16c", "nchw", 16};
 };
 /// (N, C/64, H, W, 64).
 struct nchw64 {
-  static constexpr detail::layout_info info{"nchw64", "nchw", 64};
+  static constexpr layout_description info{"nchw64", "nchw", 64};
 };
 /// (C/4, H, W, N, 4).
 struct chwn4 {
-  static constexpr detail::layout_info info{"chwn4", "chwn", 4};
+  static constexpr layout_description info{"chwn4", "chwn", 4};
 };
 
 /// MegDNN's other names for the bytes of `nchw44`. What differs there is the filter, which here
@@ -66,13 +65,13 @@ struct chwn4 {
 using nchw4 = nchw44;
 using nchw44_dot = nchw44;
 
-/// Every layout.
+/// Every built-in layout.
 using all_layouts =
     boost::mp11::mp_list<nchw, nhwc, nchw44, nhwcd4, nchw88, nchw16c, nchw64, chwn4>;
 
 /// True for the names of layouts.
 template <class Tag>
-concept layout_tag = std::same_as<decltype(Tag::info), const detail::layout_info>;
+concept layout_tag = std::same_as<decltype(Tag::info), const layout_description>;
 
 /// A layout as a value: `ops::layout order = ops::nhwc{};`.
 class layout {
@@ -85,9 +84,9 @@ class layout {
   /// The axes 'n', 'c', 'h' and 'w', outermost first. The channel block lies inside them all.
   OPKILN_BY_FLAGS [[nodiscard]] constexpr std::string_view order() const { return info_->order; }
   [[nodiscard]] constexpr int block() const { return info_->block; }
-  /// True when all of a pixel's channels are adjacent.
+  /// True when all of a pixel's channels are adjacent, and not in blocks.
   OPKILN_BY_FLAGS [[nodiscard]] constexpr bool is_channels_last() const {
-    return order().back() == 'c';
+    return order().back() == 'c' && block() == 1;
   }
   /// A number that is the same in every program and release.
   [[nodiscard]] constexpr std::uint32_t id() const { return info_->id; }
@@ -138,7 +137,7 @@ class layout {
     return dense;
   }
 
-  const detail::layout_info* info_ = &nchw::info;
+  const layout_description* info_ = &nchw::info;
 };
 
 }  // namespace opkiln

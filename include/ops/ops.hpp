@@ -9,10 +9,12 @@
 #include <ops/constant_plan.hpp>
 #include <ops/conv1x1.hpp>
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/convert_filter.hpp>
 #include <ops/copy.hpp>
 #include <ops/depthwise.hpp>
 #include <ops/elementwise.hpp>
+#include <ops/epilogue.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/fused.hpp>
 #include <ops/gather.hpp>

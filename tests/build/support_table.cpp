@@ -11,6 +11,7 @@
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/depthwise.hpp>
 #include <ops/elementwise.hpp>
 #include <ops/fully_connected.hpp>
@@ -39,6 +40,22 @@ second input is the output's gradient.
 )";
 
 constexpr const char* closing = R"(
+## Operators on arrays
+
+These have no layout, and run on the reference and the CPU. "Any" is f32, f16, bf16, i8, u8, i16, i32, i64 or
+boolean.
+
+| Operator | Signatures |
+|---|---|
+| `map` | 1 to 16 inputs of any dtypes → any |
+| `copy` | any |
+| `reduce` | any → any; an index is i64 or i32 |
+| `gather` | a table of any dtype, and indices of i64, i32, i8 or u8 |
+| `resize` | f32; f16; bf16; i8; u8 |
+| `layer_normalization`, `group_normalization`, `instance_normalization` | f32; f16; bf16 |
+| `batch_matmul` | f32; f16; bf16; i8, u8 or i16 → i32 |
+| `attention` | f32; f16; bf16; each with or without a mask |
+
 ## Generic paths
 
 On the CPU, the arithmetic of every combination is vector code. In these, data is moved element by
@@ -48,6 +65,7 @@ element or pixel by pixel ([the same for GPUs](gpus.md#the-kernels)):
 |---|---|
 | all | NCHW with gaps between pixels, except in f32 depthwise; tensors with less than 16 bytes in a plane |
 | conv1x1 | a stride along rows in NCHW |
+| conv_transpose | a stride along rows, with an output in NCHW |
 | depthwise_backward_data | a multiplier above 1; 8-bit NCHW with a stride |
 | max_pool, average_pool | a stride along rows in NCHW |
 | activate, add, multiply, softmax | fewer elements in a run than a vector holds, which take one vector each |
@@ -185,6 +203,15 @@ void add_entry(json& operators) {
       {"is_host_only", is_host_only<Operator>}};
 }
 
+// An operator to a line, so that a change shows where it is.
+std::string in_lines(const json& table) {
+  std::vector<std::string> lines;
+  for (const auto& [name, entry] : table["operators"].items())
+    lines.push_back(json(name).dump() + ':' + entry.dump());
+  return R"({"instruction_sets":)" + table["instruction_sets"].dump() + ",\n\"operators\":{\n" +
+         joined(lines, ",\n") + "\n}}\n";
+}
+
 template <template <class, class, class, class...> class... Operators>
 std::string page(bool as_json) {
   if (!as_json) return opening + (... + row<Operators>()) + closing;
@@ -192,7 +219,7 @@ std::string page(bool as_json) {
                 return json{Isas::name...};
               }(ops::all_instruction_sets{})}};
   (add_entry<Operators>(table["operators"]), ...);
-  return table.dump() + '\n';
+  return in_lines(table);
 }
 
 }  // namespace
@@ -203,10 +230,10 @@ int main(int argc, char** argv) try {
       page<ops::depthwise, ops::depthwise_backward_data, ops::depthwise_backward_filter,
            ops::conv1x1, ops::conv1x1_backward_data, ops::conv1x1_backward_filter, ops::local,
            ops::local_backward_data, ops::local_backward_filter, ops::bias_backward, ops::relayout,
-           ops::rotate, ops::conv2d, ops::fully_connected, ops::separable, ops::inverted_residual,
-           ops::max_pool, ops::average_pool, ops::global_max_pool, ops::global_average_pool,
-           ops::activate, ops::add, ops::multiply, ops::quantize, ops::dequantize, ops::softmax>(
-          given.ends_with("json"));
+           ops::rotate, ops::conv2d, ops::conv_transpose, ops::fully_connected, ops::separable,
+           ops::inverted_residual, ops::max_pool, ops::average_pool, ops::global_max_pool,
+           ops::global_average_pool, ops::activate, ops::add, ops::multiply, ops::quantize,
+           ops::dequantize, ops::softmax>(given.ends_with("json"));
   if (given.empty() || given == "--json") {
     std::cout << text;
     return 0;

@@ -1,5 +1,6 @@
 #include <ops/backend/cpu/conv1x1.hpp>
 #include <ops/backend/cpu/conv2d.hpp>
+#include <ops/backend/cpu/conv_transpose.hpp>
 #include <ops/backend/reference/convolution.hpp>
 
 #include "layers/dense_sample.hpp"
@@ -25,3 +26,9 @@ template ops::result<ops::any_plan<ops::conv2d>> testing::plan_on<ops::conv2d>(
     engine, ops::signature, ops::layout_pair, const problem_of<ops::conv2d>&);
 template ops::result<ops::any_plan<ops::fully_connected>> testing::plan_on<ops::fully_connected>(
     engine, ops::signature, ops::layout_pair, const problem_of<ops::fully_connected>&);
+
+template <class Backend>
+struct testing::kernels_under_test<ops::conv_transpose, Backend> : transposed_sample<Backend> {};
+
+template ops::result<ops::any_plan<ops::conv_transpose>> testing::plan_on<ops::conv_transpose>(
+    engine, ops::signature, ops::layout_pair, const problem_of<ops::conv_transpose>&);

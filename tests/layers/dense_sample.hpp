@@ -1,7 +1,8 @@
-// conv2d and fully_connected have 432 kernels each, but only their movers depend on the layouts.
+// The dense convolutions have 432 kernels each, but only their movers depend on the layouts.
 #pragma once
 
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/kernel_set.hpp>
 
@@ -20,5 +21,14 @@ using dense_sample =
                                               ops::from_to<ops::nchw88, ops::nhwcd4>,
                                               ops::from_to<ops::nchw44, ops::nhwc>>,
                                  Backend>>;
+
+// It has conv2d's movers, so fewer layouts will do.
+template <class Backend>
+using transposed_sample = ops::kernel_set<
+    ops::product<ops::conv_transpose, ops::supported_types<ops::conv_transpose>, ops::nhwc,
+                 Backend>,
+    ops::product<ops::conv_transpose, ops::mp_list<ops::f32, ops::qs8>,
+                 ops::mp_list<ops::nchw, ops::nchw16c, ops::from_to<ops::nchw, ops::nchw44>>,
+                 Backend>>;
 
 }  // namespace testing

@@ -17,7 +17,7 @@ MANIFEST = (
     + entries("rotate", "u8", "nchw", rotation="half")
     + entries(["depthwise", "conv1x1"], "qs8", "nhwc", rounding="tflite")
     + entries(["depthwise", "conv1x1"], ["qs8", "qa8"], "nhwc", "reference")
-    + entries(["inverted_residual", "average_pool"], "f32", "nhwc", "reference")
+    + entries(["inverted_residual", "average_pool", "conv_transpose"], "f32", "nhwc", "reference")
     + entries("multiply", "qs8", "nhwc", "reference")
 )
 RANDOM = np.random.default_rng(1)
@@ -95,6 +95,26 @@ class Interface(unittest.TestCase):
         memory[-1] = 1
         with self.assertRaisesRegex(Refused, "it sets a field of a later release"):
             lib.call("plan", *arguments, lib.pointer(memory, "opkiln_problem"))
+
+    def test_a_problem_of_release_1_0(self):
+        lib = self.lib
+        words = [lib.ffi.new("char[]", x) for x in b"bias_backward f32 nhwc reference".split()]
+        arguments = [lib.ffi.new("opkiln_plan*"), lib.ffi.new("opkiln_kernel*", words)]
+        problem = lib.sized("problem", input=[1, 2, 3, 4], output_padding=[1, 1])
+        with self.assertRaisesRegex(Refused, "output_padding: bias_backward has no such field"):
+            lib.call("plan", *arguments, problem)
+        problem.struct_size = lib.ffi.offsetof("opkiln_problem", "output_padding")
+        lib.call("plan", *arguments, problem)
+
+    def test_conv_transpose(self):
+        lib, tensor = self.lib, self.lib.tensor
+        x, filter, y = floats(1, 1, 2, 1), floats(1), floats(1, 1, 4, 1)
+        geometry = {"window": [1, 1], "stride": [1, 2], "output_padding": [0, 1]}
+        plan = lib.plan(
+            "conv_transpose f32 nhwc reference", input=[1, 1, 1, 2], outputs=1, **geometry
+        )
+        lib.run(plan, src=tensor(x), dst=tensor(y), weights=lib.weights(filter))
+        assert_allclose(y.reshape(2, 2), x.reshape(2, 1) * [filter[0], 0], atol=1e-6)
 
     def test_operators_without_weights(self):
         lib, tensor = self.lib, self.lib.tensor

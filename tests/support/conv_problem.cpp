@@ -29,6 +29,13 @@ std::ostream& operator<<(std::ostream& text, const ops::quantizer& codes) {
 }  // namespace
 
 ops::shape conv_problem::output() const {
+  if (kind == family::conv_transpose) {
+    return {input.n, outputs,
+            ((input.h - 1) * stride.h) + ((window.h - 1) * dilation.h) + 1 - padding.top -
+                padding.bottom + output_padding.h,
+            ((input.w - 1) * stride.w) + ((window.w - 1) * dilation.w) + 1 - padding.left -
+                padding.right + output_padding.w};
+  }
   const auto length = [](index_t padded, index_t taps, index_t apart, index_t step) {
     return ((padded - ((taps - 1) * apart) - 1) / step) + 1;
   };
@@ -103,6 +110,7 @@ std::string conv_problem::describe() const {
   if (activation.function == ops::activation::kind::clamp) {
     text << " [" << activation.low << ", " << activation.high << ']';
   }
+  if (kind == family::conv_transpose) text << " output_padding " << output_padding;
   if (types.src.is_quantized()) {
     text << (quantization.rounding == ops::rounding::megdnn   ? " megdnn"
              : quantization.rounding == ops::rounding::tflite ? " tflite"
@@ -114,7 +122,8 @@ std::string conv_problem::describe() const {
 }
 
 std::string name_of(family kind, role pass) {
-  constexpr std::array families{"depthwise", "conv1x1", "local", "conv2d", "fully_connected"};
+  constexpr std::array families{"depthwise", "conv1x1",         "local",
+                                "conv2d",    "fully_connected", "conv_transpose"};
   constexpr std::array suffixes{"", "_backward_data", "_backward_filter"};
   return std::string(families.at(static_cast<std::size_t>(kind))) +
          suffixes.at(static_cast<std::size_t>(pass));

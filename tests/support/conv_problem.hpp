@@ -17,7 +17,14 @@ namespace testing {
 
 using opkiln::index_t;
 
-enum class family : std::uint8_t { depthwise, conv1x1, local, conv2d, fully_connected };
+enum class family : std::uint8_t {
+  depthwise,
+  conv1x1,
+  local,
+  conv2d,
+  fully_connected,
+  conv_transpose
+};
 enum class role : std::uint8_t { forward, backward_data, backward_filter };
 
 // Those that have gradients and GPU kernels.
@@ -43,6 +50,7 @@ struct conv_problem {
   ops::activation activation{};
   ops::quantization quantization{};
   std::optional<ops::layout> input_layout{};  // Where it is not `layout`.
+  ops::size2 output_padding = 0;
 
   // Worked out here, apart from the library. The problem must be valid.
   [[nodiscard]] ops::shape output() const;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/fully_connected.hpp>
 
 #include "device/stages.hpp"
@@ -26,6 +27,12 @@ struct engine_planner {
     if (p.kind == family::fully_connected) {
       return plan<ops::fully_connected>(p.types, layouts,
                                         {p.input, p.outputs, p.activation, p.quantization});
+    }
+    if (p.kind == family::conv_transpose) {
+      return plan<ops::conv_transpose>(
+          p.types, layouts,
+          {p.input, p.outputs, p.groups, p.window, p.stride, p.padding, p.output_padding,
+           p.dilation, p.activation, p.quantization});
     }
     return plan<ops::conv2d>(p.types, layouts,
                              {p.input, p.outputs, p.groups, p.window, p.stride, p.padding,

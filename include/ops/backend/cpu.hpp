@@ -6,9 +6,11 @@
 #include <ops/backend/cpu/bias.hpp>
 #include <ops/backend/cpu/conv1x1.hpp>
 #include <ops/backend/cpu/conv2d.hpp>
+#include <ops/backend/cpu/conv_transpose.hpp>
 #include <ops/backend/cpu/copy.hpp>
 #include <ops/backend/cpu/depthwise.hpp>
 #include <ops/backend/cpu/elementwise.hpp>
+#include <ops/backend/cpu/epilogue.hpp>
 #include <ops/backend/cpu/fully_connected.hpp>
 #include <ops/backend/cpu/fused.hpp>
 #include <ops/backend/cpu/gather.hpp>

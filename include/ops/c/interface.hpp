@@ -32,12 +32,13 @@ class OPKILN_BY_FLAGS c_interface {
     plan->opaque[0] = nullptr;
     status error;
     kernel_key key{};
-    if (!detail::check_struct("problem", problem, error) || !detail::read_key(*kernel, key, error))
+    opkiln_problem whole{};
+    if (!detail::widen_problem(problem, whole, error) || !detail::read_key(*kernel, key, error))
       return report(error, message);
     error = detail::missing_entry(*kernel, nullptr);
     boost::mp11::mp_for_each<operators>([&]<class Operator>(Operator /*each*/) {
       if (std::string_view(kernel->op) == Operator::name)
-        error = plan_with<Operator>(*plan, *kernel, key, *problem);
+        error = plan_with<Operator>(*plan, *kernel, key, whole);
     });
     return report(error, message);
   }

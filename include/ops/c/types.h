@@ -24,8 +24,8 @@ enum {
   OPKILN_UNSUPPORTED_CPU = 9, /* This processor runs none of the compiled instruction sets. */
   OPKILN_OUT_OF_MEMORY = 10,
   OPKILN_INVALID_CONTEXT = 11,
-  OPKILN_NO_DEVICE = 12,     /* There is no GPU, or no driver for it. */
-  OPKILN_DEVICE_FAILURE = 13, /* The GPU's runtime or cuBLAS gave an error. */
+  OPKILN_NO_DEVICE = 12,         /* There is no GPU, or no driver for it. */
+  OPKILN_DEVICE_FAILURE = 13,    /* The GPU's runtime or cuBLAS gave an error. */
   OPKILN_INDEX_OUT_OF_RANGE = 14 /* An index that was given as data is outside its table. */
 };
 
@@ -131,6 +131,7 @@ typedef struct opkiln_problem {
   ptrdiff_t expanded;     /* These three are of separable and inverted_residual. */
   opkiln_inner_stage expand;
   opkiln_inner_stage depthwise;
+  opkiln_size2 output_padding; /* Of conv_transpose. */
 } opkiln_problem;
 
 /* Plain memory of the caller's. It may be copied, is never freed, and can serve many threads. */

@@ -4,9 +4,11 @@
 #include <type_traits>
 
 #include <ops/backend/cpu/conv1x1/packing.hpp>
+#include <ops/backend/cpu/conv_transpose/packing.hpp>
 #include <ops/backend/cpu/depthwise/packing.hpp>
 #include <ops/backend/cpu/mcu/packing.hpp>
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/fused.hpp>
 
@@ -37,20 +39,29 @@ constexpr void prepare(target<Isa> /*isa*/, Operator /*operator*/, Config /*kern
   constexpr bool is_depthwise = std::is_same_v<Operator, depthwise_op>;
   constexpr bool is_pointwise = std::is_same_v<Operator, conv1x1_op>;
   constexpr bool is_dense = std::is_same_v<Operator, conv2d_op>;
-  static_assert(
-      is_depthwise || is_pointwise || is_dense || std::is_same_v<Operator, fully_connected_op>,
-      "opkiln: packer_for takes depthwise, conv1x1, conv2d, fully_connected and fused ones");
+  constexpr bool is_transposed = std::is_same_v<Operator, conv_transpose_op>;
+  static_assert(is_depthwise || is_pointwise || is_dense || is_transposed ||
+                    std::is_same_v<Operator, fully_connected_op>,
+                "opkiln: packer_for takes depthwise, conv1x1, conv2d, conv_transpose, "
+                "fully_connected and fused ones");
   constexpr product_form form = form_for<target<Isa>, Config>;
   if constexpr (std::is_same_v<Isa, isa::mcu> && mcu::has_own_kernel<Config> &&
                 (is_depthwise || is_pointwise)) {
     mcu::describe_weights<Config>(spec);
   } else if constexpr (is_depthwise) {
     describe_depthwise_weights<form, Config>(spec);
+  } else if constexpr (is_transposed) {
+    describe_phases<form, Config>(spec);
   } else if (is_dense && spec.filter.inputs >= fewest_chunked_channels) {
     describe_panels<form, Config, is_dense>(spec);
   } else {
     describe_panels<form, Config>(spec);
   }
+}
+
+template <class Isa, class Epilogue>
+constexpr epilogue_loop loop_of(target<Isa> /*isa*/, Epilogue /*option*/) {
+  return nullptr;
 }
 
 }  // namespace packer

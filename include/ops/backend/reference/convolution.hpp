@@ -9,6 +9,7 @@
 #include <ops/backend/reference/epilogue.hpp>
 #include <ops/conv1x1.hpp>
 #include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/depthwise.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/local.hpp>
@@ -43,9 +44,15 @@ inline size2 reach(const conv_geometry& g, index_t fy, index_t fx) {
 // The input element that a tap reads, or false in the padding.
 inline bool find_input(const conv_geometry& g, const tap& at, index_t n, shape& input) {
   const size2 offset = reach(g, at.fy, at.fx);
-  input = {n, (at.o / g.group_outputs() * g.group_inputs()) + at.i,
-           (at.oy * g.stride.h) - g.pad.top + offset.h,
-           (at.ox * g.stride.w) - g.pad.left + offset.w};
+  const index_t channel = (at.o / g.group_outputs() * g.group_inputs()) + at.i;
+  if (g.is_transposed) {
+    const size2 corner{at.oy + g.pad.top - offset.h, at.ox + g.pad.left - offset.w};
+    if (corner.h % g.stride.h != 0 || corner.w % g.stride.w != 0) return false;
+    input = {n, channel, corner.h / g.stride.h, corner.w / g.stride.w};
+  } else {
+    input = {n, channel, (at.oy * g.stride.h) - g.pad.top + offset.h,
+             (at.ox * g.stride.w) - g.pad.left + offset.w};
+  }
   return input.h >= 0 && input.h < g.input.h && input.w >= 0 && input.w < g.input.w;
 }
 
@@ -145,7 +152,11 @@ struct convolution {
                                     rounded_product(spec.quantization.src.scale, own.filter_scale));
       v = v + static_cast<float>(own.bias) + static_cast<float>(full_bias) +
           static_cast<float>(residual);
-      return static_cast<dst_element>(activate(spec.activation, static_cast<float>(v)));
+      auto finished = static_cast<float>(v);
+      if (spec.epilogue == nullptr)
+        return static_cast<dst_element>(activate(spec.activation, finished));
+      spec.epilogue(&finished, 1);
+      return static_cast<dst_element>(finished);
     } else {
       total += static_cast<sum>(own.bias) + static_cast<sum>(full_bias);
       if constexpr (dtype(Dst{}).is_quantized()) {
@@ -218,6 +229,13 @@ constexpr void prepare(target /*isa*/, Operator /*operator*/, Config /*kernel*/,
     spec.pack = &loops::pack;
     spec.run = &loops::run;
   }
+}
+
+template <class Epilogue>
+constexpr epilogue_loop loop_of(target /*isa*/, Epilogue /*option*/) {
+  return [](float* sums, index_t count) {
+    for (index_t i = 0; i < count; ++i) sums[i] = Epilogue::of(sums[i]);
+  };
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::oracle

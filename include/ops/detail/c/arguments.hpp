@@ -4,6 +4,7 @@
 #include <ops/c/types.h>
 
 #include <cstddef>
+#include <cstring>
 #include <initializer_list>
 
 #include <ops/context.hpp>
@@ -16,7 +17,7 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
-// Each struct has had one size so far. Once one grows, its earlier sizes must be widened here.
+// For a struct that has had one size so far.
 [[gnu::noinline]] inline bool check_struct(const char* name, const void* given, std::size_t known,
                                            status& error) {
   constexpr std::size_t largest = 4096;  // Any more is a size that was never set.
@@ -36,6 +37,16 @@ template <class Struct>
 bool check_struct(const char* name, const Struct* given, status& error) {
   static_assert(offsetof(Struct, struct_size) == 0);
   return check_struct(name, given, sizeof(Struct), error);
+}
+
+// The same for the problem, which also has release 1.0's size. `whole` starts out as zeros.
+inline bool widen_problem(const opkiln_problem* given, opkiln_problem& whole, status& error) {
+  constexpr std::size_t first_size = offsetof(opkiln_problem, output_padding);
+  std::size_t size = 0;
+  if (given != nullptr) std::memcpy(&size, given, sizeof size);
+  if (size != first_size && !check_struct("problem", given, error)) return false;
+  std::memcpy(&whole, given, size == first_size ? first_size : sizeof whole);
+  return true;
 }
 
 // Where a kernel runs. The host has no runtime.

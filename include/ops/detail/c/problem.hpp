@@ -75,7 +75,8 @@ inline const char* field_left(const opkiln_problem& rest) {
              {"counts_padding", rest.counts_padding != 0},
              {"expanded", rest.expanded != 0},
              {"expand", !is_zero(rest.expand)},
-             {"depthwise", !is_zero(rest.depthwise)}};
+             {"depthwise", !is_zero(rest.depthwise)},
+             {"output_padding", !is_zero(rest.output_padding)}};
   for (const auto& [name, is_left] : fields) {
     if (is_left) return name;
   }
@@ -98,6 +99,8 @@ void take_problem(opkiln_problem& rest, Problem& to) {
     const auto [top, left, bottom, right] = take(rest.padding);
     to.padding = {top, left, bottom, right};
   }
+  if constexpr (requires { to.output_padding; })
+    to.output_padding = from_c(take(rest.output_padding));
   if constexpr (requires { to.flip; }) to.flip = take(rest.flip) != 0;
   if constexpr (requires { to.rotation; }) {
     to.rotation = enum_from_c<typename decltype(to.rotation)::value_type>(take(rest.rotation));

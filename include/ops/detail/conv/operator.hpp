@@ -18,6 +18,7 @@ template <class Layout>
 using suits_convolutions = mp::mp_bool<Layout::info.order[0] == 'n' && Layout::info.block <= 16>;
 using conv_layout_tags = mp::mp_copy_if<all_layouts, suits_convolutions>;
 using conv_layouts = mp::mp_transform<same_layout, conv_layout_tags>;
+using conv_layout_pairs = mp::mp_product<from_to, conv_layout_tags, conv_layout_tags>;
 
 constexpr void explain_conv_layouts(auto has_layout) {
   static_assert(has_layout,
@@ -103,6 +104,7 @@ struct conv_operator : Signatures {
 
   template <class Config>
   OPKILN_BY_FLAGS static constexpr bool resolve_types(spec& resolved, status& error) {
+    if constexpr (has_epilogue_option<Config>) resolved.activation.function = epilogue_kind;
     if constexpr (Config::key.types.src.is_quantized()) {
       resolved.check_scales = &check_filter_scales<!needs_no_floats<Config>>;
       return resolve_quantization(resolved, error);
@@ -126,7 +128,7 @@ struct conv_operator : Signatures {
 template <class Operator, class Problem>
 struct converting_conv_operator
     : conv_operator<Operator, Problem, conv_role::forward, forward_signatures> {
-  using layouts = mp::mp_product<from_to, conv_layout_tags, conv_layout_tags>;
+  using layouts = conv_layout_pairs;
   static constexpr bool is_host_only = true;
 };
 

@@ -96,13 +96,25 @@ struct axis_request {
   index_t after;
 };
 
-[[gnu::cold, gnu::noinline]] constexpr bool resolve_axis(const axis_request& axis, index_t& output,
-                                                         status& error) {
+[[gnu::always_inline]] constexpr axis_request height_of(const conv_request& r) {
+  return {"height", r.input.h, r.window.h, r.stride.h, r.dilation.h, r.pad.top, r.pad.bottom};
+}
+[[gnu::always_inline]] constexpr axis_request width_of(const conv_request& r) {
+  return {"width", r.input.w, r.window.w, r.stride.w, r.dilation.w, r.pad.left, r.pad.right};
+}
+
+[[gnu::always_inline]] constexpr bool check_padding(const axis_request& axis, status& error) {
   if (lesser(axis.before, axis.after) < 0 || greater(axis.before, axis.after) > geometry_limit) {
     return refuse(error, errc::invalid_problem,
                   "padding: it is {} and {} along the {}, but must be in [0, {}]", axis.before,
                   axis.after, axis.name, geometry_limit);
   }
+  return true;
+}
+
+[[gnu::cold, gnu::noinline]] constexpr bool resolve_axis(const axis_request& axis, index_t& output,
+                                                         status& error) {
+  if (!check_padding(axis, error)) return false;
   const index_t extent = (checked(axis.window - 1) * axis.dilation + 1).value();
   const index_t padded = axis.input + axis.before + axis.after;
   if (extent > padded) {
@@ -175,28 +187,27 @@ constexpr bool check_activation(const activation& wanted, conv_role role, dtype 
                 "rounding: tflite takes no hard_swish and no residual");
 }
 
-[[gnu::cold, gnu::noinline]] constexpr bool resolve_conv(conv_request& request,
-                                                         const conv_request& fixed, conv_spec& spec,
-                                                         status& error) {
+// All of the geometry but the output's height and width.
+[[gnu::always_inline]] constexpr bool resolve_window(conv_request& request,
+                                                     const conv_request& fixed,
+                                                     conv_geometry& geometry, status& error) {
   if (!settle_options(request, fixed, error) || !check_shape("input", request.input, error))
     return false;
   const auto& [input, outputs, groups, window, stride, dilation, pad, flip, channelwise,
                per_position, wanted, quantized] = request;
-  conv_geometry& geometry = spec.geometry;
   geometry = {input, {input.n}, window, stride, dilation, pad, groups, flip};
-  const axis_request down{"height", input.h, window.h, stride.h, dilation.h, pad.top, pad.bottom};
-  const axis_request across{"width", input.w, window.w, stride.w, dilation.w, pad.left, pad.right};
-  if (!resolve_channels(request, geometry, error) ||
-      !resolve_axis(down, geometry.output.h, error) ||
-      !resolve_axis(across, geometry.output.w, error) ||
-      !check_shape("output", geometry.output, error)) {
-    return false;
-  }
+  return resolve_channels(request, geometry, error);
+}
 
-  spec.per_position = per_position;
+// What follows once the geometry is whole.
+[[gnu::always_inline]] constexpr bool resolve_filter(const conv_request& request, conv_spec& spec,
+                                                     status& error) {
+  const conv_geometry& geometry = spec.geometry;
+  if (!check_shape("output", geometry.output, error)) return false;
+  spec.per_position = request.per_position;
   filter_shape& filter = spec.filter;
-  filter = {geometry.output.c, geometry.group_inputs(), window.h, window.w};
-  if (per_position) filter.positions = {geometry.output.h, geometry.output.w};
+  filter = {geometry.output.c, geometry.group_inputs(), request.window.h, request.window.w};
+  if (request.per_position) filter.positions = {geometry.output.h, geometry.output.w};
   constexpr index_t block_slack = 16;  // Formats and packing round channels up by less than this.
   checked elements = filter.outputs + block_slack;
   for (const index_t extent :
@@ -209,10 +220,20 @@ constexpr bool check_activation(const activation& wanted, conv_role role, dtype 
                   filter.inputs, filter.h, filter.w);
   }
 
+  const std::optional<activation>& wanted = request.activation;
   if (wanted) spec.activation.function = wanted->function;
   if (wanted && wanted->function == activation::kind::clamp) spec.activation = *wanted;
-  spec.quantization = quantized;  // Checked later, by the kernels that have a use for it.
+  spec.quantization = request.quantization;  // Checked later, by the kernels that use it.
   return check_activation(spec.activation, spec.role, spec.key.types.dst, error);
+}
+
+[[gnu::cold, gnu::noinline]] constexpr bool resolve_conv(conv_request& request,
+                                                         const conv_request& fixed, conv_spec& spec,
+                                                         status& error) {
+  return resolve_window(request, fixed, spec.geometry, error) &&
+         resolve_axis(height_of(request), spec.geometry.output.h, error) &&
+         resolve_axis(width_of(request), spec.geometry.output.w, error) &&
+         resolve_filter(request, spec, error);
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

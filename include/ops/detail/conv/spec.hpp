@@ -30,6 +30,7 @@ struct conv_geometry {
   padding pad;
   index_t groups = 1;
   bool flip = false;
+  bool is_transposed = false;  // Then windows lie in the output.
 
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_inputs() const { return input.c / groups; }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t group_outputs() const {
@@ -45,6 +46,11 @@ struct plain_weights {
   const void* bias = nullptr;     // Or null.
   const float* scales = nullptr;  // On the host. Or null, for the one scale in the spec.
 };
+
+// Applies the function of an `epilogue` option to finished sums, in place.
+using epilogue_loop = void (*)(float* sums, index_t count);
+// The activation of a kernel with that option. Validation refuses it in a problem.
+inline constexpr activation::kind epilogue_kind{128};
 
 struct conv_call;
 struct filter_gradient_call;
@@ -79,6 +85,7 @@ struct conv_spec {
   const device_runtime* device = nullptr;
   status (*pack_on_device)(const conv_spec&, const plain_weights&, std::byte* table,
                            std::byte* filter, stream_ref) = nullptr;
+  epilogue_loop epilogue = nullptr;
   status (*run)(const conv_call&) = nullptr;
   status (*run_filter_gradient)(const filter_gradient_call&) = nullptr;
 

@@ -162,17 +162,21 @@ struct checked_weights {
   const kernel_key& key = spec.key;
   const filter_shape& size = spec.filter;
   const quantization& q = spec.quantization;
+  const conv_geometry& g = spec.geometry;
+  // What else decides the order of the packed taps.
+  const std::uint32_t tap_order =
+      g.is_transposed ? hash_numbers({g.stride.h, g.stride.w, g.dilation.h, g.dilation.w})
+                      : std::uint32_t{g.flip};
   const auto word = [](auto value) { return bits_as<std::int32_t>(value); };
-  return {
-      .kernel = hash_numbers({word(hash_name(spec.name)), word(key.types.src.id()),
-                              word(key.types.weights.id()), word(key.types.dst.id()),
-                              word(key.layout.src.id()), word(key.backend.id())}),
-      .isa = hash_name(spec.isa) + (spec.is_compact ? 1 : 0),
-      .filter = hash_numbers({size.outputs, size.inputs, size.h, size.w, size.positions.h,
-                              size.positions.w, spec.geometry.groups, spec.geometry.flip ? 1 : 0}),
-      .codes = hash_numbers({word(q.src.scale), q.src.zero_point, word(q.filter.scale),
-                             q.filter.zero_point, word(q.dst.scale),
-                             static_cast<int>(q.rounding.value_or(rounding::nearest_even))})};
+  return {.kernel = hash_numbers({word(hash_name(spec.name)), word(key.types.src.id()),
+                                  word(key.types.weights.id()), word(key.types.dst.id()),
+                                  word(key.layout.src.id()), word(key.backend.id())}),
+          .isa = hash_name(spec.isa) + (spec.is_compact ? 1 : 0),
+          .filter = hash_numbers({size.outputs, size.inputs, size.h, size.w, size.positions.h,
+                                  size.positions.w, g.groups, word(tap_order)}),
+          .codes = hash_numbers({word(q.src.scale), q.src.zero_point, word(q.filter.scale),
+                                 q.filter.zero_point, word(q.dst.scale),
+                                 static_cast<int>(q.rounding.value_or(rounding::nearest_even))})};
 }
 
 constexpr index_t table_area(const conv_spec& spec) {
@@ -245,9 +249,10 @@ inline bool check_packed(const conv_spec& spec, const packed_header& needed,
   const char* const other = label_of(weights).on_device != on_device ? "kernel's memory"
                             : found.kernel != needed.kernel          ? "kernel"
                             : found.isa != needed.isa                ? "instruction set"
-                            : found.filter != needed.filter ? "filter shape, group count or flip"
-                            : found.codes != needed.codes   ? "quantization"
-                                                            : nullptr;
+                            : found.filter != needed.filter
+                                ? "filter shape, groups, flip, stride or dilation"
+                            : found.codes != needed.codes ? "quantization"
+                                                          : nullptr;
   if (other != nullptr)
     return refuse(error, errc::wrong_weights, "weights: they were packed for another {}", other);
   if (bytes.size() < static_cast<std::size_t>(packed_size(spec))) {

@@ -62,6 +62,9 @@ inline namespace OPKILN_FLAGS {
 
 template <class Operator, class... Kernels>
 constexpr auto make_entries(mp::mp_list<Kernels...> /*kernels*/) {
+  static_assert(
+      mp::mp_none_of<mp::mp_list<typename Kernels::config::epilogue_option...>, is_epilogue>::value,
+      "opkiln: a kernel_set cannot tell epilogues apart; plan with the kernel's type");
   return std::array<kernel_entry<Operator>, sizeof...(Kernels)>{entry_of(Kernels{})...};
 }
 

@@ -21,6 +21,7 @@
 
 #include <ops/detail/core/arguments.hpp>
 #include <ops/detail/core/assembler.hpp>
+#include <ops/detail/core/own_layout.hpp>
 #include <ops/detail/core/target.hpp>
 #include <ops/kernel_key.hpp>
 #include <ops/memory_needs.hpp>
@@ -73,7 +74,11 @@ inline constexpr bool has_signature =
 
 template <class Operator, class Layouts>
 inline constexpr bool has_layouts =
-    mp::mp_contains<typename Operator::layouts, layouts_of<Layouts>>::value;
+    layout_facts<layouts_of<Layouts>>::template is_among<typename Operator::layouts>;
+
+template <class Layouts, class Backend>
+concept suits_layouts =
+    !layout_facts<layouts_of<Layouts>>::has_own || Backend::info.space == memory::host;
 
 template <class Backend, class Operator>
 concept backend_of = backend_tag<Backend> &&
@@ -82,13 +87,21 @@ concept backend_of = backend_tag<Backend> &&
 template <class Operator, class Types, class Layouts, class Backend>
 inline constexpr bool is_supported =
     has_signature<Operator, Types> && has_layouts<Operator, Layouts> &&
-    backend_of<Backend, Operator>;
+    backend_of<Backend, Operator> && suits_layouts<Layouts, Backend>;
 
 template <class Option, class Operator>
 concept option_of = requires(typename Operator::problem problem) {
   typename Option::field;
   Option::apply(problem);
 };
+
+template <class Option>
+using function_in = typename Option::function;
+template <class Option>
+using is_epilogue = mp::mp_valid<function_in, Option>;
+
+template <class Option, class Operator, class Dst, class Backend>
+concept can_serve = !is_epilogue<Option>::value || Option::template suits<Operator, Dst, Backend>;
 
 template <class Signature>
 constexpr signature signature_value() {
@@ -105,6 +118,8 @@ struct kernel_config {
   using src_layout = typename Layouts::src;
   using dst_layout = typename Layouts::dst;
   using backend = Backend;
+  using epilogue_option =  // Or void.
+      mp::mp_front<mp::mp_push_back<mp::mp_copy_if<mp_list<Options...>, is_epilogue>, void>>;
 
   static constexpr int option_count = sizeof...(Options);
   static constexpr kernel_key key{
@@ -249,7 +264,12 @@ struct refused_kernel {
 
 template <class Operator, class Types, class Layouts, class Backend, class... Options>
 constexpr auto check_kernel() {
-  if constexpr (!has_signature<Operator, Types> || !has_layouts<Operator, Layouts>) {
+  if constexpr (layout_facts<layouts_of<Layouts>>::has_unsound) {
+    static_assert(!layout_facts<layouts_of<Layouts>>::has_unsound,
+                  "opkiln: a layout needs a name of its own, an order with each of n, c, h and w "
+                  "once, and a block of 1, 4, 8, 16 or 64");
+    return refused_kernel<Operator>{};
+  } else if constexpr (!has_signature<Operator, Types> || !has_layouts<Operator, Layouts>) {
     Operator::template explain<has_signature<Operator, Types>, has_layouts<Operator, Layouts>>();
     return refused_kernel<Operator>{};
   } else if constexpr (!backend_tag<Backend>) {
@@ -262,10 +282,22 @@ constexpr auto check_kernel() {
                   "opkiln: this operator has no GPU kernels; it takes ops::cpu, ops::cpu_with<...> "
                   "or ops::reference");
     return refused_kernel<Operator>{};
+  } else if constexpr (!suits_layouts<Layouts, Backend>) {
+    static_assert(suits_layouts<Layouts, Backend>,
+                  "opkiln: a layout that is not built in takes ops::cpu, ops::cpu_with<...> or "
+                  "ops::reference");
+    return refused_kernel<Operator>{};
   } else if constexpr (!(option_of<Options, Operator> && ...)) {
     static_assert((option_of<Options, Operator> && ...),
                   "opkiln: this operator has no such option; an option fixes a field of the "
                   "operator's problem");
+    return refused_kernel<Operator>{};
+  } else if constexpr (!(can_serve<Options, Operator, typename signature_of<Operator, Types>::dst,
+                                   Backend> &&
+                         ...)) {
+    static_assert(sizeof...(Options) == 0,
+                  "opkiln: an epilogue needs a forward convolution with an output of f32, f16 or "
+                  "bf16, on ops::cpu, ops::cpu_with<...> or ops::reference");
     return refused_kernel<Operator>{};
   } else {
     static_assert(mp::mp_is_set<mp::mp_list<typename Options::field...>>::value,

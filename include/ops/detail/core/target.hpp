@@ -4,6 +4,8 @@
 // namespace has two functions for each operator, which also serve targets that derive from it:
 //   choose(target, operator, Config, call)    optional: the schedule that this one call needs
 //   prepare(target, operator, Config, spec&)  sets the spec's sizes and entry points
+// and one for all kernels with an `epilogue` option:
+//   loop_of(target, option)                   the spec's `epilogue`
 // A schedule names the tiles and passes that may run. `prepare` reads it with `schedule_or`, and
 // refers to no other code. Its fields are bytes that the union of two schedules joins by OR.
 // None is an array: as template arguments, g++ 12 takes arrays for equal if the same values were
@@ -41,6 +43,9 @@ struct scheduled : Config {
 
 template <class Config>
 concept is_scheduled = requires { Config::schedule; };
+
+template <class Config>
+concept has_epilogue_option = requires { typename Config::epilogue_option::function; };
 
 // `every` is the union of the schedules that the kernel's type allows, as a run-time plan needs.
 template <class Config, class Schedule>
@@ -89,6 +94,11 @@ constexpr void prepare_for(Target isa, Spec& spec) {
     prepare(isa, typename Config::operation{}, Config{}, spec);
   } else {
     require_backend<Config, false>();
+  }
+  if constexpr (has_epilogue_option<Config> && requires { spec.epilogue; }) {
+    constexpr bool is_included = requires { loop_of(isa, typename Config::epilogue_option{}); };
+    static_assert(is_included, "opkiln: an epilogue needs <ops/backend/cpu/epilogue.hpp>");
+    if constexpr (is_included) spec.epilogue = loop_of(isa, typename Config::epilogue_option{});
   }
 }
 

@@ -10,6 +10,8 @@
 
 namespace opkiln::detail {
 
+struct epilogue_field;  // An epilogue's own is that of all activations.
+
 // The kernel of one stage. It has those of the fused kernel's options that fix one of `Fields`.
 template <class Config, class Operator, class... Fields>
 struct stage_config;
@@ -18,7 +20,9 @@ template <class Fused, class Signature, class Layouts, class Backend, class... O
 struct stage_config<kernel_config<Fused, Signature, Layouts, Backend, Options...>, Operator,
                     Fields...> {
   template <class Option>
-  using applies = mp::mp_contains<mp_list<rounding, Fields...>, typename Option::field>;
+  using applies =
+      mp::mp_contains<mp_list<rounding, Fields...>,
+                      mp::mp_if<is_epilogue<Option>, epilogue_field, typename Option::field>>;
   template <class... Kept>
   using with = kernel_config<Operator, Signature, Layouts, Backend, Kept...>;
   using type = mp::mp_apply<with, mp::mp_copy_if<mp_list<Options...>, applies>>;
@@ -28,6 +32,8 @@ struct stage_config<scheduled<Config, Schedule>, Operator, Fields...>
     : stage_config<Config, Operator, Fields...> {};
 template <class Config>
 using pointwise_stage = typename stage_config<Config, conv1x1_op>::type;
+template <class Config>
+using last_stage = typename stage_config<Config, conv1x1_op, epilogue_field>::type;
 template <class Config>
 using depthwise_stage =
     typename stage_config<Config, depthwise_op, window_field, stride_field, dilation_field>::type;
@@ -70,7 +76,9 @@ struct fused_schedule {
 // The kernel of stage `Number`, with its part of the schedule if there is one.
 template <class Config, std::size_t Number>
 constexpr auto stage_kernel() {
-  using kernel = std::conditional_t<Number == 1, depthwise_stage<Config>, pointwise_stage<Config>>;
+  using kernel =
+      mp::mp_at_c<mp_list<pointwise_stage<Config>, depthwise_stage<Config>, last_stage<Config>>,
+                  Number>;
   if constexpr (!is_scheduled<Config>) {
     return kernel{};
   } else if constexpr (Number == 1) {
@@ -189,6 +197,8 @@ struct fused_operator {
 
   template <class Config>
   OPKILN_BY_FLAGS static constexpr bool resolve_types(spec& resolved, status& error) {
+    if constexpr (has_epilogue_option<Config>)
+      resolved.stages.back().activation.function = epilogue_kind;
     for (std::size_t i = resolved.first_stage; i < most_stages; ++i) {
       if (!conv1x1_op::resolve_types<pointwise_stage<Config>>(resolved.stages[i], error))
         return false;

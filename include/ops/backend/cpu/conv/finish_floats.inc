@@ -25,6 +25,18 @@ template <bool IsNonlinear>
   store_first(sums + i, activate<IsNonlinear>(f, v), count - i);
 }
 
+// The same with a spec's activation or its epilogue.
+template <bool IsNonlinear>
+[[gnu::always_inline]] inline void finish_run_of(const conv_spec& spec, float* sums,
+                                                 const float* bias, const float* residual,
+                                                 index_t count) {
+  if (!IsNonlinear || spec.epilogue == nullptr)
+    return finish_run<IsNonlinear>(sums, bias, residual, count, spec.activation);
+  if (bias != nullptr || residual != nullptr)
+    finish_run<IsNonlinear>(sums, bias, residual, count, {});
+  spec.epilogue(sums, count);
+}
+
 // For a kernel that has put f32 sums where the results go. The patch has whole channel runs.
 template <bool IsNonlinear>
 [[gnu::noinline]] void finish_in_place(const conv_call& call, const patch& part) {
@@ -40,8 +52,8 @@ template <bool IsNonlinear>
         const auto place = [&](const tensor& whole) {
           return whole.data == nullptr ? nullptr : whole.at<float>(part.n, c, y, x);
         };
-        finish_run<IsNonlinear>(place(call.dst), place(call.full_bias), place(call.residual),
-                                together * run, call.spec->activation);
+        finish_run_of<IsNonlinear>(*call.spec, place(call.dst), place(call.full_bias),
+                                   place(call.residual), together * run);
       }
     }
   }
@@ -58,8 +70,7 @@ template <bool IsNonlinear>
   }
   const bool has_residual = call.residual.data != nullptr;
   if (has_residual) io.read_dst(call.residual, part, {addend, pitch, part});
-  finish_run<IsNonlinear>(sums, nullptr, has_residual ? addend : nullptr, count,
-                          call.spec->activation);
+  finish_run_of<IsNonlinear>(*call.spec, sums, nullptr, has_residual ? addend : nullptr, count);
 }
 
 // Stores each vector where it belongs: whole, or as `Split` into pieces that are planes.
@@ -113,12 +124,16 @@ template <class Activate>
   }
 }
 
-// For f32 outputs in whole vectors, without a full bias.
+// For f32 outputs in whole vectors, without a full bias, and without a residual before an epilogue.
 template <bool IsNonlinear>
 [[gnu::noinline]] void finish_in_whole_vectors(const conv_call& call, const conv_io& /*io*/,
                                                const patch& part, void* given, index_t pitch) {
-  const auto* const sums = static_cast<const float*>(given);
-  const activation& f = call.spec->activation;
+  auto* const sums = static_cast<float*>(given);
+  activation f = call.spec->activation;
+  if (IsNonlinear && call.spec->epilogue != nullptr) {
+    call.spec->epilogue(sums, part.pixels() * pitch);
+    f = {};
+  }
   if (IsNonlinear && f.function == activation::kind::hard_swish) {
     activate_into_place(call, part, sums, pitch, hard_swisher{});
   } else {
@@ -133,7 +148,7 @@ void finish_floats(const conv_call& call, const conv_io& io, const patch& part, 
   auto* const sums = static_cast<float*>(given);
   if constexpr (std::is_same_v<Element, float>) {
     if (!ends_with_clamp(call) && call.full_bias.data == nullptr &&
-        in_whole_vectors(call.dst, part)) {
+        !(IsNonlinear && adds_before_epilogue(call)) && in_whole_vectors(call.dst, part)) {
       return finish_in_whole_vectors<IsNonlinear>(call, io, part, given, pitch);
     }
   }

@@ -13,7 +13,8 @@ struct io_schedule {
 template <class Config>
 inline constexpr bool may_be_nonlinear =
     Config::operation::role == conv_role::forward &&
-    (!Config::fixed.activation || Config::fixed.activation->function > activation::kind::clamp);
+    (has_epilogue_option<Config> || !Config::fixed.activation ||
+     Config::fixed.activation->function > activation::kind::clamp);
 
 template <class Config>
 inline constexpr io_schedule any_io{true, true, true, true, may_be_nonlinear<Config>};
@@ -21,7 +22,7 @@ inline constexpr io_schedule any_io{true, true, true, true, may_be_nonlinear<Con
 // True when every panel or vector of f32 outputs can be stored as it is.
 constexpr bool has_whole_output_vectors(const conv_call& call) {
   const conv_geometry& g = call.spec->geometry;
-  if (call.spec->key.types.src != f32{}) return false;
+  if (call.spec->key.types.src != f32{} || adds_before_epilogue(call)) return false;
   if (call.dst.channels_last) return g.group_outputs() % lanes == 0;
   return call.dst.block() >= lanes && (g.groups == 1 || g.group_outputs() % lanes == 0);
 }

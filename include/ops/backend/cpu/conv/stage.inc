@@ -28,6 +28,10 @@ constexpr bool has_addends(const conv_call& call) {
 constexpr bool ends_with_clamp(const conv_call& call) {
   return !has_addends(call) && call.spec->activation.function <= activation::kind::clamp;
 }
+// True when a residual must join the sums in scratch, where an `epilogue` option's loop takes them.
+constexpr bool adds_before_epilogue(const conv_call& call) {
+  return call.residual.is_present() && call.spec->activation.function == epilogue_kind;
+}
 
 template <class Half>
 inline void widen_halves(const Half* from, index_t from_step, float* to, index_t to_step,

@@ -52,20 +52,25 @@ struct panel_order {
   bool is_transposed;
 };
 
-// Gives what the weights add to a sum of real zeros.
-template <product_form Form, panel_order Order, class Weight>
-[[gnu::hot, gnu::noinline]] std::uint32_t pack_output(const conv_spec& spec, const product_shape<Form>& size,
-                          const plain_weights& given, index_t group, index_t output,
-                          std::byte* packed, index_t step) {
+// Gives what the weights add to a sum of real zeros. `Given` is `plain_weights`, or adds a
+// `place_of(tap)` to it if the spec has only some of the filter's taps.
+template <product_form Form, panel_order Order, class Weight, class Given>
+[[gnu::hot, gnu::noinline]] std::uint32_t pack_output(const conv_spec& spec,
+                                                      const product_shape<Form>& size,
+                                                      const Given& given, index_t group,
+                                                      index_t output, std::byte* packed,
+                                                      index_t step) {
   const index_t taps = Order.has_taps ? spec.geometry.taps() : 1;
   std::uint32_t from_zeros = 0;
   index_t term = 0;
   index_t first = 0;
   do {
-    const index_t last = Order.chunk_words == 0 ? size.inputs : lesser(first + size.chunk, size.inputs);
+    const index_t last =
+        Order.chunk_words == 0 ? size.inputs : lesser(first + size.chunk, size.inputs);
     for (index_t tap = 0; tap < taps; ++tap, term += size.chunk_from(first)) {
       // In every format a window's rows follow each other.
-      const index_t x = spec.geometry.flip ? taps - 1 - tap : tap;
+      index_t x = spec.geometry.flip ? taps - 1 - tap : tap;
+      if constexpr (requires { given.place_of(tap); }) x = given.place_of(tap);
       for (index_t i = first; i < last; ++i) {
         const index_t place = Order.is_transposed
                                   ? given.position((group * size.inputs) + i, output, 0, x)
@@ -81,9 +86,9 @@ template <product_form Form, panel_order Order, class Weight>
   return from_zeros;
 }
 
-template <class Src, class Weights, class Dst, product_form Form, panel_order Order>
-[[gnu::cold]] void pack_panels(const conv_spec& spec, const plain_weights& given, std::byte* table,
-                 std::byte* filter) {
+template <class Src, class Weights, class Dst, product_form Form, panel_order Order, class Given>
+[[gnu::cold]] void pack_panels(const conv_spec& spec, const Given& given, std::byte* table,
+                               std::byte* filter) {
   pack_table<Src, Dst>(spec, given, table);
   const product_shape<Form> size(spec, Order.chunk_words);
   std::uint32_t* const starts = channel_table(spec, table).starts();
@@ -104,13 +109,15 @@ template <class Src, class Weights, class Dst, product_form Form, panel_order Or
 template <product_form Form, class Config, bool IsChunked = false>
 constexpr void describe_panels(conv_spec& spec) {
   using operation = typename Config::operation;
-  constexpr panel_order order{IsChunked ? chunk_words : 0, !requires { operation::is_pointwise; },
-                              operation::role == conv_role::backward_data};
-  spec.table_bytes = channel_table::bytes(spec);
-  spec.filter_bytes = product_shape<Form>(spec, order.chunk_words).offset(spec.geometry.groups, 0);
-  spec.multiplies_signed_codes = Form.takes_signed_codes;
-  spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst,
-                           Form, order>;
+  constexpr panel_order order{IsChunked ? chunk_words : 0, !requires {operation::is_pointwise;
+}
+, operation::role == conv_role::backward_data
+};  // namespace opkiln::detail::inline OPKILN_FLAGS
+spec.table_bytes = channel_table::bytes(spec);
+spec.filter_bytes = product_shape<Form>(spec, order.chunk_words).offset(spec.geometry.groups, 0);
+spec.multiplies_signed_codes = Form.takes_signed_codes;
+spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst, Form,
+                         order, plain_weights>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS
