@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from textwrap import fill
 
+from .array_kernel import ARRAY_OPERATORS, HOST_BACKENDS, REDUCTIONS, ArrayOperator
+from .functions import FUNCTIONS
 from .options import OPTIONS
+from .read_expression import DTYPES
 from .refusal import choose
 from .support import INSTRUCTION_SETS, OPERATORS, Operator
 
@@ -32,9 +35,31 @@ def section(operator: Operator) -> str:
     )
 
 
+def array_section(operator: ArrayOperator) -> str:
+    dtypes = list(map(operator.short, operator.signatures or []))
+    return "\n".join(
+        [
+            operator.name,
+            line("dtype", dtypes or [*DTYPES, "(or any INPUTS->OUTPUT)"]),
+            line("backend", HOST_BACKENDS),
+            line("keys", [*operator.keys, "name"]),
+        ]
+    )
+
+
 def listing(only: str | None) -> str:
-    operators = [OPERATORS[choose("op", only.lower(), OPERATORS)]] if only else OPERATORS.values()
+    names = [*OPERATORS, *ARRAY_OPERATORS]
+    names = [choose("op", only.lower(), names)] if only else names
+    operators = [OPERATORS[name] for name in names if name in OPERATORS]
+    on_arrays = [ARRAY_OPERATORS[name] for name in names if name in ARRAY_OPERATORS]
     used = {key for operator in operators for key in operator.options}
     shared = ["values", line("isa", INSTRUCTION_SETS)]
     shared += [line(key, [option.form]) for key, option in OPTIONS.items() if key in used]
-    return "\n\n".join([*map(section, operators), "\n".join(shared)])
+    values = {
+        "function": ["x0 to x15, numbers, and calls of:", *FUNCTIONS],
+        "reduction": REDUCTIONS,
+    }
+    shared += [line(key, values[key]) for key in values if any(key in x.keys for x in on_arrays)]
+    return "\n\n".join(
+        [*map(section, operators), *map(array_section, on_arrays), "\n".join(shared)]
+    )

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from .array_kernel import ARRAY_OPERATORS, ArrayKernel, check_distinct, read_array_kernel
 from .kernel import Kernel, read_kernel
 from .options import OPTIONS
 from .refusal import Refusal, choose, quoted
-from .support import INSTRUCTION_SETS
+from .support import INSTRUCTION_SETS, OPERATORS
 
 VERSION = 1
 MOST_BYTES = 1 << 20
 MOST_KERNELS = 1000
 NEEDED_KEYS = ["op", "dtype", "layout", "backend"]
+NEEDED_ARRAY_KEYS = ["op", "dtype", "backend"]
+ARRAY_KEYS = [*NEEDED_ARRAY_KEYS, "function", "reduction", "name"]
 
 # NAME.h and libNAME would hide the system's files of these names, or clash with opkiln's own.
 _TAKEN_NAMES = """
@@ -33,9 +36,17 @@ Table = dict[str, object]
 @dataclass(frozen=True)
 class Manifest:
     name: str
-    kernels: list[Kernel]
+    kernels: list[Kernel | ArrayKernel]
     instruction_sets: list[str]  # Empty for all.
     dlpack: bool
+
+    @property
+    def tensor_kernels(self) -> list[Kernel]:
+        return [each for each in self.kernels if isinstance(each, Kernel)]
+
+    @property
+    def array_kernels(self) -> list[ArrayKernel]:
+        return [each for each in self.kernels if isinstance(each, ArrayKernel)]
 
 
 def read_table(given: object, keys: Collection[str], needed: Collection[str]) -> Table:
@@ -88,36 +99,61 @@ def read_name(given: object) -> str:
     return name
 
 
-def read_entry(given: object, room: int) -> list[Kernel]:
-    entry = read_table(given, [*NEEDED_KEYS, *OPTIONS], NEEDED_KEYS)
-    lists = {key: read_words(key, value) for key, value in entry.items()}
+def expand(lists: dict[str, list[str]], keys: list[str], room: int) -> list[dict[str, str]]:
     if (count := math.prod(map(len, lists.values()))) > room:
         raise Refusal(
             f"it expands to {count} kernel(s), and the limit of {MOST_KERNELS} in a manifest "
             f"leaves room for {room}"
         )
     # In a fixed order of keys, so that the order in the file makes no difference.
-    keys = [key for key in [*NEEDED_KEYS, *OPTIONS] if key in lists]
-    kernels = [
-        read_kernel(dict(zip(keys, values, strict=True)))
-        for values in product(*(lists[key] for key in keys))
+    keys = [key for key in keys if key in lists]
+    return [dict(zip(keys, x, strict=True)) for x in product(*(lists[key] for key in keys))]
+
+
+def is_on_arrays(given: object) -> bool:
+    """It decides which keys an entry has, so it comes before they are checked."""
+    fields = given.items() if isinstance(given, dict) else []
+    names = [
+        name for key, value in fields if key.lower() == "op" for name in read_words("op", value)
     ]
+    kinds = {choose("op", x, [*OPERATORS, *ARRAY_OPERATORS]) in ARRAY_OPERATORS for x in names}
+    if len(kinds) > 1:
+        raise Refusal("operators with a layout and those on arrays need entries of their own")
+    return True in kinds
+
+
+def read_array_entry(given: object, room: int) -> list[ArrayKernel]:
+    entry = read_table(given, ARRAY_KEYS, NEEDED_ARRAY_KEYS)
+    lists = {key: read_words(key, value) for key, value in entry.items()}
+    if "function" in entry:  # With its spaces, without which "1 2" would be a number.
+        texts = entry["function"]
+        lists["function"] = list(map(str, texts if isinstance(texts, list) else [texts]))
+    return [read_array_kernel(values) for values in expand(lists, ARRAY_KEYS, room)]
+
+
+def read_entry(given: object, room: int) -> list[Kernel]:
+    keys = [*NEEDED_KEYS, *OPTIONS]
+    entry = read_table(given, keys, NEEDED_KEYS)
+    lists = {key: read_words(key, value) for key, value in entry.items()}
+    kernels = [read_kernel(values) for values in expand(lists, keys, room)]
     if "rounding" in lists and not any(kernel.signature.roundings for kernel in kernels):
         raise Refusal('rounding is for quantized outputs, such as dtype = "qs8"')
     return kernels
 
 
-def read_kernels(entries: object) -> list[Kernel]:
+def read_kernels(entries: object) -> list[Kernel | ArrayKernel]:
     if not isinstance(entries, list) or not entries:
         raise Refusal("it needs at least one entry that starts with [[kernel]], in double brackets")
-    kernels: list[Kernel] = []
+    kernels: list[Kernel | ArrayKernel] = []
     for number, entry in enumerate(entries, start=1):
         try:
-            kernels += read_entry(entry, MOST_KERNELS - len(kernels))
+            read = read_array_entry if is_on_arrays(entry) else read_entry
+            kernels += read(entry, MOST_KERNELS - len(kernels))
         except Refusal as refusal:
             fields = entry.items() if isinstance(entry, dict) else []
             shown = "".join(f"\n    {quoted(k)[1:-1]} = {quoted(v)}" for k, v in list(fields)[:16])
             raise Refusal(f"entry {number}: {refusal}\n    [[kernel]]{shown}") from None
+    check_distinct(each for each in kernels if isinstance(each, ArrayKernel))
     return list({kernel.name: kernel for kernel in kernels}.values())
 
 

@@ -25,4 +25,26 @@ bool precompiled<Kernel>::prepare(typename Kernel::config::operation::spec& spec
   return detail::compiled_here<typename Kernel::config>::prepare(spec, error);
 }
 
+namespace detail {
+template <class Kernel>
+concept works_on_arrays = requires { typename Kernel::on_backend; };
+}  // namespace detail
+
+/// The same for an operator on arrays. It has the kernel's `plan`.
+template <detail::works_on_arrays Kernel>
+struct precompiled<Kernel> {
+  using kernel = Kernel;
+  using operation = typename Kernel::operation;  // For the library alone.
+  using problem = typename Kernel::problem;
+  using plan_type = typename Kernel::plan_type;
+  static constexpr const char* name = Kernel::name;
+
+  static result<plan_type> plan(const problem& wanted);
+};
+
+template <detail::works_on_arrays Kernel>
+auto precompiled<Kernel>::plan(const problem& wanted) -> result<plan_type> {
+  return Kernel::plan(wanted);
+}
+
 }  // namespace opkiln

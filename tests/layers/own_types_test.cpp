@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -45,7 +47,7 @@ test_tensor noise(dtype type, layout order, const shape& size) {
 // The same values in another dtype or layout, by the tests' own indexing.
 test_tensor copy_of(const test_tensor& given, dtype type, layout order) {
   test_tensor made(type, order, given.shape());
-  std::ranges::fill(made.bytes(), std::byte{});
+  std::memset(made.bytes().data(), 0, made.bytes().size());
   made.fill([&](const shape& at) { return at.c < given.shape().c ? given.get(at) : 0; });
   return made;
 }
@@ -141,7 +143,7 @@ test_tensor run_planned(const typename Kernel::problem& problem, bool has_residu
 // It is not 0 at 0, so padding lanes show if they keep its value.
 struct shifted_softsign {
   template <class V>
-  static V apply(V x) {
+  static V apply(const V& x) {
     return (x / (1 + ops::abs(x))) + 2;
   }
 };
