@@ -38,7 +38,7 @@ def run_build(given: argparse.Namespace) -> None:
 
 def run_model_compiler(given: argparse.Namespace) -> None:
     from .network.compiler import Target, compile_network, manifest_text, read_network
-    from .network.sources import Settings
+    from .network.emit.sources import Settings
 
     name = name_like(given.model.stem, "model") if given.name is None else read_name(given.name)
     sets = read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
@@ -50,8 +50,7 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
     packs = not target.is_bare_metal if given.pack is None else given.pack
-    multiplies_codes = any(x.stages and x.inputs[0].dtype != "f32" for x in network.layers)
-    families = {} if target.is_bare_metal else target.families(multiplies_codes)
+    families = {} if target.is_bare_metal else target.families(network.multiplies_codes)
     settings = Settings(
         name, target.compiled_sets, given.workers, packs, target.is_bare_metal, families
     )
@@ -70,7 +69,7 @@ def run_path(given: argparse.Namespace) -> None:
 
 
 def add_model_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("model", type=Path, metavar="MODEL.onnx")
+    command.add_argument("model", type=Path, metavar="MODEL", help="an .onnx or a .tflite file")
     command.add_argument(
         "--input-shape",
         action="append",
@@ -121,8 +120,8 @@ def make_parser() -> argparse.ArgumentParser:
         "--dry-run", action="store_true", help="print the files' names, and write nothing"
     )
 
-    scan = commands.add_parser("scan", help="print the manifest that an ONNX model needs")
-    compiled = commands.add_parser("compile", help="build a library that runs an ONNX model")
+    scan = commands.add_parser("scan", help="print the manifest that a model needs")
+    compiled = commands.add_parser("compile", help="build a library that runs a model")
     for command in (scan, compiled):
         add_model_arguments(command)
     compiled.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
@@ -154,7 +153,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     ran = commands.add_parser("run", help="run a compiled model on arrays")
     ran.add_argument("folder", type=Path, metavar="DIR")
-    ran.add_argument("inputs", type=Path, nargs="+", metavar="INPUT.npy")
+    ran.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy")
     ran.add_argument(
         "-o",
         "--output",

@@ -13,21 +13,18 @@ from ..manifest import VERSION
 from ..meson import BuildFolder, Project
 from ..refusal import Refusal
 from ..sizes import code_bytes, sections_of
-from .arena import plan_arena
-from .fuse import fuse_blocks, fuse_epilogues
-from .graph import Network
-from .integers import use_integers
-from .kernels import entry_of
-from .layouts import choose_layouts, working_layout
-from .onnx_file import read_model
-from .sources import Figures, Settings, family_of, generate
+from .emit.sources import Figures, Settings, family_of, generate
+from .ir.graph import F32, Model
+from .ir.program import Call, Repeat
+from .limits import MOST_BYTES, MOST_LAYERS
+from .ops.builder import Builder
+from .passes.arena import plan_arena
+from .passes.pipeline import optimise, working_layout
+from .passes.placement import place_model
 from .stack import stack_bound
-from .translate import TRANSLATIONS, translate
 from .weights_file import MAGIC
 
 OWN_SETS = {"x86_64": ["avx512_vnni", "avx512", "avx2"], "aarch64": ["neon_dot", "neon"]}
-MOST_LAYERS = 1000
-MOST_BYTES = 1 << 29  # Of the weights, and of the arena. Static data must stay within 2 GB.
 # In elements. Below it a block's tensors stay in the second cache, and strips only cost time.
 LEAST_FUSED = 192 << 10
 LEAST_FUSED_WITHOUT_CACHE = 8 << 10
@@ -93,31 +90,57 @@ class Target:
         return "nchw88" if is_x86 and "avx2" in sets else "nchw44"
 
 
+@dataclass(frozen=True)
+class Network:
+    model: Model
+    program: list[Repeat]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for step in self.program for call in step.calls]
+
+    @property
+    def multiplies_codes(self) -> bool:
+        return any(call.weights and call.inputs[0].dtype != F32 for call in self.calls)
+
+
+def read_model(file: Path, input_shapes: list[str]) -> Model:
+    """Each format's package takes a while to load."""
+    with file.open("rb") as stream:
+        is_tflite = file.is_file() and stream.read(8)[4:] == b"TFL3"
+    if is_tflite or file.suffix.lower() == ".tflite":
+        from .frontend.tflite.reader import read_model as read_tflite
+
+        return read_tflite(file, input_shapes)
+    from .frontend.onnx.reader import read_model as read_onnx
+
+    return read_onnx(file, input_shapes)
+
+
+def lower(model: Model, target: Target) -> Network:
+    graph = model.graph
+    assert isinstance(graph, Builder)
+    least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
+    optimise(graph, least if target.fuses else None)
+    layout = target.layout or working_layout(graph, target.blocked_layout)
+    network = Network(model, place_model(graph, layout))
+    if (count := len(network.calls)) > MOST_LAYERS:
+        raise Refusal(f"it has {count} layers; the limit is {MOST_LAYERS}")
+    return network
+
+
 def read_network(file: Path, input_shapes: list[str], target: Target) -> Network:
     try:
-        model = read_model(file, input_shapes, TRANSLATIONS)
-        network = translate(model)
-        if model.faults:
-            raise Refusal("it cannot be compiled:" + "".join(f"\n  - {x}" for x in model.faults))
-        if (count := sum(not x.op.endswith("quantize") for x in network.layers)) > MOST_LAYERS:
-            raise Refusal(f"it has {count} layers; the limit is {MOST_LAYERS}")
+        return lower(read_model(file, input_shapes), target)
     except Refusal as refusal:
         raise Refusal(f"{file}: {refusal}") from None
-    fuse_epilogues(network)
-    use_integers(network)
-    layout = target.layout or working_layout(network, target.blocked_layout)
-    if target.fuses:
-        least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
-        fuse_blocks(network, least)
-    choose_layouts(network, layout)
-    return network
 
 
 def manifest_text(network: Network, settings: Settings) -> str:
     text = f'version = {VERSION}\nname = "{settings.name}"\n'
     if settings.instruction_sets:
         text += f"isa = {settings.instruction_sets}\n".replace("'", '"')
-    entries = [entry_of(x, "cpu") for x in network.layers if x.op != "view"]
+    entries = [entry for call in network.calls for entry in call.kernel.entries]
     tables = ["".join(f'{key} = "{value}"\n' for key, value in x.items()) for x in entries]
     return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
 
@@ -140,14 +163,17 @@ def memory_report(code: list[Path], figures: Figures, weights: int, settings: Se
 
 
 def compile_network(network: Network, settings: Settings, origin: str, request: Request) -> None:
-    name, arena = settings.name, plan_arena(network)
+    name, arena = settings.name, plan_arena(network.program)
     if arena.tensor_bytes > MOST_BYTES:
         raise Refusal(f"the arena would have {arena.tensor_bytes} bytes; the limit is {MOST_BYTES}")
-    generated = generate(network, arena, settings)
+    if (
+        scratch := settings.workers * max((x.scratch for x in network.calls), default=0)
+    ) > MOST_BYTES:
+        raise Refusal(f"a layer's workspace would have {scratch} bytes; the limit is {MOST_BYTES}")
+    generated = generate(network.model, network.program, arena, settings)
     if (size := len(generated.weights)) > MOST_BYTES:
         raise Refusal(f"the weights would have {size} bytes; the limit is {MOST_BYTES}")
-    layers = sum(layer.op != "view" for layer in network.layers)
-    print(f"opkiln: building {layers} layer(s)", file=sys.stderr)
+    print(f"opkiln: building {len(network.calls)} layer(s)", file=sys.stderr)
     parts = generated.layer_parts(settings.families)
     main = f"{name}_functions.cpp" if parts else f"{name}.cpp"
 

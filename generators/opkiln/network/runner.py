@@ -13,8 +13,7 @@ import numpy as np
 
 from ..output import is_written_in_place, real_path, write_results
 from ..refusal import Refusal, quoted
-from .graph import Array
-from .kernels import times
+from .ir.graph import Array, times
 from .weights_file import read_checked
 
 BENCH_SECONDS = 2
@@ -55,14 +54,19 @@ class CompiledModel:
             raise Refusal(self.message.value.decode())
 
     def as_input(self, array: Array, number: int) -> Array:
-        """Floats of any width, in any order in memory; leading axes of 1 may be left out."""
+        """Floats of any width and integers that fit, in any order in memory.
+
+        Leading axes of 1 may be left out.
+        """
         port = self.inputs[number]
         title, shape, dtype = (
             f"input {quoted(port['name'])}",
             port["shape"],
             np.dtype(port["dtype"]),
         )
-        if array.dtype != dtype and not array.dtype.kind == dtype.kind == "f":
+        is_wide = dtype.kind == "i" and dtype.itemsize >= 4 and array.dtype.kind in "iu"
+        fits = is_wide and np.array_equal(array.astype(dtype), array)
+        if array.dtype != dtype and not fits and not array.dtype.kind == dtype.kind == "f":
             raise Refusal(f"{title} is {dtype}, but the array is {array.dtype}")
         if [1] * (len(shape) - array.ndim) + list(array.shape) != shape:
             raise Refusal(f"{title} is {times(shape)}, but the array is {times(array.shape)}")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..refusal import Refusal
-from .graph import Array
+from .ir.graph import Array
 
 MAGIC = b"OPKILNWT"
 VERSION = 1

@@ -7,14 +7,23 @@ from pathlib import Path
 from string import Template
 from typing import Self
 
-from ..kernel import backend_tag
-from ..library import PACKAGE
-from ..sources import banner, c_types, includes
-from .arena import Arena
-from .graph import ELEMENTS, Network, Port
-from .kernels import times
-from .layer_text import C_TYPES, LayerText, LayerWriter, as_comment, wrapped
-from .weights_file import WeightsFile, fletcher_sums
+from ...kernel import backend_tag
+from ...library import PACKAGE
+from ...sources import banner, c_types, includes
+from ..ir.graph import Model, Value, times
+from ..ir.program import Repeat
+from ..limits import MOST_BYTES
+from ..passes.arena import Arena
+from ..weights_file import WeightsFile, fletcher_sums
+from .layer_text import (
+    C_TYPES,
+    CPP_TYPES,
+    LayerText,
+    LayerWriter,
+    as_comment,
+    running_text,
+    wrapped,
+)
 
 FIGURES_MARK = "opkiln figures:"
 
@@ -35,7 +44,7 @@ class Settings:
 
 
 def filled_in(template: str, fields: dict[str, str]) -> str:
-    return Template((PACKAGE / f"network/{template}.in").read_text("utf-8")).substitute(fields)
+    return Template((PACKAGE / f"network/emit/{template}.in").read_text("utf-8")).substitute(fields)
 
 
 def family_of(instruction_set: str) -> str:
@@ -116,57 +125,75 @@ class Generated:
         )
 
 
-def described(ports: list[Port]) -> list[dict[str, object]]:
-    return [{"name": x.name, "dtype": ELEMENTS[x.tensor.dtype], "shape": x.dims} for x in ports]
+def ports_of(model: Model) -> dict[str, list[tuple[str, Value]]]:
+    return {
+        "input": list(zip(model.input_names, model.graph.inputs, strict=True)),
+        "output": list(zip(model.output_names, model.graph.end.inputs, strict=True)),
+    }
 
 
-def port_texts(network: Network, name: str) -> dict[str, str]:
-    parameters, arguments, facts, arrays = [], [], "", ""
-    for side, ports in (("input", network.inputs), ("output", network.outputs)):
-        for number, port in enumerate(ports):
-            argument, element = f"{side}_{number}", C_TYPES[ELEMENTS[port.tensor.dtype]]
-            n, c, h, w = port.tensor.shape
-            arguments.append(argument)
-            parameters.append(f"{'const ' * (side == 'input')}{element}* {argument}")
-            facts += f"/* {as_comment(port.name)}: {times(port.dims) or 'one number'} */\n"
+def described(model: Model) -> dict[str, list[dict[str, object]]]:
+    return {
+        f"{side}s": [{"name": name, "dtype": x.dtype.name, "shape": x.dims} for name, x in ports]
+        for side, ports in ports_of(model).items()
+    }
+
+
+def port_texts(model: Model, name: str) -> dict[str, str]:
+    parameters, arguments, fields, facts, arrays = [], [], "", "", ""
+    for side, ports in ports_of(model).items():
+        for number, (title, value) in enumerate(ports):
+            argument, constness = f"{side}_{number}", "const " * (side == "input")
+            given, own = (f"{constness}{x[value.dtype]}*" for x in (C_TYPES, CPP_TYPES))
+            parameters.append(f"{given} {argument}")
+            arguments.append(argument if given == own else f"reinterpret_cast<{own}>({argument})")
+            fields += f"  {own} {argument};\n"
             size = f"{name}_{argument}_size".upper()
-            facts += f"#define {size} {n * c * h * w}\n"
+            facts += f"/* {as_comment(title)}: {times(value.dims)} of {value.dtype} */\n"
+            facts += f"#define {size} {value.size}\n"
             arrays += f'      {{"{argument}", on.{argument}, {size}}},\n'
     return {
         "parameters": ", ".join(parameters),
         "arguments": ", ".join(arguments),
-        "port_fields": "".join(f"  {each};\n" for each in parameters),
+        "port_fields": fields,
         "port_arrays": arrays,
-        "input_count": str(len(network.inputs)),
+        "input_count": str(len(model.input_names)),
         "port_sizes": facts,
     }
 
 
-def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
-    name = settings.name
-    file = WeightsFile({"inputs": described(network.inputs), "outputs": described(network.outputs)})
-    writer = LayerWriter(network, arena, file)
-    kernels = [layer for layer in network.layers if layer.op != "view"]
-    texts = dict(enumerate(map(writer.text_of, kernels, range(1, len(kernels) + 1)), start=1))
+def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settings) -> Generated:
+    name, calls = settings.name, [call for step in program for call in step.calls]
+    file = WeightsFile(described(model))
+    writer = LayerWriter(calls, arena, file)
+    numbers = {call: number for number, call in enumerate(calls, start=1)}
+    texts = {
+        x: writer.text_of(x, numbers[x], step.turns > 1) for step in program for x in step.calls
+    }
     weights = file.finish()
-    packers = [number for number, text in texts.items() if text.packing]
 
     def shared_part(plans: list[LayerText]) -> str:
+        sizes = ", ".join(f"plan_{number}<On>::packed_bytes()" for number in writer.packers)
+        slots = range(len(writer.packers))
         own = {
-            "name": name,
             "plans": "\n".join(text.plan + text.packing for text in plans),
-            "last_packer": str(max(packers, default=0)),
+            "packed_sizes": wrapped(sizes, " " * 4, " " * 4),
             "packing": conjunction(
-                [f"pack<On>(layer<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)" for i in packers]
+                [
+                    f"pack<On>(slot_number<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)"
+                    for i in slots
+                ]
             ),
         }
         return filled_in("plans.cpp", own)
 
     word_sum, sum_of_sums = fletcher_sums(weights)
     plans, running = shared_part(list(texts.values())), "\n".join(x.running for x in texts.values())
-    ends = ", ".join(text.workspace_end for text in texts.values())
-    headers = {f"backend/cpu/{text.header}" for text in texts.values()}
-    fields = port_texts(network, name) | {
+    ends = ", ".join(dict.fromkeys(text.workspace_end for text in texts.values()))
+    headers = {f"backend/cpu/{header}" for call in calls for header in call.kernel.headers}
+    headers |= {"functions.hpp"} if "backend/cpu/epilogue.hpp" in headers else set()
+    steps = [running_text(step, [numbers[x] for x in step.calls]) for step in program if step.calls]
+    fields = port_texts(model, name) | {
         "name": name,
         "NAME": name.upper(),
         "types": c_types(),
@@ -179,7 +206,8 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "keeps_copies": str(settings.packs).lower(),
         "layers": running,
         "workspace_ends": wrapped(ends, " " * 4, " " * 4),
-        "running": conjunction([f"run_{i}<On>(on, ok)" for i in texts]),
+        "most_arena_bytes": str(2 * MOST_BYTES),
+        "running": conjunction(steps),
         "figures_mark": FIGURES_MARK,
         "packed_start": str(writer.constant_bytes + -writer.constant_bytes % 64),
         "graph": str(int(hashlib.sha256((plans + running).encode()).hexdigest()[:16], 16)),
@@ -187,8 +215,12 @@ def generate(network: Network, arena: Arena, settings: Settings) -> Generated:
         "sum": str(word_sum),
         "sum_of_sums": str(sum_of_sums),
     }
+    packed = [call for call in calls if call.weights]
+    own = {header for call in packed for header in call.kernel.headers}
+    own |= {"functions.hpp"} if "epilogue.hpp" in own else set()
     packer_fields = {
-        "shared_part": shared_part([text for text in texts.values() if text.has_weights]),
+        "shared_part": shared_part([texts[call] for call in packed]),
+        "includes": includes(own | {"backend/cpu/packer.hpp", "c/types.h", "constant_plan.hpp"}),
         "isa": settings.only_set or "",
     }
     return Generated(fields, packer_fields, weights)

@@ -1,0 +1,1 @@
+"""From a file to a graph. Nothing else knows a file format."""

@@ -1,0 +1,1 @@
+"""Values, nodes and the kernel calls that they become."""

@@ -1,0 +1,1 @@
+"""The primitives: how each infers its result, folds, and calls its kernels."""

@@ -1,0 +1,183 @@
+"""Products with constant weights, which are packed once: convolutions and linear layers."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...expression import Expression, float_literal
+from ...refusal import Refusal
+from ..ir.graph import F32, I32, Array, Coded, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
+from ..ir.program import Call, Entry, Weights, braced, designated, quantizer_text, tensor_kernel
+from ..passes.placement import Placer
+from .images import TENSOR_TAGS, Window
+
+
+@dataclass(frozen=True)
+class Activation:
+    function: str = "identity"  # A tag's name in C++, or "clamp".
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def tag(self) -> str | None:
+        if self.function != "clamp":
+            return self.function
+        return {(0.0, math.inf): "relu", (0.0, 6.0): "relu6"}.get((self.low, self.high))
+
+    @property
+    def text(self) -> str | None:
+        if self.tag:
+            return None if self.tag == "identity" else f"ops::{self.tag}{{}}"
+        return f"ops::clamp({float_literal(self.low)}, {float_literal(self.high)})"
+
+
+IDENTITY = Activation()
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One convolution. On codes, the filter is codes too and the bias has the scale of the sums."""
+
+    filter: Array  # In OIHW.
+    bias: Array | None = None
+    activation: Activation = IDENTITY
+    coded: Coded | None = None  # What a float filter was dequantized from.
+    scales: Array | None = None  # Of a filter of codes: one, or one for each output.
+    zero_point: int = 0
+    output: Quantizer | None = None
+
+    @property
+    def shared_quantizer(self) -> str | None:
+        if self.scales is None or (self.scales.size > 1 and not self.zero_point):
+            return None
+        return quantizer_text(
+            Quantizer(self.scales.item() if self.scales.size == 1 else 0, self.zero_point)
+        )
+
+    def weights(self, bias_dtype: Dtype) -> Weights:
+        bias = None if self.bias is None else self.bias.astype(bias_dtype)
+        has_scales = self.scales is not None and self.scales.size > 1
+        return Weights(self.filter, bias, np.asarray(self.scales, F32) if has_scales else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution(Op):
+    """Its second input, if it has one, is a residual.
+
+    `kind` is a kernel's name, or "linear" for a product along the last axis at any rank.
+    """
+
+    kind: str
+    stages: tuple[Stage, ...]
+    window: Window = field(default_factory=Window)
+    output_padding: Dims = (0, 0)
+    epilogue: Expression | None = None
+    source: Quantizer | None = None
+    residual: Quantizer | None = None
+    rounding: str | None = None
+
+    @property
+    def last(self) -> Stage:
+        return self.stages[-1]
+
+    @property
+    def channel_axis(self) -> int:
+        return -1 if self.kind == "linear" else 1
+
+    @property
+    def has_activation(self) -> bool:
+        return self.last.activation != IDENTITY or self.epilogue is not None
+
+    def with_last(self, stage: Stage) -> "Convolution":
+        return replace(self, stages=(*self.stages[:-1], stage))
+
+    def infer(self, *inputs: Value) -> list[Form]:
+        dims, dtype, window = inputs[0].dims, inputs[0].dtype, self.window
+        if dtype.kind != "f" and not self.last.output:
+            dtype = F32 if self.source else I32
+        if self.kind == "linear":
+            return [((*dims[:-1], len(self.last.filter)), dtype)]
+        sides = window.outputs(dims[2:])
+        if self.kind == "conv_transpose":
+            sides = tuple(
+                (dims[2 + i] - 1) * window.stride[i]
+                + window.reach(i)
+                + self.output_padding[i]
+                - sum(pads)
+                for i, pads in enumerate(window.sides())
+            )
+        if min(sides) < 1:
+            raise Refusal(f"its window leaves nothing of an image of {times(dims[2:])}")
+        return [((dims[0], len(self.last.filter), *sides), dtype)]
+
+    def entry(self, node: Node, layouts: list[str]) -> Entry:
+        source, result, weights = node.inputs[0].dtype, node.output.dtype, self.last.filter.dtype
+        tags = (
+            "i8,i8->i32"
+            if result == I32
+            else "{},{}->{}".format(*(TENSOR_TAGS[x] for x in (source, weights, result)))
+        )
+        entry = {
+            "op": "conv1x1" if self.kind == "linear" else self.kind,
+            "dtype": TENSOR_TAGS[source] if source == weights == result else tags,
+            "layout": "->".join(dict.fromkeys(layouts)),
+        }
+        if entry["op"] != "conv1x1":
+            entry |= self.window.options()
+        elif self.window.stride != (1, 1):
+            entry["stride"] = times(self.window.stride)
+        if not self.epilogue and (tag := self.last.activation.tag):
+            entry["activation"] = tag
+        return entry | ({"rounding": self.rounding} if self.rounding else {})
+
+    def problem(self, shape: Dims) -> str:
+        """What the kernel's type leaves open, in the order of the problem's fields."""
+        stages, window, outputs = self.stages, self.window, len(self.last.filter)
+        is_depthwise = self.kind == "depthwise"
+        groups = 1 if is_depthwise or len(stages) > 1 else shape[1] // stages[0].filter.shape[1]
+        inner = {
+            name: designated(
+                activation=stage.activation.text,
+                filter=stage.shared_quantizer,
+                dst=quantizer_text(stage.output),
+            )
+            for name, stage in zip(["expand", "depthwise"][3 - len(stages) :], stages, strict=False)
+        }
+        return designated(
+            input=braced(shape),
+            expanded=len(stages[0].filter) if len(stages) == 3 else None,
+            outputs=None if is_depthwise else outputs,
+            groups=groups if groups > 1 else None,
+            padding=window.padding_text(),
+            output_padding=braced(self.output_padding) if any(self.output_padding) else None,
+            dilation=braced(window.dilation) if window.dilation != (1, 1) else None,
+            multiplier=outputs // shape[1] if is_depthwise and outputs != shape[1] else None,
+            **inner,
+            activation=None if self.last.activation.tag else self.last.activation.text,
+            quantization=designated(
+                src=quantizer_text(self.source),
+                filter=self.last.shared_quantizer,
+                dst=quantizer_text(self.last.output),
+                residual=quantizer_text(self.residual),
+            ),
+        )
+
+    def emit(self, at: Placer, node: Node) -> None:
+        given, *residual = node.inputs
+        shape, before, after = given.dims, at.working, at.working
+        if self.kind == "linear":
+            shape, before, after = (1, shape[-1], 1, given.size // shape[-1]), "nchw", "nchw"
+        elif self.kind in ("conv2d", "conv_transpose"):  # They read any layout.
+            before = at.placed(given).layout(at.working) or at.working
+        inputs = [at.in_layout(given, before), *(at.in_layout(x, after) for x in residual)]
+        output = at.result(node.output, after, inputs)
+        entry = self.entry(node, ["nhwc"] if self.kind == "linear" else [before, after])
+        weights = [x.weights(F32 if output.dtype == F32 else I32) for x in self.stages]
+        quantizers = [(x.output, x.shared_quantizer) for x in self.stages]
+        packing = (*entry.items(), self.window, shape[1], self.source, *quantizers)
+        scratch = 4 * self.window.reach(0) * (self.window.reach(1) + 64) * max(shape[1], 16)
+        kernel = tensor_kernel(entry, self.epilogue)
+        at.call(
+            Call(kernel, self.problem(shape), inputs, output, weights, packing, scratch=scratch)
+        )

@@ -1,0 +1,1 @@
+"""From a graph as a file gives it to kernel calls on one arena."""

@@ -1,0 +1,77 @@
+"""The order of the passes."""
+
+from dataclasses import replace
+
+from ..ir.graph import F16, F32, Node, Value
+from ..ir.placed import BLOCKS
+from ..ops.builder import Builder
+from ..ops.convolution import Convolution
+from ..ops.elementwise import Map
+from ..ops.matrices import Loop
+from ..ops.reductions import Reduce
+from ..ops.views import Pad
+from . import epilogues, maps, patterns, simplify
+from .integers import use_integers
+from .rewrite import rewrite
+
+MOST_PADDING = 1.5  # Of the convolutions' outputs in blocks, over their own size.
+
+
+def widen_halves(graph: Builder, has_ports: bool = True) -> None:
+    """Halves are computed as floats. Only a cast and a port still round to them."""
+    graph.count_users()
+    ports, results = list(graph.inputs), [each.dtype for each in graph.end.inputs]
+    for node in graph.nodes():
+        if isinstance(node.op, Map | Reduce) and node.op.dtype == F16:
+            node.op = replace(node.op, dtype=F32)
+        for value in node.inputs + node.outputs:
+            if value.dtype == F16 and not (has_ports and value in ports):
+                value.dtype = F32
+                value.array = None if value.array is None else value.array.astype(F32)
+    graph.names = []
+    for port in ports if has_ports else []:
+        if port.dtype == F16:
+            users, wide = list(port.users), graph.cast(port, F32)
+            for user in users:
+                user.inputs[user.inputs.index(port)] = wide
+    if has_ports:
+        graph.set_outputs(
+            [graph.cast(*each) for each in zip(graph.end.inputs, results, strict=True)]
+        )
+
+
+def pad_by_joining(to: Builder, node: Node) -> Value | None:
+    if not isinstance(node.op, Pad):
+        return None
+    x, value = node.inputs
+    for axis, sides in reversed(list(enumerate(node.op.sides))):
+        before, after = (to.expand(value, (*x.dims[:axis], n, *x.dims[axis + 1 :])) for n in sides)
+        x = to.concat([before, x, after], axis)
+    return x
+
+
+def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) -> None:
+    """Blocks with at least `least_fused` elements become fused kernels."""
+    widen_halves(graph, has_ports)
+    for node in graph.nodes():
+        if isinstance(node.op, Loop) and isinstance(node.op.body, Builder):
+            optimise(node.op.body, None, has_ports=False)
+    rewrite(graph, patterns.gated_activation, patterns.normalization, patterns.attention)
+    rewrite(graph, *simplify.RULES, *epilogues.RULES)
+    rewrite(graph, simplify.pool_whole_image, simplify.join_views)
+    use_integers(graph, simplify.join_views, epilogues.take_padding)
+    rewrite(graph, pad_by_joining)
+    rewrite(graph, maps.join_maps)
+    rewrite(graph, maps.reduce_function, maps.tabulate, epilogues.take_expression)
+    if least_fused:
+        rewrite(graph, epilogues.fuse_blocks(least_fused))
+
+
+def working_layout(graph: Builder, blocked: str) -> str:
+    """Of the convolutions. `blocked` fills the target's vectors of floats."""
+    nodes = [x for x in graph.nodes() if isinstance(x.op, Convolution) and x.op.kind != "linear"]
+    if 2 * sum(node.inputs[0].dtype != F32 for node in nodes) > len(nodes):
+        return "nhwc"
+    results = [node.output for node in nodes]
+    padded = sum(x.size // x.dims[1] * (x.dims[1] + -x.dims[1] % BLOCKS[blocked]) for x in results)
+    return blocked if padded <= MOST_PADDING * sum(x.size for x in results) else "nchw"
