@@ -12,7 +12,40 @@ from .node import OnnxNode, translates
 
 FUNCTIONS = {
     op: op.lower()
-    for op in ["Add", "Sub", "Mul", "Div", "Neg", "Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Equal", "Less", "Where", "Relu", "Sigmoid", "Softplus"]
+    for op in [
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Neg",
+        "Abs",
+        "Sign",
+        "Floor",
+        "Ceil",
+        "Round",
+        "Sqrt",
+        "Exp",
+        "Log",
+        "Erf",
+        "Sin",
+        "Cos",
+        "Tan",
+        "Asin",
+        "Acos",
+        "Atan",
+        "Sinh",
+        "Cosh",
+        "Tanh",
+        "Asinh",
+        "Acosh",
+        "Atanh",
+        "Equal",
+        "Less",
+        "Where",
+        "Relu",
+        "Sigmoid",
+        "Softplus",
+    ]
 }
 FUNCTIONS |= {"LessOrEqual": "less_equal", "IsNaN": "is_nan", "HardSwish": "hard_swish"}
 FUNCTIONS |= {

@@ -131,7 +131,7 @@ def general_product(at: OnnxNode, left: Value, right: Value, added: Value | None
         return product
     if broadcast_dims(added.dims, product.dims) != product.dims:
         raise Refusal(f"its addend of {times(added.dims)} does not fit its result")
-    return product + added * at.get("beta", 1)
+    return product + added * float(at.get("beta", 1))
 
 
 @translates("Gemm")

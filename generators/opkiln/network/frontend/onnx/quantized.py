@@ -15,7 +15,7 @@ from .node import TRANSLATIONS, OnnxNode, translates
 def parameters(
     at: OnnxNode, x: Value, first: int, dtype: Dtype, axis: int = 1
 ) -> tuple[Value, Value]:
-    """The scale at input `first` and the zero point after it, so that they broadcast against `x`."""
+    """The scale at input `first` and the zero point after it, shaped to broadcast against `x`."""
     to = at.to
 
     def spread(given: Value) -> Value:

@@ -112,7 +112,7 @@ def resize(at: OnnxNode) -> Value:
     axes = {
         number: x
         for number, x in read_axes(at).items()
-        if (x.inputs, 0, 1) != (x.outputs, *x.line(mode))
+        if x.inputs != x.outputs or x.line(mode) != (Fraction(0), Fraction(1))
     }
     rounding = "linear"
     if at.get("mode", "nearest") == "nearest":
@@ -126,9 +126,10 @@ def resize(at: OnnxNode) -> Value:
             for n, a in axes.items()
         }
         is_known = all(whole[n].line(known) == a.line(mode) for n, a in axes.items())
-        if is_known and at.get("mode") != "cubic" and mode != "tf_crop_and_resize":
-            if result := by_kernel(x, {n: a.outputs for n, a in axes.items()}, rounding, known):
-                return result
+        is_known &= at.get("mode") != "cubic" and mode != "tf_crop_and_resize"
+        sizes = {n: a.outputs for n, a in axes.items()}
+        if is_known and (result := by_kernel(x, sizes, rounding, known)):
+            return result
     for number, axis in axes.items():
         is_down = is_old and rounding == "floor" and axis.scale < 1
         x = resize_axis(at, x, number, axis, mode, "ceil" if is_down else rounding)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
@@ -71,8 +72,8 @@ def evaluate(raw: onnx.NodeProto, at: OnnxNode) -> tuple[Value, ...]:
     feeds = {
         name: x.array for name, x in zip(raw.input, at.inputs, strict=True) if isinstance(x, Value)
     }
-    ports = ([onnx.ValueInfoProto(name=name) for name in x if name] for x in (feeds, raw.output))
-    graph = helper.make_graph([raw], "folded", *ports)
+    inputs, outputs = ([onnx.ValueInfoProto(name=x) for x in y if x] for y in (feeds, raw.output))
+    graph = helper.make_graph([raw], "folded", inputs, outputs)
     opset = max(at.opset, OLDEST_EVALUATED.get(at.op, 0))
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -83,27 +84,27 @@ def evaluate(raw: onnx.NodeProto, at: OnnxNode) -> tuple[Value, ...]:
 
 
 def has_definition(op: str, opset: int) -> bool:
-    schema = schema_of(op, opset)
-    return bool(schema and (schema.has_function or schema.has_context_dependent_function))  # type: ignore[attr-defined]
+    schema: Any = schema_of(op, opset)  # Its stub lacks what concerns functions.
+    return bool(schema and (schema.has_function or schema.has_context_dependent_function))
 
 
 def definition(raw: onnx.NodeProto, at: OnnxNode) -> onnx.FunctionProto:
     """The operator as a function of others, with its attributes' defaults."""
-    schema = onnx.defs.get_schema(at.op, at.opset)
+    schema: Any = onnx.defs.get_schema(at.op, at.opset)
     fixed, varying = (
         schema.function_opset_versions,
         schema.context_dependent_function_opset_versions,
-    )  # type: ignore[attr-defined]
+    )
     versions = varying or fixed
     version = max((each for each in versions if each <= at.opset), default=min(versions))
     if varying:
         kinds = [type_of(each).SerializeToString() for each in at.inputs]
         data = schema.get_context_dependent_function_with_opset_version(
             version, raw.SerializeToString(), kinds
-        )  # type: ignore[attr-defined]
+        )
     else:
-        data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
-    function = onnx.FunctionProto.FromString(data)
+        data = schema.get_function_with_opset_version(version)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
     if not function.node:
         raise Refusal("ONNX does not define it for these inputs and attributes")
     if not function.opset_import:
