@@ -67,6 +67,7 @@ layer_tests = executable(
   'layers/fused_test.cpp',
   'layers/long_sums_test.cpp',
   'layers/reductions_test.cpp',
+  'layers/transposed_test.cpp',
   link_whole: test_main,
   link_with: weightless_kernels,
   dependencies: test_support_dep,
@@ -75,10 +76,37 @@ layer_tests = executable(
 constant_tests = executable(
   'constant-tests',
   'layers/constant_plans_test.cpp',
+  'layers/own_types_test.cpp',
   link_whole: test_main,
   link_with: weightless_kernels,
   dependencies: test_support_dep,
 )
+array_tests = executable(
+  'array-tests',
+  'arrays/accuracy_test.cpp',
+  'arrays/constant_plans_test.cpp',
+  'arrays/functions_test.cpp',
+  'arrays/map_test.cpp',
+  'arrays/normalization_test.cpp',
+  'arrays/products_test.cpp',
+  'arrays/reduce_test.cpp',
+  'arrays/sampling_test.cpp',
+  'arrays/test_array.cpp',
+  link_whole: test_main,
+  dependencies: test_support_dep,
+  override_options: quick,
+)
+# Where nothing is inlined, functions hold wide vectors in code for the baseline.
+unoptimised_tests = executable(
+  'unoptimised-tests',
+  'arrays/map_test.cpp',
+  'arrays/test_array.cpp',
+  link_whole: test_main,
+  dependencies: test_support_dep,
+  override_options: 'optimization=0',
+)
+test('arrays', array_tests, suite: 'unit', timeout: 1200, priority: 1)
+test('unoptimised', unoptimised_tests, env: {'OPKILN_EFFORT': '0.1'}, suite: 'unit', timeout: 600)
 core_tests = executable(
   'core-tests',
   'core/kernel_types_test.cpp',
@@ -136,6 +164,7 @@ conformance = executable(
 python = import('python').find_installation()
 test('headers', python, args: [files('build/test_headers.py'), cpp.cmd_array()], suite: 'tools', timeout: 600, priority: 2)
 test('docs', python, args: [files('build/test_docs.py'), cpp.cmd_array()], suite: 'tools', timeout: 300)
+test('own types', python, args: [files('build/test_own_types.py'), cpp.cmd_array()], suite: 'tools', timeout: 300)
 test('gpu-check', python, args: files('device/test_gpu_check.py'), suite: 'tools', timeout: 120)
 test('structure', python, args: files('build/test_structure.py'), suite: 'tools')
 test('ci', python, args: files('build/test_ci.py'), suite: 'tools', timeout: 120)
@@ -153,6 +182,7 @@ support_table = executable(
 test('support table', support_table, args: files('../docs/support.md'), suite: 'tools')
 test('support table for the generator', support_table, args: files('../generators/opkiln/support.json'), suite: 'tools')
 test('generator', python, args: files('generator/test_generate.py'), suite: 'tools', timeout: 300)
+test('array entries', python, args: files('generator/test_array_entries.py'), suite: 'tools', timeout: 300)
 
 if get_option('fuzz')
   executable('opkiln-fuzz', 'fuzz/fuzz.cpp', link_args: '-fsanitize=fuzzer', dependencies: test_support_dep)

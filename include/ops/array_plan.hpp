@@ -143,8 +143,10 @@ class constant_array_plan<Operator, Problem, mp_list<Targets...>, Output(Inputs.
   OPKILN_BY_FLAGS static status run(const storage_t<Inputs>*... inputs, storage_t<Output>* output,
                                     const context& resources = {}) {
     const array_entry* best = nullptr;
-    if (!(... || (Targets::available() && (best = &constant_entry<Operator, Problem, Targets>, true))))
-      return status(errc::unsupported_cpu);
+    ((best = best == nullptr && Targets::available() ? &constant_entry<Operator, Problem, Targets>
+                                                     : best),
+     ...);
+    if (best == nullptr) return status(errc::unsupported_cpu);
     return run_spec(constant_spec<Operator, Problem>, *best, resources, output, inputs...);
   }
 };

@@ -8,7 +8,8 @@ namespace opkiln {
 
 struct copy_problem {
   array_form input{};
-  array_form output{};  ///< If left out, the input's shape without gaps. The input broadcasts to it.
+  array_form
+      output{};  ///< If left out, the input's shape without gaps. The input broadcasts to it.
 };
 
 namespace detail {

@@ -18,10 +18,11 @@ namespace detail {
 
 // What holds a dtype's elements while functions work on them.
 template <class Dtype, class Storage = storage_t<Dtype>>
-using lane_element = std::conditional_t<
-    std::is_integral_v<Storage>,
-    std::conditional_t<std::is_same_v<Storage, bool> || sizeof(Storage) == 8, Storage, std::int32_t>,
-    float>;
+using lane_element =
+    std::conditional_t<std::is_integral_v<Storage>,
+                       std::conditional_t<std::is_same_v<Storage, bool> || sizeof(Storage) == 8,
+                                          Storage, std::int32_t>,
+                       float>;
 
 template <class Function, class... Floats>
 consteval int count_operands() {
@@ -45,7 +46,7 @@ struct applied {
 
   template <class... Inputs>
   OPKILN_FUNCTION static auto apply(const Inputs&... all) {
-    return Self::of(Operands::apply(all...)...);
+    return lanewise::settled(Self::of(Operands::apply(all...)...));
   }
 };
 

@@ -82,9 +82,8 @@ struct map_signature<Function, Output(Inputs...)> {
 /// `Types` is one dtype for all arrays, or a signature such as `f32(boolean, f32, f32)`. The
 /// function's result is cast to the output's dtype.
 template <class Function, class Types, class Backend>
-struct map
-    : detail::array_kernel<
-          detail::map_op<Function, typename detail::map_signature<Function, Types>::type>,
-          Backend> {};
+struct map : detail::array_kernel<
+                 detail::map_op<Function, typename detail::map_signature<Function, Types>::type>,
+                 Backend> {};
 
 }  // namespace opkiln

@@ -1,5 +1,6 @@
 // Layer, group and instance normalisation: (x - mean) / sqrt(variance + epsilon) * scale + bias.
-// A run takes the input, the scale and the bias. No array has gaps, and the output may be the input.
+// A run takes the input, the scale and the bias. No array has gaps, and the output may be the
+// input.
 #pragma once
 
 #include <ops/array_plan.hpp>
@@ -14,7 +15,8 @@ struct layer_normalization_problem {
   bool keeps_mean = false;  ///< Then it is RMS normalisation.
 };
 
-/// The input is (batch, channels, any others). The scale and the bias have a value for each channel.
+/// The input is (batch, channels, any others). The scale and the bias have a value for each
+/// channel.
 struct group_normalization_problem {
   dims input{};
   index_t groups = 1;
@@ -68,8 +70,8 @@ constexpr bool divide_into_rows(const group_normalization_problem& given, normal
 
 constexpr bool divide_into_rows(const instance_normalization_problem& given,
                                 normalization_spec& spec, status& error) {
-  return divide_into_rows(group_normalization_problem{given.input, greater(given.input[1], 1)}, spec,
-                          error);
+  return divide_into_rows(group_normalization_problem{given.input, greater(given.input[1], 1)},
+                          spec, error);
 }
 
 }  // namespace OPKILN_FLAGS
@@ -85,7 +87,8 @@ struct normalization_op {
   OPKILN_BY_FLAGS [[gnu::cold]] static constexpr bool resolve(const problem& given, spec& resolved,
                                                               status& error) {
     auto& [output, input, scale, bias] = resolved.arrays;
-    if (!check_form("input", given.input, input, error) || !divide_into_rows(given, resolved, error))
+    if (!check_form("input", given.input, input, error) ||
+        !divide_into_rows(given, resolved, error))
       return false;
     if (bits_as<std::uint32_t>(given.epsilon) >= 0x7F800000U)
       return refuse(error, errc::invalid_problem, "epsilon: it must be finite and not negative");
@@ -102,11 +105,13 @@ struct normalization_op {
 
 template <class Dtype, class Backend>
 struct layer_normalization
-    : detail::array_kernel<detail::normalization_op<layer_normalization_problem, Dtype>, Backend> {};
+    : detail::array_kernel<detail::normalization_op<layer_normalization_problem, Dtype>, Backend> {
+};
 
 template <class Dtype, class Backend>
 struct group_normalization
-    : detail::array_kernel<detail::normalization_op<group_normalization_problem, Dtype>, Backend> {};
+    : detail::array_kernel<detail::normalization_op<group_normalization_problem, Dtype>, Backend> {
+};
 
 template <class Dtype, class Backend>
 struct instance_normalization

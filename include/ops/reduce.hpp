@@ -27,7 +27,7 @@ enum class reduction : std::uint8_t {
 
 struct reduce_problem {
   array_form input{};
-  dims axes{};  ///< None of them is empty. A negative one counts from the end.
+  dims axes{};          ///< None of them is empty. A negative one counts from the end.
   array_form output{};  ///< Has 1 in the place of each of `axes`. If left out, it has no gaps.
 };
 

@@ -89,11 +89,13 @@ constexpr resized_axis resized(std::int64_t in, std::int64_t out, const resize_p
   const auto axis = static_cast<int>(given.axis);
   if (axis + 1 == input.size())
     return refuse(error, errc::invalid_problem, "axis: it is the last, but the width must follow");
-  if (given.interpolation > interpolation::nearest_up || given.coordinates > coordinates::asymmetric)
+  if (given.interpolation > interpolation::nearest_up ||
+      given.coordinates > coordinates::asymmetric)
     return refuse(error, errc::invalid_problem, "interpolation or coordinates: it is unknown");
   for (const index_t side : {input[axis], input[axis + 1], given.output.h, given.output.w}) {
     if (side >= 1 && side <= longest) continue;
-    return refuse(error, errc::invalid_problem, "each height and width must be in [1, {}]", longest);
+    return refuse(error, errc::invalid_problem, "each height and width must be in [1, {}]",
+                  longest);
   }
   spec.output = input;
   spec.output[axis] = given.output.h;

@@ -18,12 +18,12 @@ INCLUDES = {
 }
 # The storeys of the library, from the ground up. A file includes none from a higher one.
 VOCABULARY = "version shape half dtype layout backend status view filter activation quantization "
-VOCABULARY += "kernel_key memory_needs options executor context weights channel_values"
+VOCABULARY += "kernel_key memory_needs options executor context weights channel_values dims"
 STOREYS = [
     r"detail/base/.*",
     rf"({VOCABULARY.replace(' ', '|')})\.h(pp)?",
     r"detail/core/.*",
-    r"(?!ops\.hpp)((c|detail/\w+)/)?\w+\.h(pp)?",  # The operators, and their families.
+    r"(?!ops\.hpp)((c|functions|detail/\w+)/)?\w+\.h(pp)?",  # The operators, and their families.
     r"backend/.*",
     r"ops\.hpp",
 ]

@@ -26,6 +26,35 @@ using many = opkiln::product<opkiln::relayout,
                              opkiln::supported_layouts<opkiln::relayout>, own_backend>;
 static_assert(std::is_same_v<opkiln::kernel_set<many, many>::list, many>);
 
+// GPU threads call the functions that the CPU's kernels do.
+namespace {
+
+namespace fn = opkiln::fn;
+using opkiln::arg;
+
+struct softsign {
+  template <class V>
+  OPKILN_FUNCTION static V apply(V x) {
+    return x / (1 + opkiln::abs(x));
+  }
+};
+
+}  // namespace
+
+// A template, so that the two vendors' copies have different names.
+template <class Backend>
+__global__ void call_functions(const float* from, float* to, int* codes) {
+  using gated =
+      fn::mul<fn::call<softsign, arg<0>>, fn::gelu<fn::add<arg<1>, opkiln::number<0.5F>>>>;
+  using rare = fn::where<fn::less<>, fn::pow<fn::sin<>, fn::fmod<>>, fn::softplus<fn::tanh<>>>;
+  using coded =
+      fn::code<opkiln::i8, fn::cast<opkiln::f16, fn::silu<>>, fn::cast<opkiln::i32, arg<1>>>;
+  const unsigned i = threadIdx.x;
+  to[i] = gated::apply(from[i], to[i]) + rare::apply(from[i], to[i]);
+  codes[i] = coded::apply(from[i], to[i]);
+}
+template __global__ void call_functions<own_backend>(const float*, float*, int*);
+
 opkiln::status sample::ROTATE_DIRECTLY() {
   // An empty batch, so that no memory is needed.
   using image = view<f16, nchw, memory::device>;

@@ -1,7 +1,7 @@
 // The CPU backend of map.
 #pragma once
 
-#include <ops/backend/cpu/array/pack.hpp>
+#include <ops/backend/cpu/array/map_job.hpp>
 #include <ops/map.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/array/map.inc>

@@ -59,7 +59,8 @@ constexpr bool is_left_out(const array_form& form) {
   for (int i = 0; i < rank && !all.overflowed(); ++i) {
     const index_t stride = greater(form.stride(i), -checked::limit - 1);
     checked& side = stride < 0 ? before : after;
-    if (form.shape[i] > 1) side = side + checked(stride < 0 ? -stride : stride) * (form.shape[i] - 1);
+    if (form.shape[i] > 1)
+      side = side + checked(stride < 0 ? -stride : stride) * (form.shape[i] - 1);
   }
   const checked bytes = (before + after) * reach.element_bytes;
   if (all.overflowed() || bytes.overflowed())

@@ -89,8 +89,9 @@ template <class Spec, class... Inputs>
 [[gnu::always_inline]] inline status run_spec(const Spec& spec, const array_entry& entry,
                                               const context& resources, void* output,
                                               const Inputs*... inputs) {
-  std::byte* const data[]{static_cast<std::byte*>(output),
-                          static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(inputs)))...};
+  std::byte* const data[]{
+      static_cast<std::byte*>(output),
+      static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(inputs)))...};
   return status(run_arrays({spec.arrays, 1 + sizeof...(Inputs)}, {&spec, data}, entry, resources));
 }
 
@@ -99,12 +100,14 @@ constexpr bool resolve_arrays(const typename Operator::problem& problem,
                               typename Operator::spec& spec, status& error,
                               Output (* /*signature*/)(Inputs...)) {
   array_reach* next = spec.arrays;
-  for (const int bits : {Output::info.bits, Inputs::info.bits...}) (next++)->element_bytes = bits / 8;
+  constexpr int sizes[]{Output::info.bits, Inputs::info.bits...};
+  for (const int bits : sizes) (next++)->element_bytes = bits / 8;
   return Operator::resolve(problem, spec, error);
 }
 
 template <class Operator>
-constexpr result<typename Operator::spec> resolve_arrays(const typename Operator::problem& problem) {
+constexpr result<typename Operator::spec> resolve_arrays(
+    const typename Operator::problem& problem) {
   status error;
   typename Operator::spec spec{};
   constexpr typename Operator::signature* signature = nullptr;

@@ -12,6 +12,9 @@ struct matrix_steps {
   index_t row = 0;
   index_t column = 0;
 
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t offset(index_t y, index_t x) const {
+    return (y * row) + (x * column);
+  }
   OPKILN_BY_FLAGS [[nodiscard]] constexpr matrix_steps transposed() const { return {column, row}; }
 };
 

@@ -20,6 +20,9 @@ struct walk_ref {
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t step(int axis, int array) const {
     return axis < rank ? table[(axis * (arrays + 1)) + 1 + array] : 0;
   }
+  OPKILN_BY_FLAGS [[nodiscard]] constexpr walk_ref without_innermost() const {
+    return {table + arrays + 1, arrays, rank - 1};
+  }
   // The cells of the axes from `first` outwards.
   OPKILN_BY_FLAGS [[nodiscard]] constexpr index_t cells(int first = 0) const {
     index_t count = 1;

@@ -26,7 +26,7 @@ struct split_exponential {
   OPKILN_HOST_DEVICE split_exponential(const V& given, float lowest) {
     const V x = smaller(89.0F, larger(lowest, given));
     // x = k ln 2 + r. Adding 1.5 * 2^23 rounds k and leaves it in the low bits.
-    const V shifted = fused(x, std::numbers::log2e_v<float>, 0x1.8p23F);
+    const V shifted = fused(x, float{std::numbers::log2e_v<float>}, 0x1.8p23F);
     const V k = shifted - 0x1.8p23F;
     const V r = fused(k, -ln2_low, fused(k, -ln2_high, x));
     excess = fused(
@@ -68,16 +68,16 @@ OPKILN_HOST_DEVICE V log_of(const V& x) {
   const V f = recast<float>((bits & 0x7FFFFFU) + root_of_half) - 1.0F;
   const V series = polynomial(f, -0.076322764F, 0.12760858F, -0.13160636F, 0.14201882F,
                               -0.16623327F, 0.2000122F, -0.25000823F, 0.3333333F, -0.5F);
-  const V usual = fused(k, ln2_high, fused(f * f, series, k * ln2_low) + f);
-  return chosen(x > 0.0F, chosen(x < infinite, usual, x),
-                chosen(x == 0.0F, -infinite, not_a_number));
+  const V usual = fused(k, float{ln2_high}, fused(f * f, series, k * ln2_low) + f);
+  return chosen(x > 0.0F, chosen(x < infinite(), usual, x),
+                chosen(x == 0.0F, -infinite(), not_a_number()));
 }
 
 template <real V>
 OPKILN_HOST_DEVICE V log1p_of(const V& x) {
   const V sum = x + 1.0F;
   const V lost = (x - (sum - 1.0F)) / sum;
-  return log_of(sum) + chosen(sum > 0.0F && sum < infinite, lost, 0.0F);
+  return log_of(sum) + chosen(sum > 0.0F && sum < infinite(), lost, 0.0F);
 }
 
 template <real V>
@@ -92,15 +92,17 @@ OPKILN_HOST_DEVICE V tanh_of(const V& x) {
   return signed_as(grown / (grown + 2.0F), x);
 }
 
-// One rational function, which reaches 1 at 3.92.
+// One rational function, which reaches 1 at 3.92. In halves, its polynomials round 1 ulp less.
 template <real V>
 OPKILN_HOST_DEVICE V erf_of(const V& x) {
   const V size = magnitude(x);
   const V square = size * size;
-  const V above = polynomial(square, 2.0500872e-06F, 0.0002848835F, 0.0037656396F, 0.052748796F,
-                             0.19040695F, 1.1283791F);  // NOLINT(modernize-use-std-numbers)
-  const V below = polynomial(square, 3.8091755e-05F, 0.0011625416F, 0.014969261F, 0.11410932F,
-                             0.5020765F, 1.0F);
+  const V cube = square * square * square;
+  const V above = fused(polynomial(square, 2.0500872e-06F, 0.0002848835F, 0.0037656396F), cube,
+                        // NOLINTNEXTLINE(modernize-use-std-numbers): it is fitted.
+                        polynomial(square, 0.052748796F, 0.19040695F, 1.1283791F));
+  const V below = fused(polynomial(square, 3.8091755e-05F, 0.0011625416F, 0.014969261F), cube,
+                        polynomial(square, 0.11410932F, 0.5020765F, 1.0F));
   return signed_as(chosen(size >= 3.92F, 1.0F, smaller(1.0F, size * above / below)), x);
 }
 
@@ -133,12 +135,12 @@ OPKILN_HOST_DEVICE V pow_of(const V& x, const V& y) {
   const V size = magnitude(x);
   const V rough = y * log_of(size);
   const V exact = converted<float>(wide_exp_of(converted<double>(y) * wide_log_of(size)));
-  const V beyond = chosen(rough > 0.0F, infinite, chosen(rough < 0.0F, 0.0F, rough));
+  const V beyond = chosen(rough > 0.0F, infinite(), chosen(rough < 0.0F, 0.0F, rough));
   const V power = chosen(size == 1.0F && y == y,  // NOLINT(misc-redundant-expression): not NaN.
                          1.0F, chosen(magnitude(rough) < 110.0F, exact, beyond));
   const auto is_whole = rounded(y) == y;
   const auto is_odd = is_whole && rounded(y * 0.5F) != y * 0.5F;
-  const V usual = chosen(x < 0.0F && size < infinite && !is_whole, not_a_number,
+  const V usual = chosen(x < 0.0F && size < infinite() && !is_whole, not_a_number(),
                          chosen(is_odd, signed_as(power, x), power));
   return chosen(y == 0.0F || x == 1.0F, 1.0F, usual);
 }
@@ -155,7 +157,7 @@ template <real V>
 OPKILN_HOST_DEVICE V unless_huge(const V& size, const V& excess) {
   const auto is_huge = size > 0x1p14F;
   return log1p_of(chosen(is_huge, size - 1.0F, excess)) +
-         chosen(is_huge, std::numbers::ln2_v<float>, 0.0F);
+         chosen(is_huge, float{std::numbers::ln2_v<float>}, 0.0F);
 }
 
 template <real V>
@@ -167,14 +169,14 @@ OPKILN_HOST_DEVICE V asinh_of(const V& x) {
 template <real V>
 OPKILN_HOST_DEVICE V acosh_of(const V& x) {
   const V above = x - 1.0F;
-  return chosen(x < 1.0F, not_a_number,
+  return chosen(x < 1.0F, not_a_number(),
                 unless_huge(x, above + root_of(fused(above, above, above + above))));
 }
 
 template <real V>
 OPKILN_HOST_DEVICE V atanh_of(const V& x) {
   const V size = magnitude(x);
-  return chosen(size > 1.0F, not_a_number,
+  return chosen(size > 1.0F, not_a_number(),
                 signed_as(log1p_of((size + size) / (1.0F - size)) * 0.5F, x));
 }
 

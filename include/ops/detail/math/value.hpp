@@ -17,6 +17,14 @@ namespace opkiln::detail::inline OPKILN_FLAGS::lanewise {
 
 struct pack_base {};  // It makes the operators below those of every pack.
 
+// nvcc compiles each function for the GPU on all the types that the host gives it, and has no packs
+// there. So in that pass, the CPU's kernels call none.
+#if defined(__NVCC__) && defined(__CUDA_ARCH__)
+inline constexpr bool takes_packs = false;
+#else
+inline constexpr bool takes_packs = true;
+#endif
+
 template <class V>
 concept packed = std::is_base_of_v<pack_base, V>;
 template <class V>
@@ -148,14 +156,16 @@ template <class Element, class V>
 OPKILN_HOST_DEVICE like<Element, V> recast(const V& v) {
   like<Element, V> result;
   if constexpr (packed<V>) {
-    result.raw = reinterpret_cast<decltype(result.raw)>(v.raw);
+    // Unoptimised, g++ 12 crashes on a cast of a vector that is wider than the baseline's.
+    __builtin_memcpy(&result.raw, &v.raw, sizeof result.raw);
   } else {
     __builtin_memcpy(&result, &v, sizeof result);
   }
   return result;
 }
 
-template <class Mask, class A, class B, class V = like<element_of<common<A, B>>, common<Mask, common<A, B>>>>
+template <class Mask, class A, class B,
+          class V = like<element_of<common<A, B>>, common<Mask, common<A, B>>>>
 OPKILN_HOST_DEVICE V chosen(const Mask& mask, const A& a, const B& b) {
   if constexpr (packed<Mask>) {
     return lifted<V>(a).where(mask, lifted<V>(b));
@@ -190,6 +200,24 @@ OPKILN_HOST_DEVICE V fused(const V& a, const B& b, const C& c) {
   } else {
     return (a * b) + c;
   }
+}
+
+// Keeps a compiler from fusing the product that gave a scalar with a later sum. A pack's products
+// see to that themselves.
+template <class V>
+OPKILN_HOST_DEVICE V settled(const V& v) {
+  return v;
+}
+OPKILN_HOST_DEVICE inline float settled(float v) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(v, 1);
+#elif defined(__HIP_DEVICE_COMPILE__)
+  asm("" : "+v"(v));
+  return v;
+#else
+  const volatile float held = v;
+  return held;
+#endif
 }
 
 // Horner's rule, from the highest power down.
@@ -267,7 +295,9 @@ OPKILN_HOST_DEVICE auto wrapped(const V& v) {
   }
 }
 
-inline constexpr float infinite = __builtin_inff();
-inline constexpr float not_a_number = __builtin_nanf("");
+// Functions, because GPU code cannot refer to the host's constants. For the same reason others are
+// copied, as `float{ln2_high}`, where they are an argument.
+OPKILN_HOST_DEVICE constexpr float infinite() { return __builtin_inff(); }
+OPKILN_HOST_DEVICE constexpr float not_a_number() { return __builtin_nanf(""); }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::lanewise

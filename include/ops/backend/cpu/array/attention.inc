@@ -22,9 +22,9 @@ class attention_job {
         : score_pitch(4 * round_up(lesser(spec.keys, block_keys), lanes)),
           sum_pitch(checked(round_up(spec.channels, lanes)) * 4),
           block_sums(score_pitch * most_queries),
-          sums(block_sums + sum_pitch * most_queries),
-          queries(sums + sum_pitch * most_queries),
-          keys(queries + product::staged_row_bytes(spec.depth) * most_queries),
+          sums(block_sums + (sum_pitch * most_queries)),
+          queries(sums + (sum_pitch * most_queries)),
+          keys(queries + (product::staged_row_bytes(spec.depth) * most_queries)),
           values(keys + checked(round_up(spec.keys, lanes)) * spec.depth * 4),
           end((values + sum_pitch * spec.keys).in_whole_cache_lines()) {}
   };
@@ -69,7 +69,8 @@ class attention_job {
       }
       const index_t y = at[1] * together_;
       const index_t rows = lesser(together_, spec_.queries - y);
-      attend(product::rows_of(matrix(1).from(y, 0), {rows, spec_.depth}, scratch + map_.queries.value()),
+      attend(product::rows_of(matrix(1).from(y, 0), {rows, spec_.depth},
+                              scratch + map_.queries.value()),
              matrix(HasMask ? 4 : 1).from(y, 0), rows, scratch);
       product::template write<Dtype>({scratch + map_.sums.value(), map_.sum_pitch.value()},
                                      data_[0] + offsets[0] + (y * spec_.steps[0].row),
@@ -104,11 +105,12 @@ class attention_job {
     }
     const panel_split panels = product::panels_of(spec_.channels);
     for (index_t p = 0; p < panels.count; ++p)
-      product::pack_panel(values, {spec_.keys, spec_.channels}, panels[p], value_panel(scratch, panels[p]));
+      product::pack_panel(values, {spec_.keys, spec_.channels}, panels[p],
+                          value_panel(scratch, panels[p]));
   }
 
   // Leaves the results in the sums.
-  void attend(const input_words& queries, const plain_matrix& mask, index_t rows,
+  void attend(const input_words& queries, const plain_matrix& addends, index_t rows,
               std::byte* scratch) const {
     running_softmax running[most_queries];
     for (index_t first = 0; first < spec_.keys; first += block_keys) {
@@ -119,32 +121,38 @@ class attention_job {
                           {scratch + (keys[p].first * vector_bytes), map_.score_pitch});
       }
       for (index_t y = 0; y < rows; ++y)
-        weigh(reinterpret_cast<float*>(scratch + (y * map_.score_pitch)), mask.from(y, first), count, running[y]);
+        weigh(reinterpret_cast<float*>(scratch + (y * map_.score_pitch)), addends.from(y, first),
+              count, running[y]);
       const panel_split values = product::panels_of(spec_.channels);
       for (index_t p = 0; p < values.count; ++p) {
         const interval panel = values[p];
         product::multiply(tiles_, {scratch, map_.score_pitch, 0, count}, rows,
-                          value_panel(scratch, panel) + (first * panel.size() * vector_bytes), panel.size(),
-                          {scratch + map_.block_sums.value() + (panel.first * vector_bytes), map_.sum_pitch.value()});
+                          value_panel(scratch, panel) + (first * panel.size() * vector_bytes),
+                          panel.size(),
+                          {scratch + map_.block_sums.value() + (panel.first * vector_bytes),
+                           map_.sum_pitch.value()});
       }
-      for (index_t y = 0; y < rows; ++y) add_block(scratch + (y * map_.sum_pitch.value()), running[y], {first, first + count});
+      for (index_t y = 0; y < rows; ++y)
+        add_block(scratch + (y * map_.sum_pitch.value()), running[y], {first, first + count});
     }
   }
 
   // Turns one query's products into weights.
-  [[gnu::flatten]] void weigh(float* scores, [[maybe_unused]] const plain_matrix& mask, index_t count,
-                              running_softmax& own) const {
+  [[gnu::flatten]] void weigh(float* scores, [[maybe_unused]] const plain_matrix& addends,
+                              index_t count, running_softmax& own) const {
     floats most = splat(own.most);
     for (index_t i = 0; i < count; i += lanes) {
       const index_t present = lesser(lanes, count - i);
       floats v = rounded_product(load(scores + i), splat(spec_.scale));
-      if constexpr (HasMask) v += read_apart<Dtype>(mask.from(0, i).data, mask.steps.column, present).raw;
+      if constexpr (HasMask)
+        v += read_apart<Dtype>(addends.from(0, i).data, addends.steps.column, present).raw;
       if (rarely(present < lanes))
-        v = lane_numbers() < static_cast<std::int32_t>(present) ? v : splat(-infinity);
+        v = lanes_where(lane_numbers() < static_cast<std::int32_t>(present), v, splat(-infinity));
       store(scores + i, v);
       most = max(v, most);
     }
-    for (int apart = 1; apart < lanes; apart *= 2) most = max(most, permute(most, lane_numbers() ^ apart));
+    for (int apart = 1; apart < lanes; apart *= 2)
+      most = max(most, permute(most, lane_numbers() ^ apart));
     // While all keys are masked, each has the weight 0.
     const floats origin = most[0] == -infinity ? floats{} : most;
     floats total{};

@@ -20,7 +20,8 @@ class matmul_job {
   }
   static constexpr workspace_needs workspace(const matmul_spec& spec) {
     const index_t rows = product::reads_in_place(spec.steps[1]) ? 0 : rows_together(spec);
-    return {0, (rows_offset(spec) + product::staged_row_bytes(spec.depth) * rows).in_whole_cache_lines()};
+    return {0, (rows_offset(spec) + (product::staged_row_bytes(spec.depth) * rows))
+                   .in_whole_cache_lines()};
   }
 
   [[gnu::noinline]] static void launch(const array_call& call, line_multiplier tiles) {
@@ -47,8 +48,8 @@ class matmul_job {
       const index_t y = block * together_;
       const index_t rows = lesser(together_, spec_.rows - y);
       const input_words inputs =
-          product::rows_of(plain_matrix{data_[1] + offsets[1], left}.from(y, 0), {rows, spec_.depth},
-                           scratch + rows_offset(spec_).value());
+          product::rows_of(plain_matrix{data_[1] + offsets[1], left}.from(y, 0),
+                           {rows, spec_.depth}, scratch + rows_offset(spec_).value());
       std::byte* const to =
           data_[0] + offsets[0] + (y * out.row) + (panel.first * lanes * out.column);
       const bool is_long = product::is_float && spec_.depth > product_block_terms;

@@ -30,7 +30,8 @@ class copy_job {
     if (Bytes == 8 || walk.step(0, 0) != Bytes || walk.step(0, 1) == 0) return 0;
     for (int axis = 0; axis < walk.rank; ++axis) {
       if (walk.step(axis, 1) == Bytes)
-        return lesser(walk.extent(0), lanes) * lesser(walk.extent(axis), lanes) >= 4 * lanes ? axis : 0;
+        return lesser(walk.extent(0), lanes) * lesser(walk.extent(axis), lanes) >= 4 * lanes ? axis
+                                                                                             : 0;
     }
     return 0;
   }
@@ -40,9 +41,9 @@ class copy_job {
 
   void run(index_t first, index_t last, std::byte* /*scratch*/) const {
     for (auto at = tasks_.position(first); first < last; ++first, tasks_.advance(at)) {
-      const auto [cell, group, piece] = at;
+      const auto [cell, group, part] = at;
       const index_t y = group * block_.h;
-      const index_t x = piece * block_.w;
+      const index_t x = part * block_.w;
       index_t offsets[2];
       for (int i = 0; i < 2; ++i) offsets[i] = (y * walk_.step(1, i)) + (x * walk_.step(0, i));
       walk_.locate(cell, 2, offsets);
@@ -58,7 +59,9 @@ class copy_job {
     const int axis = Schedule.transposes ? transposed_axis(walk_) : 0;
     transposes_ = axis > 0;
     // The second axis of a block is the transposed one, or else one that is not short.
-    const int second = transposes_ ? axis : walk_.extent(2) > 4 * walk_.extent(1) && walk_.extent(1) < 8 ? 2 : 1;
+    const int second = transposes_                                                    ? axis
+                       : walk_.extent(2) > 4 * walk_.extent(1) && walk_.extent(1) < 8 ? 2
+                                                                                      : 1;
     for (int i = 0; i < 3 * walk_.rank; ++i) {
       const int own = i / 3;
       table_[i] = walk_.table[(3 * (own == 1 ? second : own == second ? 1 : own)) + (i % 3)];
@@ -86,7 +89,8 @@ class copy_job {
   static void fill(const element_block& from, const element_block& to, size2 size) {
     using unit = unsigned_of<Bytes>;
     for (index_t y = 0; y < size.h; ++y) {
-      const auto v = as<words>(elements_of<unit>{} + load_as<unit>(from.data + (y * from.row_step)));
+      const auto v =
+          as<words>(elements_of<unit>{} + load_as<unit>(from.data + (y * from.row_step)));
       std::byte* next = to.data + (y * to.row_step);
       index_t left = size.w * Bytes;
       for (; left >= vector_bytes; left -= vector_bytes, next += vector_bytes) store_whole(next, v);
@@ -113,5 +117,6 @@ constexpr copy_schedule choose(target /*isa*/, copy_op<Dtype> /*operator*/,
 template <class Dtype, class Schedule>
 constexpr array_entry array_entry_of(target /*isa*/, copy_op<Dtype> /*operator*/, Schedule /*held*/,
                                      const map_spec<1>& /*spec*/) {
-  return {&copy_job<bytes_of<Dtype>, schedule_or<Schedule>(copy_schedule{true, true, true})>::launch};
+  return {
+      &copy_job<bytes_of<Dtype>, schedule_or<Schedule>(copy_schedule{true, true, true})>::launch};
 }

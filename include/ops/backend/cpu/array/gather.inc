@@ -64,10 +64,10 @@ class gather_job {
 
   [[nodiscard, gnu::flatten]] bool are_inside() const {
     using element = lane_element<Index>;
-    const auto last = static_cast<element>(
-        std::int64_t{spec_.entries} - 1 < std::numeric_limits<element>::max()
-            ? spec_.entries - 1
-            : std::numeric_limits<element>::max());
+    const auto last =
+        static_cast<element>(std::int64_t{spec_.entries} - 1 < std::numeric_limits<element>::max()
+                                 ? spec_.entries - 1
+                                 : std::numeric_limits<element>::max());
     pack<bool> is_outside = false;
     for (index_t i = 0; i < spec_.count; i += lanes) {
       const auto places =
@@ -116,6 +116,7 @@ constexpr array_entry array_entry_of(target /*isa*/, gather_op<Dtype, Index> /*o
   if constexpr (schedule.looks_up) {
     if (is_lookup<Index>(spec)) return {&lookup_job::launch};
   }
-  if constexpr (schedule.copies_entries) return {&gather_job<Index>::launch};
+  if constexpr (schedule.copies_entries && lanewise::takes_packs)
+    return {&gather_job<Index>::launch};
   return {};
 }

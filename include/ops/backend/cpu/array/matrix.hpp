@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ops/backend/cpu/array/pack.hpp>
+#include <ops/detail/array/kernel.hpp>
 #include <ops/detail/array/matrices.hpp>
 
 #define OPKILN_KERNEL_FILE <ops/backend/cpu/array/matrix.inc>

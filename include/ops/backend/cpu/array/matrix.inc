@@ -6,7 +6,7 @@ struct plain_matrix {
   matrix_steps steps;
 
   [[nodiscard]] plain_matrix from(index_t row, index_t column) const {
-    return {data + (row * steps.row) + (column * steps.column), steps};
+    return {data + steps.offset(row, column), steps};
   }
   [[nodiscard]] plain_matrix transposed() const { return {data, steps.transposed()}; }
 };

@@ -59,7 +59,7 @@ class normalization_job {
         floats v;
         if (rarely(end - i < lanes)) {
           const auto rest = static_cast<std::int32_t>(end - i);
-          v = lane_numbers() < rest ? own.centred(from + (i * bytes), rest) : floats{};
+          v = lanes_where(lane_numbers() < rest, own.centred(from + (i * bytes), rest), floats{});
         } else {
           v = own.centred(from + (i * bytes), lanes);
         }

@@ -1,5 +1,8 @@
 // The pack that detail/math/value.hpp describes, and its loads and stores.
 
+// Outside any template, where nvcc cannot choose between vectors.
+inline floats lanes_where(ints chosen, floats a, floats b) { return chosen != 0 ? a : b; }
+
 // A truth value is a lane of all ones, or of none.
 template <class Element>
 struct pack : lanewise::pack_base {
@@ -41,12 +44,12 @@ struct pack : lanewise::pack_base {
   [[nodiscard]] pack<bool> equals(const pack& b) const {
     return __builtin_convertvector(raw == b.raw, ints);
   }
-  [[nodiscard]] pack where(const pack<bool>& mask, const pack& otherwise) const {
+  [[nodiscard]] pack where(const pack<bool>& chosen, const pack& otherwise) const {
     pack result;
     if constexpr (sizeof(lane) == 4) {
-      result.raw = mask.raw != 0 ? raw : otherwise.raw;
+      result.raw = as<vector>(lanes_where(chosen.raw, as<floats>(raw), as<floats>(otherwise.raw)));
     } else {
-      const auto wide = mask.template to<Element>();
+      const auto wide = chosen.template to<Element>();
       result.raw = (raw & wide.raw) | (otherwise.raw & ~wide.raw);
     }
     return result;
@@ -82,16 +85,17 @@ struct pack : lanewise::pack_base {
     return doubled_high_product(raw, b.raw);
   }
 
-  // Lane i becomes lane `i ^ apart`.
-  [[nodiscard]] pack exchanged(int apart) const {
+  // Lane i of the result is lane `from[i]`.
+  [[nodiscard]] pack permuted(ints from) const {
     pack result = *this;
     if constexpr (sizeof(lane) == 4) {
-      result.raw = as<vector>(permute(as<floats>(raw), lane_numbers() ^ apart));
+      result.raw = as<vector>(permute(as<floats>(raw), from));
     } else {
-      for (int i = 0; i < lanes; ++i) result.raw[i] = raw[i ^ apart];
+      for (int i = 0; i < lanes; ++i) result.raw[i] = raw[from[i]];
     }
     return result;
   }
+  [[nodiscard]] pack exchanged(int apart) const { return permuted(lane_numbers() ^ apart); }
 };
 
 template <class Dtype>
@@ -102,7 +106,8 @@ inline constexpr index_t bytes_of = Dtype::info.bits / 8;
 
 // What loads and stores take a dtype's elements for.
 template <class Dtype>
-using stored_as = std::conditional_t<std::is_same_v<Dtype, boolean>, std::uint8_t, storage_t<Dtype>>;
+using stored_as =
+    std::conditional_t<std::is_same_v<Dtype, boolean>, std::uint8_t, storage_t<Dtype>>;
 
 // The first `count` lanes. The others are 0, and their memory is not touched.
 template <class Dtype>

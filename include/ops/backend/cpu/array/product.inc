@@ -19,7 +19,8 @@ struct plain_product {
   static index_t pack_panel(const plain_matrix& right, size2 size, interval panel, std::byte* to) {
     const index_t pitch = panel.size() * vector_bytes;
     const index_t columns = lesser(panel.last * lanes, size.w) - (panel.first * lanes);
-    move_matrix<Dtype, sum, true>(right.from(0, panel.first * lanes), {to, pitch}, {size.h, columns});
+    move_matrix<Dtype, sum, true>(right.from(0, panel.first * lanes), {to, pitch},
+                                  {size.h, columns});
     if constexpr (!is_float) {
       std::memset(to + (size.h * pitch), 0, static_cast<std::size_t>(pitch));
       for (index_t k = 0; k < size.h; k += 2) {
@@ -51,8 +52,9 @@ struct plain_product {
   static void multiply(line_multiplier tiles, const input_words& left, index_t rows,
                        const std::byte* panel, index_t width, strided to) {
     alignas(cache_line) static constexpr std::uint32_t zeros[4 * lanes]{};
-    row_product job{left,    panel, zeros, to.data, {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
-                    to.step, 0,     {}};
+    row_product job{
+        left,    panel, zeros, to.data, {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
+        to.step, 0,     {}};
     tiles(job, width, rows);
   }
 
@@ -61,8 +63,8 @@ struct plain_product {
   static void write(strided sums, std::byte* to, matrix_steps steps, size2 size) {
     for (index_t y = 0; y < size.h; ++y, sums.data += sums.step, to += steps.row) {
       for (index_t x = 0; x < size.w; x += lanes) {
-        write_apart<Output>(to + (x * steps.column), steps.column, read_lanes<sum>(sums.data + (4 * x)),
-                            lesser(lanes, size.w - x));
+        write_apart<Output>(to + (x * steps.column), steps.column,
+                            read_lanes<sum>(sums.data + (4 * x)), lesser(lanes, size.w - x));
       }
     }
   }

@@ -60,7 +60,8 @@ class reducer {
     } else {
       const auto is_nan = fn::is_nan<>::of(x);
       const auto was_nan = fn::is_nan<>::of(value_);
-      const auto is_beyond = (seeks_largest(Kind) ? x > value_ : x < value_) || (is_nan && !was_nan);
+      const auto is_beyond =
+          (seeks_largest(Kind) ? x > value_ : x < value_) || (is_nan && !was_nan);
       const auto is_preferred = prefers_last(Kind) ? place > place_ : place < place_;
       const auto wins = is_beyond || ((x == value_ || (is_nan && was_nan)) && is_preferred);
       value_ = select(wins, x, value_);
@@ -115,7 +116,8 @@ class reduce_job {
       const index_t results = lesser(together, kept_.extent(0) - x);
       write_apart<Output>(
           data_[0] + offsets[0] + (x * kept_.step(0, 0)), kept_.step(0, 0),
-          as_result<Output>(fold(data_[1] + offsets[1] + (x * kept_.step(0, 1)), results)), results);
+          as_result<Output>(fold(data_[1] + offsets[1] + (x * kept_.step(0, 1)), results)),
+          results);
     }
   }
 
@@ -177,6 +179,9 @@ template <reduction Kind, class Function, class Output, class Input, class Sched
 constexpr array_entry array_entry_of(target /*isa*/,
                                      reduce_op<Kind, Function, Output(Input)> /*operator*/,
                                      Schedule /*held*/, const reduce_spec& /*spec*/) {
-  constexpr auto schedule = schedule_or<Schedule>(reduce_schedule{true, true, true});
-  return {&reduce_job<Kind, Function, schedule, Output, Input>::launch};
+  [[maybe_unused]] constexpr auto schedule =
+      schedule_or<Schedule>(reduce_schedule{true, true, true});
+  if constexpr (lanewise::takes_packs)
+    return {&reduce_job<Kind, Function, schedule, Output, Input>::launch};
+  return {};
 }

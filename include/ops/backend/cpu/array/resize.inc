@@ -35,7 +35,7 @@ class resize_job {
  public:
   static constexpr array_entry entry(const resize_spec& spec) {
     const scratch_map map(spec);
-    return {&launch, {0, (map.table + map.line) * 2 + map.inputs}};
+    return {&launch, {0, ((map.table + map.line) * 2) + map.inputs}};
   }
 
   // A task is a row of the output.
@@ -64,8 +64,10 @@ class resize_job {
       const float* const above = lines + (row % 2 * line_floats);
       const float* const below = lines + ((row + 1) % 2 * line_floats);
       for (index_t i = 0; i < count; i += lanes) {
-        const floats v = blends ? blend(load(above + i), load(below + i), splat(weight)) : load(above + i);
-        i + lanes <= count ? store(to + i, narrowed(v)) : store_first(to + i, narrowed(v), count - i);
+        const floats v =
+            blends ? blend(load(above + i), load(below + i), splat(weight)) : load(above + i);
+        i + lanes <= count ? store(to + i, narrowed(v))
+                           : store_first(to + i, narrowed(v), count - i);
       }
     }
   }
@@ -99,7 +101,8 @@ class resize_job {
   }
 
   [[nodiscard]] const Element* input_row(index_t row) const {
-    return reinterpret_cast<const Element*>(data_[1]) + (row * spec_.across.inputs * spec_.channels);
+    return reinterpret_cast<const Element*>(data_[1]) +
+           (row * spec_.across.inputs * spec_.channels);
   }
 
   // Entries past the last repeat it, to fill its vector.
@@ -122,7 +125,8 @@ class resize_job {
     const index_t bytes = spec_.channels * index_t{sizeof(Element)};
     auto* const pixels = reinterpret_cast<std::byte*>(const_cast<Element*>(from));
     for (index_t x = 0, count = 0; x < spec_.across.outputs; x += count) {
-      for (count = 1; x + count < spec_.across.outputs && sources[x + count] == sources[x];) ++count;
+      for (count = 1; x + count < spec_.across.outputs && sources[x + count] == sources[x];)
+        ++count;
       copy_runs({pixels + (sources[x] * bytes), 0},
                 {reinterpret_cast<std::byte*>(to) + (x * bytes), bytes}, bytes, count);
     }
@@ -138,14 +142,17 @@ class resize_job {
       for (index_t i = 0; i < spec_.across.outputs * channels; i += lanes) {
         const floats weight = load(weights + i);
         const floats left = pick(inputs, sources + i);
-        store(line + i, weight == 0 ? left : blend(left, pick(inputs + channels, sources + i), weight));
+        store(line + i, lanes_where(weight == 0, left,
+                                    blend(left, pick(inputs + channels, sources + i), weight)));
       }
     } else if constexpr (Schedule.blends_pixels) {
       for (index_t x = 0; x < spec_.across.outputs; ++x, line += channels) {
         const Element* const left = from + (sources[x] * channels);
         for (index_t c = 0; c < channels; c += lanes) {
           const floats v = widened(left + c, channels - c);
-          store(line + c, weights[x] == 0 ? v : blend(v, widened(left + channels + c, channels - c), splat(weights[x])));
+          store(line + c, weights[x] == 0 ? v
+                                          : blend(v, widened(left + channels + c, channels - c),
+                                                  splat(weights[x])));
         }
       }
     }
@@ -177,5 +184,6 @@ constexpr resize_schedule choose(target /*isa*/, resize_op<Dtype> /*operator*/,
 template <class Dtype, class Schedule>
 constexpr array_entry array_entry_of(target /*isa*/, resize_op<Dtype> /*operator*/,
                                      Schedule /*held*/, const resize_spec& spec) {
-  return resize_job<storage_t<Dtype>, schedule_or<Schedule>(resize_schedule{true, true, true})>::entry(spec);
+  return resize_job<storage_t<Dtype>,
+                    schedule_or<Schedule>(resize_schedule{true, true, true})>::entry(spec);
 }
