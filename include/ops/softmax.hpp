@@ -2,14 +2,29 @@
 #pragma once
 
 #include <ops/detail/weightless/operator.hpp>
+#include <ops/dims.hpp>
 
 namespace opkiln {
 
-/// For another axis of a dense array, give `{what lies before it, its length, 1, what lies after}`
-/// in NCHW.
+/// For an axis of any array, see `softmax_along`.
 struct softmax_problem {
   shape input{};
 };
+
+/// The problem, in NCHW, for one axis of an array without gaps. A negative axis counts from the
+/// end. If there is no such axis, or an extent is negative, `plan` refuses the problem.
+OPKILN_BY_FLAGS constexpr softmax_problem softmax_along(const dims& extents, index_t axis) {
+  const int rank = extents.size();
+  bool is_valid = rank <= dims::most_axes && axis >= -rank && axis < rank;
+  detail::checked all = 1;
+  for (const index_t each : extents) {
+    is_valid = is_valid && each >= 0;
+    all = all * detail::greater(each, 1);
+  }
+  if (!is_valid || all.overflowed()) return {{-1, -1, -1, -1}};
+  const auto own = static_cast<int>(axis < 0 ? axis + rank : axis);
+  return {{extents.elements(0, own), extents[own], 1, extents.elements(own + 1)}};
+}
 
 namespace detail {
 

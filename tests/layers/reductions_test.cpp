@@ -111,6 +111,22 @@ TEST_CASE("pooling and softmax give worked values in one call") {
   CHECK(out[1] == doctest::Approx(0.75));
 }
 
+TEST_CASE("softmax goes along any axis of an array") {
+  static_assert(ops::softmax_along({2, 3, 4, 5, 6}, 2).input == ops::shape{6, 4, 1, 30});
+  static_assert(ops::softmax_along({2, 3}, -1).input == ops::shape{2, 3, 1, 1});
+  constexpr ops::softmax_problem down = ops::softmax_along({2, 2}, 0);
+  std::vector<float> values{0, 7, std::log(3.0F), 7};
+  const ops::view<ops::f32, ops::nchw> both(values.data(), down.input);
+  require_success(ops::run_softmax<ops::reference>(both, both, down));
+  CHECK(values[0] == doctest::Approx(0.25));
+  CHECK(values[1] == 0.5F);
+
+  using softmax = ops::softmax<ops::f32, ops::nchw, ops::reference>;
+  CHECK_FALSE(softmax::plan(ops::softmax_along({2, 3}, 2)));
+  CHECK_FALSE(softmax::plan(ops::softmax_along({2, 3}, -3)));
+  CHECK_FALSE(softmax::plan(ops::softmax_along({-2, -2, 3}, 2)));
+}
+
 TEST_CASE("pooling names what it refuses") {
   using most = ops::max_pool<ops::qs8, ops::nhwc, ops::reference>;
   const ops::shape size{1, 4, 5, 5};

@@ -1,9 +1,12 @@
-// Softmax in three passes, of which the last computes the exponentials again, and so needs no
-// scratch. The lanes are channels where those are adjacent, and else pixels.
+// Softmax in three passes, without scratch: an f32 output holds the exponentials for the last pass,
+// and for halves it computes them again. The lanes are channels where those are adjacent, and else
+// pixels.
 
 // `MayBeLong` is false where the kernel's type fixes so few channels that they are one block.
 template <class Element, bool MayBeLong>
 class softmax_job {
+  static constexpr bool keeps_exponentials = std::is_same_v<Element, float>;
+
  public:
   static status launch(const weightless_call& call) {
     const softmax_job job(call);
@@ -41,6 +44,10 @@ class softmax_job {
     return lane_numbers() < static_cast<std::int32_t>(count) ? present : absent;
   }
 
+  [[gnu::always_inline]] static void write(Element* to, floats v, index_t count) {
+    count == lanes ? store(to, v) : store_first(to, v, count);
+  }
+
   // A few channels have no time to spare for blocks, so long sums have a loop of their own.
   template <bool IsLong>
   void normalize_each(index_t first, index_t last) const {
@@ -71,7 +78,9 @@ class softmax_job {
     floats sum{};
     floats carried{};
     for (index_t c = 0, terms = 0; c < channels; c += each) {
-      sum += exponential(read(from + (c * step), count_at(c)) - most);
+      const floats v = exponential(read(from + (c * step), count_at(c)) - most);
+      if constexpr (keeps_exponentials) write(to + (c * dst_.step.plane), v, count_at(c));
+      sum += v;
       if (IsLong && ++terms % sum_block_terms == 0) carry(carried, sum);
     }
     if constexpr (IsLong) sum += carried;
@@ -81,9 +90,10 @@ class softmax_job {
     const floats factor = 1 / sum;
     for (index_t c = 0; c < channels; c += each) {
       const index_t count = count_at(c);
-      const floats v = exponential(read(from + (c * step), count) - most) * factor;
       Element* const place = to + (c * dst_.step.plane);
-      count == lanes ? store(place, v) : store_first(place, v, count);
+      const floats v = keeps_exponentials ? read(place, count)
+                                          : exponential(read(from + (c * step), count) - most);
+      write(place, v * factor, count);
     }
   }
 
