@@ -17,6 +17,7 @@ from .ir.graph import Array, times
 from .weights_file import read_checked
 
 BENCH_SECONDS = 2
+MOST_PORTS = 1022  # With the context and the error, all that ctypes can pass.
 LIBRARY_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
 
 
@@ -41,6 +42,8 @@ class CompiledModel:
             raise Refusal(f"{file} was compiled with other weights than {found[0]}; compile again")
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs = [np.empty(x["shape"], x["dtype"]) for x in description["outputs"]]
+        if (ports := len(self.inputs) + len(self.outputs)) > MOST_PORTS:
+            raise Refusal(f"it has {ports} inputs and outputs; only C can pass over {MOST_PORTS}")
         try:
             library = ctypes.CDLL(str(file.resolve()))
         except OSError as fault:
