@@ -95,7 +95,8 @@ struct map_loop<Function, Inputs, Output(Each...), std::integer_sequence<int, Nu
   template <class Dtype>
   static void read(pack_of<Dtype>& x, bool is_repeated, const std::byte* row, index_t i,
                    index_t present) {
-    if (!is_repeated) x = read_lanes<Dtype>(row + (i * bytes_of<Dtype>), present);
+    // With the load in line, skipping it is one jump. Out of line, doing it would be two.
+    if (!rarely(is_repeated)) x = read_lanes<Dtype>(row + (i * bytes_of<Dtype>), present);
   }
 };
 
