@@ -42,10 +42,7 @@ struct hard_swish : detail::applied<hard_swish<X>, X> {
 
 template <class X = arg<0>>
 struct gelu : detail::applied<gelu<X>, X> {
-  OPKILN_FUNCTION static auto of(const auto& x) {
-    const auto half = x * 0.5F;
-    return multiply_add(half, opkiln::erf(x * (std::numbers::sqrt2_v<float> / 2)), half);
-  }
+  OPKILN_FUNCTION static auto of(const auto& x) { return x * lanewise::normal_share_of(x); }
 };
 
 /// The approximation by tanh.

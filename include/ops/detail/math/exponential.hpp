@@ -106,6 +106,22 @@ OPKILN_HOST_DEVICE V erf_of(const V& x) {
   return signed_as(chosen(size >= 3.92F, 1.0F, smaller(1.0F, size * above / below)), x);
 }
 
+// The normal distribution's share below x. Its tail is a power of two, since 1 + erf would cancel
+// there. At 13.1 the exponent reaches -127, and the tail 0.
+template <real V>
+OPKILN_HOST_DEVICE V normal_share_of(const V& x) {
+  const V exponent = polynomial(smaller(13.1F, magnitude(x)), 5.0907854e-08F, -1.6879391e-06F,
+                                2.0110929e-05F, -8.4267565e-05F, -0.00039255735F, 0.0073932284F,
+                                -0.05271028F, -0.45914617F, -1.1511109F, -1.0F);
+  const V shifted = exponent + 0x1.8p23F;
+  const V tail =
+      polynomial(exponent - (shifted - 0x1.8p23F), 0.0013264739F, 0.009671517F, 0.055507336F,
+                 // NOLINTNEXTLINE(modernize-use-std-numbers): it is fitted.
+                 0.24022242F, 0.693147F, 1.0F) *
+      split_exponential<V>::power(recast<std::uint32_t>(shifted));
+  return chosen(x < 0.0F, tail, 1.0F - tail);
+}
+
 // For |x| below 700, to 1e-12.
 template <class Wide>
 OPKILN_HOST_DEVICE Wide wide_exp_of(const Wide& x) {
