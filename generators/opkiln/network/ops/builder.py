@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ...functions import FUNCTIONS
 from ...refusal import Refusal
 from ..ir.graph import (
     BOOL,
+    F16,
     F32,
     I8,
     I32,
@@ -67,6 +69,8 @@ class Builder(Graph):
     def lifted(self, operand: Operand, dtype: Dtype) -> Value:
         if isinstance(operand, Value):
             return operand
+        if dtype == F16:  # Halves are computed as floats, so a formula's numbers keep their digits.
+            return replace(self.lifted(operand, F32), dtype=F16)
         with np.errstate(over="ignore"):
             return self.constant(np.asarray(operand).astype(dtype))
 

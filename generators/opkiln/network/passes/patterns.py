@@ -1,6 +1,7 @@
 """Recognising functions and layers that exporters spell out."""
 
 import math
+from dataclasses import replace
 
 from ..ir.graph import Node, Value
 from ..ops import layers
@@ -127,6 +128,21 @@ def normalization(to: Builder, node: Node) -> Value | None:
     if parts and mean_over_last_axes(parts[1]) == (parts[0], axis):
         return layers.normalize_layer(parts[0], axis, shifted[1])
     return layers.normalize_layer(x, axis, shifted[1], keeps_mean=True)
+
+
+def log_of_softmax_sum(to: Builder, node: Node) -> Value | None:
+    """log(sum(exp(x - max(x)))), whose largest term, 1, would swallow the small ones."""
+    total = node.inputs[0]
+    op = total.op
+    if function_of(node.output) != "log" or not isinstance(op, Reduce) or op.kind != "sum":
+        return None
+    below = operands_of(total.operands[0], "exp")
+    parts = operands_of(below[0], "sub") if below else []
+    if not parts or parts[1].op != replace(op, kind="max") or parts[1].operands != parts[:1]:
+        return None
+    ones = to.reduce("sum", to.cast(to.apply("equal", below[0], 0), op.dtype), op.axes)
+    small = to.apply("where", to.apply("equal", below[0], 0), 0, to.apply("exp", below[0]))
+    return to.apply("log1p", to.reduce("sum", small, op.axes) + (ones - 1))
 
 
 def masked_scores(scores: Value) -> tuple[Value, list[Value]]:
