@@ -10,43 +10,11 @@ from ....refusal import Refusal
 from ...ir.graph import BOOL, I64, Dtype, Value
 from .node import OnnxNode, translates
 
-FUNCTIONS = {
-    op: op.lower()
-    for op in [
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Neg",
-        "Abs",
-        "Sign",
-        "Floor",
-        "Ceil",
-        "Round",
-        "Sqrt",
-        "Exp",
-        "Log",
-        "Erf",
-        "Sin",
-        "Cos",
-        "Tan",
-        "Asin",
-        "Acos",
-        "Atan",
-        "Sinh",
-        "Cosh",
-        "Tanh",
-        "Asinh",
-        "Acosh",
-        "Atanh",
-        "Equal",
-        "Less",
-        "Where",
-        "Relu",
-        "Sigmoid",
-        "Softplus",
-    ]
-}
+NAMED_ALIKE = (
+    "Add Sub Mul Div Neg Abs Sign Floor Ceil Round Sqrt Exp Expm1 Log Log1p Erf Sin Cos Tan Asin "
+    "Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Equal Less Where Relu Sigmoid Softplus"
+)
+FUNCTIONS = {op: op.lower() for op in NAMED_ALIKE.split()}
 FUNCTIONS |= {"LessOrEqual": "less_equal", "IsNaN": "is_nan", "HardSwish": "hard_swish"}
 FUNCTIONS |= {
     f"{kind}{x}": f"bit_{x.lower()}"
@@ -170,16 +138,19 @@ def cast(at: OnnxNode) -> Value:
     return at.to.cast(at[0], at[1].dtype if at.op == "CastLike" else dtype_of(at.get("to")))
 
 
-@translates("Identity Dropout", "Not in training mode")
-def identity(at: OnnxNode) -> Value | list[Value] | tuple[Value, ...]:
-    if at.op == "Identity":
-        return at.inputs[0] if isinstance(at.inputs[0], list) else at[0]
+@translates("Identity")
+def identity(at: OnnxNode) -> Value | list[Value]:
+    return at.inputs[0] if isinstance(at.inputs[0], list) else at[0]
+
+
+@translates("Dropout", "Not in training mode")
+def dropout(at: OnnxNode) -> tuple[Value, ...]:
     if at.setting(2, "training_mode") and at.setting(1, "ratio", 0.5):
         raise Refusal("it is in training mode; export the model after eval()")
     return at[0], at.to.full(at[0].dims, True, BOOL if at.opset >= 10 else at[0].dtype)
 
 
-@translates("OneHot", "A constant depth")
+@translates("OneHot")
 def one_hot(at: OnnxNode) -> Value:
     to, (depth,) = at.to, at.integers(1, "depth")
     axis = at.get("axis", -1) % (at[0].rank + 1)

@@ -1,9 +1,12 @@
 """The nodes that have a window or multiply matrices."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
+
 from ....refusal import Refusal, quoted
-from ...ir.graph import Dims, Value, times
+from ...ir.graph import I32, I64, Dims, Value, times
 from ...ops import layers
 from ...ops.builder import builder_of
 from ...ops.elementwise import broadcast_dims
@@ -70,8 +73,8 @@ def conv_transpose(at: OnnxNode) -> Value:
     )
 
 
-def pool(at: OnnxNode, kind: str, x: Value) -> Value:
-    """`kind` may also be sum."""
+def pool_windows(at: OnnxNode, x: Value) -> tuple[Window, Window]:
+    """As it is stated, and with the padding that `ceil_mode` adds."""
     stated = read_window(at, x, tuple(at.get("kernel_shape")))
     before, after = map(list, zip(*stated.sides(), strict=True))
     is_rounded_up = at.get("ceil_mode") and at.get("auto_pad", "NOTSET") == "NOTSET"
@@ -81,7 +84,12 @@ def pool(at: OnnxNode, kind: str, x: Value) -> Value:
         # No window starts in the padding at the end.
         last -= step * (last >= size + before[i])
         after[i] = max(last + reach - size - before[i], 0)
-    window = replace(stated, padding=(*before, *after))
+    return stated, replace(stated, padding=(*before, *after))
+
+
+def pool(at: OnnxNode, kind: str, x: Value) -> Value:
+    """`kind` may also be sum."""
+    stated, window = pool_windows(at, x)
     if kind == "sum":
         return layers.reduce_windows(kind, x, window)
     counted = (
@@ -90,9 +98,39 @@ def pool(at: OnnxNode, kind: str, x: Value) -> Value:
     return layers.pool(kind, x, window, counted)
 
 
-@translates("MaxPool AveragePool", "Without the output of indices")
-def max_or_average_pool(at: OnnxNode) -> Value:
-    return pool(at, "max" if at.op == "MaxPool" else "average", at[0])
+def places_of_maxima(at: OnnxNode, maxima: Value) -> Value:
+    to, x, (_, window) = at.to, at[0], pool_windows(at, at[0])
+    sides, pixels = x.dims[2:], math.prod(x.dims[2:])
+    to.count_constant(pixels)
+    numbers = to.constant(np.arange(pixels).reshape(1, 1, *sides), I32)
+    taps, inner = layers.windows_of(x, window, 0), range(x.rank, x.rank + len(sides))
+    is_chosen = to.apply("equal", taps, to.unsqueeze(maxima, *inner))
+    if x.dtype.kind == "f":
+        is_chosen = to.apply("bit_or", is_chosen, to.apply("is_nan", taps))
+    chosen = to.apply("where", is_chosen, layers.windows_of(numbers, window, pixels), pixels)
+    first = to.reduce("min", chosen, inner, keeps=False)
+    if at.get("storage_order"):
+        first = to.gather(to.constant(np.arange(pixels).reshape(sides[::-1]).T.ravel()), first)
+    planes = np.arange(math.prod(x.dims[:2])).reshape(*x.dims[:2], *[1] * len(sides))
+    return to.cast(first, I64) + planes * pixels
+
+
+@translates("MaxPool")
+def max_pool(at: OnnxNode) -> Value | tuple[Value, ...]:
+    maxima = pool(at, "max", at[0])
+    return (maxima, places_of_maxima(at, maxima)) if at.wants(1) else maxima
+
+
+@translates("AveragePool", "Not `ceil_mode` together with `count_include_pad` and `dilations`")
+def average_pool(at: OnnxNode) -> Value:
+    stated, window = pool_windows(at, at[0])
+    is_past_padding = any(a < b for a, b in zip(stated.padding, window.padding, strict=True))
+    if is_past_padding and at.get("count_include_pad") and max(window.dilation) > 1:
+        raise Refusal(
+            "ceil_mode together with count_include_pad and dilations has no agreed result: "
+            "ONNX's reference counts the taps past the padding, and ONNX Runtime does not"
+        )
+    return pool(at, "average", at[0])
 
 
 @translates("GlobalMaxPool GlobalAveragePool")
@@ -119,12 +157,10 @@ def matmul(at: OnnxNode) -> Value:
 
 def general_product(at: OnnxNode, left: Value, right: Value, added: Value | None) -> Value:
     to = builder_of(left)
-    if (left.rank, right.rank) != (2, 2):
-        raise Refusal(
-            f"its factors are {times(left.dims)} and {times(right.dims)}, but must be matrices"
-        )
-    sides = zip((left, right), ("transA", "transB"), strict=True)
-    product = layers.matmul(*(to.transpose(x, (1, 0)) if at.get(name) else x for x, name in sides))
+    if right.rank != 2:
+        raise Refusal(f"its second factor is {times(right.dims)}, but must be a matrix")
+    left = to.move_axis(left, -1, -2) if at.get("transA") and left.rank > 1 else left
+    product = layers.matmul(left, to.transpose(right, (1, 0)) if at.get("transB") else right)
     if at.get("alpha", 1) != 1:
         product *= at.get("alpha")
     if not added or at.get("beta", 1) == 0:

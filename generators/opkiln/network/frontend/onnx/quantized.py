@@ -6,7 +6,7 @@ import numpy as np
 
 from ...ir.graph import F32, I32, U8, Dtype, Value
 from ...ops import layers
-from ...ops.builder import axis_in
+from ...ops.builder import axis_in, builder_of
 from . import products
 from .elementwise import dtype_of
 from .node import TRANSLATIONS, OnnxNode, translates
@@ -52,8 +52,8 @@ def dequantize(at: OnnxNode) -> Value:
     return at.to.cast(real(at, 0, at.get("axis", 1)), dtype)
 
 
-def quantize_dynamically(at: OnnxNode) -> tuple[Value, Value, Value]:
-    to, x = at.to, at[0]
+def quantize_dynamically(x: Value) -> tuple[Value, Value, Value]:
+    to = builder_of(x)
     low, high = (
         to.apply(y, to.reduce(y, x, range(x.rank), keeps=False), 0) for y in ("min", "max")
     )
@@ -62,7 +62,15 @@ def quantize_dynamically(at: OnnxNode) -> tuple[Value, Value, Value]:
     return to.code(x / scale, to.cast(zero, I32), U8), scale, zero
 
 
-translates("DynamicQuantizeLinear")(quantize_dynamically)
+@translates("DynamicQuantizeLinear")
+def dynamic_quantize(at: OnnxNode) -> tuple[Value, ...]:
+    return quantize_dynamically(at[0])
+
+
+def multiply_dynamically(x: Value, weights: Value, scales: Value, weights_zero: Value) -> Value:
+    coded, scale, zero = quantize_dynamically(x)
+    sums = layers.multiply_codes(coded, zero, weights, weights_zero)
+    return builder_of(x).cast(sums, scales.dtype) * (scale * scales)
 
 
 def zero_point(at: OnnxNode, index: int, like: Value) -> Value:
@@ -80,16 +88,17 @@ def matmul_integer(at: OnnxNode) -> Value:
     return layers.multiply_codes(at[0], row_zero_point(at, 2), at[1], zero_point(at, 3, at[1]))
 
 
-@translates("com.microsoft.MatMulIntegerToFloat com.microsoft.DynamicQuantizeMatMul")
+@translates("com.microsoft.DynamicQuantizeMatMul")
+def dynamic_matmul(at: OnnxNode) -> Value:
+    result = multiply_dynamically(at[0], at[1], at[2], zero_point(at, 3, at[1]))
+    return result + at[4] if at.optional(4) else result
+
+
+@translates("com.microsoft.MatMulIntegerToFloat")
 def matmul_to_float(at: OnnxNode) -> Value:
-    if "Dynamic" in at.op:
-        x, scale, zero = quantize_dynamically(at)
-        scales, weights_zero, bias = scale * at[2], zero_point(at, 3, at[1]), at.optional(4)
-    else:
-        x, zero = at[0], row_zero_point(at, 4)
-        scales, weights_zero, bias = at[2] * at[3], zero_point(at, 5, at[1]), at.optional(6)
-    result = at.to.cast(layers.multiply_codes(x, zero, at[1], weights_zero), scales.dtype) * scales
-    return result + bias if bias else result
+    sums = layers.multiply_codes(at[0], row_zero_point(at, 4), at[1], zero_point(at, 5, at[1]))
+    result = at.to.cast(sums, at[2].dtype) * (at[2] * at[3])
+    return result + at[6] if at.optional(6) else result
 
 
 @translates("ConvInteger")

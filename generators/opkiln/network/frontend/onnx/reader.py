@@ -18,19 +18,24 @@ from ..ports import check_port, shape_overrides
 from . import (
     einsum,
     elementwise,
+    fused,
     products,
     quantized,
     recurrent,
     reductions,
     resize,
+    sampling,
+    scatter,
     shapes,
+    spectra,
     standard,
 )
 from .elementwise import dtype_of
 from .node import TRANSLATIONS, Known, OnnxNode
 from .tensors import read_attribute, read_tensor
 
-FAMILIES = (einsum, elementwise, products, quantized, recurrent, reductions, resize, shapes)
+FAMILIES = [einsum, elementwise, fused, products, quantized, recurrent, reductions, resize]
+FAMILIES += [sampling, scatter, shapes, spectra]
 OLDEST_OPSET = 7
 DEEPEST = 64  # Functions and branches within each other.
 FunctionKey = tuple[str, str, str]

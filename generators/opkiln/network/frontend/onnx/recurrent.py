@@ -1,18 +1,22 @@
 """RNN, GRU and LSTM. The inputs of all steps are multiplied at once, and a loop does the rest."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ....refusal import Refusal, quoted
 from ...ir.graph import I64, Value
 from ...ops import layers
-from ...ops.builder import Builder
+from ...ops.builder import Builder, builder_of
 from ...ops.matrices import Loop
 from .node import OnnxNode, translates
+from .quantized import multiply_dynamically
 
 Function = Callable[[Value], Value]
+# Whether each direction goes backwards.
+WAYS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 USUAL = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 # Those with an alpha, and maybe a beta, and their defaults.
@@ -25,8 +29,8 @@ PARAMETERS = {
 PARAMETERS |= {"affine": [1.0, 0.0], "scaledtanh": [1.0, 1.0]}
 
 
-def activate(name: str, x: Value, alpha: float = 0, beta: float = 0) -> Value:
-    apply = x.graph.apply
+def activate(name: str, numbers: list[float], x: Value) -> Value:
+    apply, (alpha, beta, *_) = x.graph.apply, [*numbers, 0, 0]
     match name:
         case "relu" | "tanh" | "sigmoid" | "softplus":
             return apply(name, x)
@@ -49,9 +53,12 @@ def activate(name: str, x: Value, alpha: float = 0, beta: float = 0) -> Value:
 
 def activations(at: OnnxNode, directions: int) -> Iterator[Function]:
     given = [iter(at.get(f"activation_{name}", [])) for name in ("alpha", "beta")]
-    for name in map(str.lower, at.get("activations") or USUAL[at.op] * directions):
+    names = at.get("activations") or USUAL[at.op] * directions
+    if len(names) < len(USUAL[at.op]) * directions:
+        raise Refusal(f"it has {len(names)} activations for {directions} direction(s)")
+    for name in map(str.lower, names):
         numbers = [next(x, y) for x, y in zip(given, PARAMETERS.get(name, []), strict=False)]
-        yield lambda x, name=name, numbers=numbers: activate(name, x, *numbers)  # type: ignore[misc]
+        yield partial(activate, name, numbers)
 
 
 @dataclass
@@ -62,9 +69,22 @@ class Cell:
     to: Builder
     direction: int
     functions: list[Function]
+    is_quantized: bool
 
     def weights(self, index: int, role: str) -> Value:
         return self.to.constant(self.at.constant(index, role)[self.direction])
+
+    def product(self, x: Value, index: int) -> Value:
+        """With the weights at this input, in the graph that `x` belongs to."""
+        at, to = self.at, builder_of(x)
+
+        def own(index: int) -> Value:
+            given = at[index] if to is at.to else to.constant(at.constant(index, "weights"))
+            return to.gather(given, self.direction)
+
+        if self.is_quantized:
+            return multiply_dynamically(x, own(index), own(6 + 2 * index), own(7 + 2 * index))
+        return layers.matmul(x, to.transpose(own(index), (1, 0)))
 
     def gate(self, number: int, x: Value) -> Value:
         limit = self.at.get("clip")
@@ -75,12 +95,11 @@ class Cell:
         return self.to.split(x, -1, [x.dims[-1] // count] * count)
 
     def step(self, given: Value, h: Value, *more: Value) -> list[Value]:
-        recurrence = self.to.transpose(self.weights(2, "recurrent weights"), (1, 0))
         if self.at.op == "RNN":
-            return [self.gate(0, layers.matmul(h, recurrence) + given)]
+            return [self.gate(0, self.product(h, 2) + given)]
         if self.at.op == "GRU":
-            return [self.gated_step(given, h, recurrence)]
-        (c,), (i, o, f, new) = more, self.parts(layers.matmul(h, recurrence) + given)
+            return [self.gated_step(given, h)]
+        (c,), (i, o, f, new) = more, self.parts(self.product(h, 2) + given)
         holes = (
             self.to.split(self.weights(7, "peepholes"), 0, [h.dims[1]] * 3)
             if self.at.optional(7)
@@ -91,7 +110,8 @@ class Cell:
         c = f * c + i * self.gate(1, new)
         return [self.gate(0, o + holes[1] * c if holes else o) * self.functions[2](c), c]
 
-    def gated_step(self, given: Value, h: Value, recurrence: Value) -> Value:
+    def gated_step(self, given: Value, h: Value) -> Value:
+        recurrence = self.to.transpose(self.weights(2, "weights"), (1, 0))
         to, size, (z, r, new) = self.to, h.dims[1], self.parts(given)
         bias = self.weights(3, "bias") if self.at.optional(3) else to.full([6 * size], 0, h.dtype)
         bias = to.slice(bias, 0, range(3 * size, 6 * size))
@@ -110,8 +130,8 @@ class Cell:
 
 def run_direction(at: OnnxNode, cell: Cell, x: Value, is_backward: bool) -> list[Value]:
     """The output of each step, and then the last states."""
-    to, (steps, batch, _), size = at.to, x.dims, at[2].dims[2]
-    given = layers.matmul(x, to.transpose(to.gather(at[1], cell.direction), (1, 0)))
+    to, (steps, batch, _), given = at.to, x.dims, cell.product(x, 1)
+    size = given.dims[2] // GATES[at.op]
     if at.optional(3):
         own, recurrent = to.split(to.gather(at[3], cell.direction), 0, [GATES[at.op] * size] * 2)
         given += own if at.op == "GRU" else own + recurrent
@@ -127,7 +147,9 @@ def run_direction(at: OnnxNode, cell: Cell, x: Value, is_backward: bool) -> list
     results, sequences = cell.step(cell.to.input(given.dims[1:], x.dtype), *states), [given]
     lengths = at.optional(4)
     if lengths and (lengths.array is None or np.any(lengths.array < steps)):
-        sequences.append(to.unsqueeze(to.cast(lengths, I64) > np.arange(steps)[:, None], 2))
+        sequences.append(
+            to.unsqueeze(to.cast(lengths, I64) > to.constant(np.arange(steps)[:, None]), 2)
+        )
         is_running = cell.to.input((batch, 1), sequences[1].dtype)
         results = [
             cell.to.apply("where", is_running, *each) for each in zip(results, states, strict=True)
@@ -138,19 +160,15 @@ def run_direction(at: OnnxNode, cell: Cell, x: Value, is_backward: bool) -> list
     return [outputs, *(to.gather(each, 0 if is_backward else -1) for each in histories)]
 
 
-@translates("RNN GRU LSTM", "Constant recurrent weights")
+@translates("RNN GRU LSTM com.microsoft.DynamicQuantizeLSTM", "Constant recurrent weights")
 def recurrent(at: OnnxNode) -> tuple[Value, ...]:
-    to, layout = at.to, at.get("layout", 0)
-    ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[
-        at.get("direction", "forward")
-    ]
-    x, functions, count = (
-        to.move_axis(at[0], layout, 0),
-        activations(at, len(ways)),
-        len(USUAL[at.op]),
-    )
+    to, layout, is_quantized = at.to, at.get("layout", 0), at.op not in GATES
+    at = replace(at, op="LSTM") if is_quantized else at
+    ways, x = WAYS[at.get("direction", "forward")], to.move_axis(at[0], layout, 0)
+    functions = activations(at, len(ways))
     cells = [
-        Cell(at, Builder(), i, [next(functions) for _ in range(count)]) for i in range(len(ways))
+        Cell(at, Builder(), i, [next(functions) for _ in USUAL[at.op]], is_quantized)
+        for i in range(len(ways))
     ]
     outputs, *states = zip(
         *(run_direction(at, a, x, b) for a, b in zip(cells, ways, strict=True)), strict=True

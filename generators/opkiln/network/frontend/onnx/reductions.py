@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ....refusal import Refusal
-from ...ir.graph import F32, Value
+from ...ir.graph import F32, I32, I64, Value
 from ...ops import layers
-from ...ops.builder import Builder, axis_in
+from ...ops.builder import Builder, axis_in, builder_of, neutral
 from ...ops.images import Window
 from ...ops.matrices import Loop
 from .node import OnnxNode, translates
@@ -45,6 +45,35 @@ def reduce(at: OnnxNode) -> Value:
 def extreme_place(at: OnnxNode) -> Value:
     kind = f"{'last' if at.get('select_last_index') else 'first'}_{at.op[3:].lower()}"
     return at.to.reduce(kind, at[0], [at.get("axis", 0)], at.get("keepdims", 1))
+
+
+def ranked_places(keys: Value, count: int, kind: str) -> Value:
+    """Along the last axis. Each turn finds the best key of those that rank after the last one."""
+    to, body, each = builder_of(keys), Builder(), (*keys.dims[:-1], 1)
+    last, last_place = body.input(each, keys.dtype), body.input(each, I32)
+    row, places = body.input(keys.dims, keys.dtype), body.constant(np.arange(keys.dims[-1]), I32)
+    is_tied = body.apply("equal", row, last) & (places > last_place)
+    is_left = body.apply("bit_or", row < last if kind == "max" else row > last, is_tied)
+    best = body.reduce(kind, body.apply("where", is_left, row, neutral(kind, keys.dtype)), [-1])
+    chosen = body.apply("where", body.apply("equal", row, best) & is_left, places, places.size)
+    body.set_outputs([best, body.reduce("min", chosen, [-1])])
+    first = to.full(each, neutral("min" if kind == "max" else "max", keys.dtype), keys.dtype)
+    turns = to.expand(keys, (count, *keys.dims))
+    _, found = to.add_node(Loop(body), first, to.full(each, -1, I32), turns)
+    return to.move_axis(to.squeeze(found, -1), 0, -1)
+
+
+@translates("TopK", "The time grows with K times the length")
+def top_few(at: OnnxNode) -> tuple[Value, ...]:
+    to, axis, (count,) = at.to, at.get("axis", -1), at.integers(1, "k")
+    x = to.move_axis(at[0], axis, -1)
+    if not 0 <= count <= x.dims[-1]:
+        raise Refusal(f"it cannot take {count} of {x.dims[-1]} elements")
+    keys = to.apply("where", to.apply("is_nan", x), math.inf, x) if x.dtype.kind == "f" else x
+    places = ranked_places(keys, count, "max" if at.get("largest", 1) else "min")
+    starts = np.arange(math.prod(x.dims[:-1])).reshape(*x.dims[:-1], 1) * x.dims[-1]
+    values = to.gather(to.reshape(x, [x.size]), places + starts)
+    return to.move_axis(values, -1, axis), to.move_axis(to.cast(places, I64), -1, axis)
 
 
 @translates("Softmax LogSoftmax Hardmax")
@@ -92,7 +121,11 @@ def batch_normalization(at: OnnxNode) -> Value:
         layers.per_channel(to.cast(each, wide), x) for each in statistics
     )
     factor = scale / to.apply("sqrt", variance + at.get("epsilon", 1e-5))
-    return x * to.cast(factor, x.dtype) + to.cast(bias - mean * factor, x.dtype)
+    slope, offset = (
+        to.cast(each, x.dtype) if each.array is None else each.array
+        for each in (factor, bias - mean * factor)
+    )
+    return x * slope + offset
 
 
 @translates("LayerNormalization RMSNormalization SimplifiedLayerNormalization")

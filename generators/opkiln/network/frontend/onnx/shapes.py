@@ -182,22 +182,6 @@ def gather_points(at: OnnxNode) -> Value:
     return at.to.gather_points(at[0], own_places(at, parts[0], at.get("batch_dims", 0)) + parts)
 
 
-@translates("Scatter ScatterElements ScatterND", "Constant indices, and no reduction")
-def scatter(at: OnnxNode) -> Value:
-    to, x, updates, given = at.to, at[0], at[2], at.constant(1, "indices")
-    if at.get("reduction", "none") != "none":
-        raise Refusal(f"its reduction is {quoted(at.get('reduction'))}, but must be none")
-    to.count_constant(x.size)
-    places = list(np.moveaxis(given, -1, 0) if at.op == "ScatterND" else np.indices(given.shape))
-    if at.op != "ScatterND":
-        places[at.get("axis", 0)] = given
-    sources = np.arange(x.size).reshape(x.dims)
-    sources[tuple(places)] = x.size + np.arange(updates.size).reshape(updates.dims)
-    return to.gather(
-        to.concat([to.reshape(each, [each.size]) for each in (x, updates)], 0), sources
-    )
-
-
 @translates("ReverseSequence")
 def reverse_sequence(at: OnnxNode) -> Value:
     to, time = at.to, at.get("time_axis", 0)
