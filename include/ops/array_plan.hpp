@@ -155,14 +155,14 @@ class constant_array_plan<Operator, Problem, mp_list<Targets...>, Output(Inputs.
 
 /// A constant problem of an operator on arrays. It has the members of an `array_plan`, as static
 /// ones.
-template <class Kernel, const typename Kernel::problem& Problem, class Addend>
+template <class Kernel, const typename Kernel::problem& Problem, class... Options>
   requires requires { typename Kernel::on_backend; }
-class constant_plan<Kernel, Problem, Addend>
+class constant_plan<Kernel, Problem, Options...>
     : public detail::constant_array_plan<
           typename Kernel::operation, Problem,
           typename detail::targets_of<typename Kernel::on_backend>::type,
           typename Kernel::operation::signature> {
-  static_assert(std::is_void_v<Addend>, "opkiln: only a convolution has a residual");
+  static_assert(sizeof...(Options) == 0, "opkiln: only a convolution takes a residual or slices");
 };
 
 }  // namespace opkiln

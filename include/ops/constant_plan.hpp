@@ -14,12 +14,24 @@
 namespace opkiln {
 
 /// In a convolution's `constant_plan`: each run adds a tensor of the output's shape.
-struct with_residual {};
+struct with_residual {
+  static constexpr void add_to(detail::constant_arrays& arrays) { arrays.has_residual = true; }
+};
+
+/// In a convolution's `constant_plan`: the input and the output are slices of tensors that have so
+/// many channels, or 0 for no slice. A residual has the output's strides.
+template <index_t Input, index_t Output>
+struct channel_slices {
+  static constexpr void add_to(detail::constant_arrays& arrays) {
+    arrays.src_channels = Input;
+    arrays.dst_channels = Output;
+  }
+};
 
 /// `Problem` is a `constexpr` variable at namespace scope, or a static one. Arrays are plain
 /// pointers to tensors without gaps, in the kernel's dtypes and layouts. An error leaves the output
 /// untouched. For the backends on the host, and all operators but the filter and bias gradients.
-template <class Kernel, const typename Kernel::problem& Problem, class Addend = void>
+template <class Kernel, const typename Kernel::problem& Problem, class... Options>
 class constant_plan {
   using config = typename Kernel::config;
   using spec = typename config::operation::spec;
@@ -28,20 +40,23 @@ class constant_plan {
   using src_element = storage_t<const typename config::src>;
   using dst_element = storage_t<typename config::dst>;
 
-  static constexpr bool has_residual = std::is_same_v<Addend, with_residual>;
+  static constexpr auto arrays = [] {
+    detail::constant_arrays given;
+    (Options::add_to(given), ...);
+    return given;
+  }();
+  static constexpr bool has_residual = arrays.has_residual;
   static constexpr bool has_weights = !std::is_base_of_v<detail::weightless_spec, spec>;
   static constexpr bool has_other = !has_weights && config::key.types.weights != dtype{};
   static constexpr const auto& resolved = detail::resolved_problem<config, Problem>;
-  static constexpr status verdict = detail::verdict_on<config>(resolved, has_residual);
+  static constexpr status verdict = detail::verdict_on<config>(resolved, arrays);
 
-  static_assert(std::is_void_v<Addend> || has_residual,
-                "opkiln: a constant_plan's third argument is ops::with_residual, or is left out");
   static_assert(!std::is_void_v<targets>,
                 "opkiln: a constant_plan needs a host backend whose header is included");
   static_assert(std::is_empty_v<detail::invalid_problem<detail::reason(verdict)>>);
 
   template <class Target>
-  using kernel_on = detail::constant_kernel<config, Problem, has_residual, Target>;
+  using kernel_on = detail::constant_kernel<config, Problem, arrays, Target>;
 
  public:
   /// One stage's weights. The filter is in OIHW, or in the local layer's format.
@@ -51,8 +66,8 @@ class constant_plan {
     const float* scales = nullptr;  ///< One per channel, if the problem has none for the filter.
   };
 
-  static consteval shape input_shape() { return family::call_of(*resolved, false).src.size; }
-  static consteval shape output_shape() { return family::call_of(*resolved, false).dst.size; }
+  static consteval shape input_shape() { return family::call_of(*resolved, {}).src.size; }
+  static consteval shape output_shape() { return family::call_of(*resolved, {}).dst.size; }
 
   /// These two hold for each of the kernel's instruction sets, and for any alignment.
   static consteval std::size_t workspace_bytes(int workers = 1) {
@@ -163,12 +178,12 @@ class constant_plan {
   template <std::size_t Stages>
   OPKILN_BY_FLAGS static result<packed_weights> pack_stages(const plain_weights* given,
                                                             std::span<std::byte> storage) {
-    detail::stage_arrays arrays[Stages];
+    detail::stage_arrays plain[Stages];
     for (std::size_t i = 0; i < Stages; ++i)
-      arrays[i] = {given[i].filter, given[i].bias, given[i].scales};
+      plain[i] = {given[i].filter, given[i].bias, given[i].scales};
     return on_best<result<packed_weights>>([&]<class On>(On) {
       return detail::cold_call(&detail::pack_constant<Stages>)(
-          family::stages_of(On::constants.spec).data(), detail::packings<On>, arrays, storage);
+          family::stages_of(On::constants.spec).data(), detail::packings<On>, plain, storage);
     });
   }
 };

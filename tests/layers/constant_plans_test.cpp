@@ -51,10 +51,10 @@ bool have_same_bytes(const Left& a, const Right& b) {
 }
 
 template <template <class, class, class, class...> class Operator, class Types, class Layouts,
-          const auto& Problem, class Addend = void>
+          const auto& Problem, class... Addend>
 void check_convolution() {
   using config = typename Operator<Types, Layouts, on>::config;
-  using constant = constant_plan<Operator<Types, Layouts, on>, Problem, Addend>;
+  using constant = constant_plan<Operator<Types, Layouts, on>, Problem, Addend...>;
   using src_type = typename config::src;
   using dst_type = typename config::dst;
   using dst_layout = typename config::dst_layout;
@@ -72,7 +72,7 @@ void check_convolution() {
   auto right = residual;
   std::vector<std::byte> workspace(plan->plain_workspace_bytes());
   typename any_plan<Operator>::addends added{};
-  if (!std::is_void_v<Addend>)
+  if (sizeof...(Addend) != 0)
     added.residual = view<const dst_type, dst_layout>(residual.data(), out);
   REQUIRE(
       plan->run(view<const src_type, typename config::src_layout>(src.data(), in),
@@ -85,7 +85,7 @@ void check_convolution() {
   const auto packed = constant::pack({filter.data(), bias.data()}, storage);
   workspace.assign(constant::workspace_bytes(), std::byte{0xFF});
   workspace.shrink_to_fit();
-  if constexpr (std::is_void_v<Addend>) {
+  if constexpr (sizeof...(Addend) == 0) {
     REQUIRE(constant::run(src.data(), *packed, got.data(), {workspace}));
   } else {
     REQUIRE(constant::run(src.data(), *packed, residual.data(), got.data(), {workspace}));
@@ -93,7 +93,8 @@ void check_convolution() {
   CHECK(have_same_bytes(got, right));
   CHECK(!have_same_bytes(got, residual));
 
-  using packer = constant_plan<Operator<Types, Layouts, packer_for<sampled_isa>>, Problem, Addend>;
+  using packer =
+      constant_plan<Operator<Types, Layouts, packer_for<sampled_isa>>, Problem, Addend...>;
   std::vector<std::byte> elsewhere(packer::packed_bytes());
   CHECK(have_same_bytes(packer::pack({filter.data(), bias.data()}, elsewhere)->bytes(),
                         packed->bytes()));

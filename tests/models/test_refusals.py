@@ -3,6 +3,7 @@
 import unittest
 
 import numpy as np
+import onnx
 from making import FOLDER, OPKILN, QUICK, ModelBuilder, attempt, run
 
 
@@ -27,30 +28,61 @@ class Refusals(unittest.TestCase):
     def test_one_message_names_every_cause(self):
         d = ModelBuilder()
         x, open_ended = d.input("x", [1, 4, 8, 8]), d.input("y", ["batch", 3])
+        narrow = d.Conv(x, d.noise(2, 3, 1, 1), name="narrow")
         outputs = [
-            d.Conv(d.Erf(x, name="first"), x, name="moving"),
-            d.Erf(open_ended, name="second"),
+            d.NonZero(narrow, name="first"),
+            d.NonZero(open_ended, name="second"),
             d.Mystery(x, domain="custom", name="third"),
-            d.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2], name="holes"),
-            d.ReduceMean(x, [1, 3], name="apart"),
-            d.Conv(x, d.noise(2, 3, 1, 1), name="narrow"),
+            d.Reshape(x, d.input("sizes", [2], np.int64), name="moving"),
             d.Conv(x, d.noise(2, 4, 9, 9), name="vast"),
-            d.Relu(d.input("halves", [2], np.float16)),
+            d.Gather(x, [1, 8], axis=2, name="stray"),
+            d.Relu(d.input("doubles", [2], np.float64)),
         ]
         file = d.save("faults", *outputs)
         causes = [
             'input "y" has no fixed shape, but ["batch", 3]; give its shape with --input-shape',
-            'the operator "Erf" is not supported, in "first", "second"',
-            'the operator "custom.Mystery" is not supported, in "third"',
-            'node "moving" (Conv): its filter must be constant',
-            'node "holes" (MaxPool): pooling with a dilation',
-            'node "apart" (ReduceMean): the axes [1, 3] are not adjacent',
+            'the operator "NonZero" is not supported, in 2 node(s): "first", "second"',
+            'the operator "custom.Mystery" is not supported, in 1 node(s): "third"',
+            'node "moving" (Reshape)',
             'node "narrow" (Conv)',
             'node "vast" (Conv)',
-            'input "halves" is float16',
+            'node "stray" (Gather): its indices reach from 1 to 8, in a table of 8',
+            'input "doubles" is float64',
         ]
         self.assert_not_compiled(file, *causes)
         self.assert_refused(["scan", file], *causes)
+
+    def test_a_fault_of_many_nodes_is_told_once(self):
+        d = ModelBuilder()
+        x = d.input("x", [1, 2, 3, 3])
+        outputs = [d.Conv(x, d.noise(2, 2, 1, 1), d.noise(3), name=f"n{i}") for i in range(200)]
+        done = attempt(*OPKILN, "scan", d.save("repeated", *outputs))
+        self.assertEqual(done.stderr.count("its bias has 3 values"), 1, done.stderr)
+        self.assertIn('"n0", "n1", "n2" and 197 more', done.stderr)
+
+    def test_limits_hold_before_the_memory_is_spent(self):
+        d = ModelBuilder()
+        x = d.input("x", [1 << 24])
+        for _ in range(200):
+            x = d.Add(x, d.Sqrt(d.ConstantOfShape([1 << 24])))
+        self.assert_not_compiled(d.save("folded", x), "its constants are past the limit")
+
+        head = '<domain: "own", opset_import: ["": 17, "own": 1]>'
+        text = '<ir_version: 9, opset_import: ["": 17, "own": 1]>'
+        text += "g (float[2] x) => (float[2] y) { y = own.F40(x) }"
+        text += f"{head} F0(a) => (b) {{ b = Exp(a) }}"
+        for i in range(40):
+            text += f"{head} F{i + 1}(a) => (b) {{ t = own.F{i}(a) b = own.F{i}(t) }}"
+        onnx.save(onnx.parser.parse_model(text), FOLDER / "nested.onnx")
+        self.assert_not_compiled("nested.onnx", "nodes; the limit is 50000")
+
+    def test_an_index_outside_its_table_is_an_error_of_the_run(self):
+        d = ModelBuilder()
+        file = d.save("table", d.Gather(d.noise(5, 3), d.input("places", [2], np.int64)))
+        run(*OPKILN, "compile", file, "-o", "table", *QUICK)
+        for stray in (5, -6, 1 << 32, -(1 << 63)):
+            np.save(FOLDER / "places.npy", np.int64([-5, stray]))
+            self.assert_refused(["run", "table", "places.npy", "-o", "rows.npy"], "index")
 
     def test_broken_files(self):
         whole = small_model("whole").read_bytes()
@@ -65,7 +97,7 @@ class Refusals(unittest.TestCase):
 
         d = ModelBuilder()
         self.assert_not_compiled(
-            d.save("dangling", d.Relu("nowhere")), "it is not valid ONNX", "nowhere"
+            d.save("dangling", d.Relu("nowhere")), 'nothing gives its input "nowhere"'
         )
 
     def test_external_data_that_is_short_or_gone(self):
@@ -75,7 +107,7 @@ class Refusals(unittest.TestCase):
         (FOLDER / "split.data").write_bytes(bytes(5))
         self.assert_not_compiled(file, "external data")
         (FOLDER / "split.data").unlink()
-        self.assert_not_compiled(file, "its external data cannot be read", "split.data")
+        self.assert_not_compiled(file, 'its external data "split.data" is no file')
 
     def test_shapes_and_limits(self):
         file = small_model("open", ("n", 2, 3))

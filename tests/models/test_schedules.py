@@ -55,6 +55,10 @@ def random_model(name, layers):
         sides = [(59 + each) // stride + 1 for each in pads[2:]]
         for _ in range(5):
             x, channels, sides = random_layer(d, dice, x, channels, sides)
+            if dice.random() < 0.3:  # Its neighbours then write and read slices of channels.
+                wide = d.Concat(d.conv(x, channels, 16), d.conv(x, channels, channels), axis=1)
+                outputs.append(d.GlobalMaxPool(wide))
+                x = d.Slice(wide, [16], [16 + channels], [1])
             outputs.append(x)
     return d.save(name, *outputs), d.noise(*dims)
 

@@ -19,7 +19,8 @@ from .ir.program import Call, Repeat
 from .limits import MOST_BYTES, MOST_LAYERS
 from .ops.builder import Builder
 from .passes.arena import plan_arena
-from .passes.pipeline import optimise, working_layout
+from .passes.layouts import place_in_best_layout
+from .passes.pipeline import optimise
 from .passes.placement import place_model
 from .stack import stack_bound
 from .weights_file import MAGIC
@@ -122,8 +123,10 @@ def lower(model: Model, target: Target) -> Network:
     assert isinstance(graph, Builder)
     least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
     optimise(graph, least if target.fuses else None)
-    layout = target.layout or working_layout(graph, target.blocked_layout)
-    network = Network(model, place_model(graph, layout))
+    if target.layout:
+        network = Network(model, place_model(graph, target.layout))
+    else:
+        network = Network(model, place_in_best_layout(graph, target.blocked_layout))
     if (count := len(network.calls)) > MOST_LAYERS:
         raise Refusal(f"it has {count} layers; the limit is {MOST_LAYERS}")
     return network

@@ -107,11 +107,11 @@ class LayerWriter:
         ), slot
 
     def plan(self, call: Call, number: int) -> str:
-        addend = ", ops::with_residual" * (len(call.inputs) > 1 and bool(call.weights))
+        options = "".join(f", ops::{each}" for each in call.options)
         names = list(map(as_comment, call.names[:MOST_NAMED])) or ["A change of layout, or a copy."]
         text = filled(names, "// ", "// ") + "template <class On>\n"
         if (
-            first := self.plans.setdefault((call.kernel.cpp, call.problem, addend), number)
+            first := self.plans.setdefault((call.kernel.cpp, call.problem, options), number)
         ) != number:
             return f"{text}using plan_{number} = plan_{first}<On>;\n"
         problem = f"constexpr layer_{number}<ops::cpu>::problem problem_{number}{call.problem};"
@@ -121,7 +121,7 @@ class LayerWriter:
             + wrapped(problem, "", " " * 4)
             + "template <class On>\n"
             + f"using plan_{number} = "
-            + f"ops::constant_plan<layer_{number}<On>, problem_{number}{addend}>;\n"
+            + f"ops::constant_plan<layer_{number}<On>, problem_{number}{options}>;\n"
         )
 
     def text_of(self, call: Call, number: int, is_repeated: bool) -> LayerText:

@@ -30,8 +30,8 @@ class Faults:
     def of_node(self, name: str, op: str) -> Iterator[None]:
         try:
             yield
-        except PastLimit:
-            raise
+        except PastLimit as limit:
+            raise PastLimit(f"node {quoted(name)} ({quoted(op)[1:-1]}): {limit}") from None
         except Refusal as refusal:
             self.of_nodes[op, str(refusal)].append(name)
         # A translation takes the inputs and attributes that its operator must have for granted.

@@ -58,6 +58,10 @@ class Placed:
         return cls(Buffer(size), dtype, dims, strides, block=block)
 
     @classmethod
+    def in_layout(cls, dims: Dims, dtype: Dtype, layout: str) -> Self:
+        return cls.fresh(dims, dtype, layout_strides(dims, layout), BLOCKS[layout])
+
+    @classmethod
     def dense(cls, buffer: Buffer, dims: Dims, dtype: Dtype) -> Self:
         return cls(buffer, dtype, dims, layout_strides(dims, "nchw"))
 
@@ -88,6 +92,23 @@ class Placed:
         """Itself, if its elements lie as in that layout without gaps."""
         found, strides = self.with_block(BLOCKS[layout]), layout_strides(self.dims, layout)
         return replace(found, strides=strides) if found and found.has_strides(strides) else None
+
+    def whole_channels(self, layout: str) -> int | None:
+        """Those of a tensor in that layout of which it is a slice. 0 if it has no gaps."""
+        if self.as_layout(layout):
+            return 0
+        if not (found := self.with_block(BLOCKS[layout])) or len(self.dims) < 2:
+            return None
+        # The stride of the axis next outside the channels gives their number.
+        others = [x for x in range(len(self.dims)) if x != 1 and self.dims[x] > 1]
+        one_channel = layout_strides((self.dims[0], 1, *self.dims[2:]), layout)
+        axis = others[-1 if layout == "nhwc" else 0] if others else 0
+        whole = found.strides[axis] // one_channel[axis] * found.block
+        strides = layout_strides((self.dims[0], whole, *self.dims[2:]), layout)
+        return whole if whole > self.dims[1] and found.has_strides(strides) else None
+
+    def as_slice(self, layout: str) -> Self | None:
+        return None if self.whole_channels(layout) is None else self.with_block(BLOCKS[layout])
 
     def layout(self, *preferred: str) -> str | None:
         names = [*preferred, BLOCKED.get(self.block, "nchw"), "nchw", "nhwc"]

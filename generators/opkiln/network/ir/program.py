@@ -62,6 +62,7 @@ class Call:
     output: Placed
     weights: list[Weights] = field(default_factory=list)
     packing: object = None  # What packed weights depend on, besides the plain ones.
+    options: list[str] = field(default_factory=list)  # Of its constant plan.
     works_in_place: bool = False
     scratch: int = 0  # Roughly the bytes of a worker's workspace, where that can be large.
     names: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ import numpy as np
 from ...expression import Expression, float_literal
 from ...refusal import Refusal
 from ..ir.graph import F32, I32, Array, Coded, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
+from ..ir.placed import Placed
 from ..ir.program import Call, Entry, Weights, braced, designated, quantizer_text, tensor_kernel
 from ..passes.placement import Placer
 from .images import TENSOR_TAGS, Window
@@ -163,21 +164,30 @@ class Convolution(Op):
             ),
         )
 
+    def place(self, at: Placer, node: Node, before: str, after: str) -> list[Placed]:
+        """The output and the inputs. An image may be some of the channels of a wider one."""
+        (given, *residual), is_image = node.inputs, self.kind != "linear"
+        source = (is_image and at.placed(given).as_slice(before)) or at.in_layout(given, before)
+        inputs = [source, *(at.in_layout(x, after) for x in residual)]
+        result = at.sliced_result if is_image and not residual else at.result
+        return [result(node.output, after, inputs), *inputs]
+
     def emit(self, at: Placer, node: Node) -> None:
-        given, *residual = node.inputs
+        given = node.inputs[0]
         shape, before, after = given.dims, at.working, at.working
         if self.kind == "linear":
             shape, before, after = (1, shape[-1], 1, given.size // shape[-1]), "nchw", "nchw"
         elif self.kind in ("conv2d", "conv_transpose"):  # They read any layout.
             before = at.placed(given).layout(at.working) or at.working
-        inputs = [at.in_layout(given, before), *(at.in_layout(x, after) for x in residual)]
-        output = at.result(node.output, after, inputs)
+        output, *inputs = self.place(at, node, before, after)
+        options = ["with_residual"] * (len(inputs) > 1)
+        if any(whole := (inputs[0].whole_channels(before), output.whole_channels(after))):
+            options.append(f"channel_slices<{whole[0]}, {whole[1]}>")
         entry = self.entry(node, ["nhwc"] if self.kind == "linear" else [before, after])
         weights = [x.weights(F32 if output.dtype == F32 else I32) for x in self.stages]
         quantizers = [(x.output, x.shared_quantizer) for x in self.stages]
         packing = (*entry.items(), self.window, shape[1], self.source, *quantizers)
         scratch = 4 * self.window.reach(0) * (self.window.reach(1) + 64) * max(shape[1], 16)
         kernel = tensor_kernel(entry, self.epilogue)
-        at.call(
-            Call(kernel, self.problem(shape), inputs, output, weights, packing, scratch=scratch)
-        )
+        problem = self.problem(shape)
+        at.call(Call(kernel, problem, inputs, output, weights, packing, options, scratch=scratch))

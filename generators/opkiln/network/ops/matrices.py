@@ -8,7 +8,7 @@ import numpy as np
 from ...expression import float_literal
 from ...refusal import Refusal
 from ..ir.graph import I32, Array, Form, Graph, Node, Op, Value, times
-from ..ir.placed import Placed, layout_strides
+from ..ir.placed import Placed
 from ..ir.program import Call, array_kernel, designated, form_text, with_fewest_axes
 from ..passes.placement import Placer, stepping
 from .elementwise import broadcast_dims
@@ -94,7 +94,7 @@ class Loop(Op):
         before, after = [], []
         for first, history in zip(node.inputs, node.outputs, strict=False):
             dims = (turns + 1, *first.dims)
-            whole = Placed.fresh(dims, first.dtype, layout_strides(dims, "nchw"))
+            whole = Placed.in_layout(dims, first.dtype, "nchw")
             before.append(stepping(whole, start, direction))
             after.append(stepping(whole, start + direction, direction))
             at.copy(at.placed(first), replace(before[-1], step=0))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...refusal import Refusal
 from ..ir.graph import Array, Dims, Form, Node, Op, Value, times
-from ..ir.placed import BLOCKS, Placed, layout_strides
+from ..ir.placed import BLOCKS, Placed
 from ..ir.program import Call, array_kernel, braced, designated
 from ..passes.placement import Placer
 
@@ -79,7 +79,7 @@ class Transpose(View):
         best = at.best_place(result, "nchw")
         # A reshape that follows is a view only of C order.
         if not best and result.has_one_user and isinstance(result.users[0].op, Reshape):
-            best = Placed.fresh(result.dims, result.dtype, layout_strides(result.dims, "nchw"))
+            best = Placed.in_layout(result.dims, result.dtype, "nchw")
         plain = best and best.without_block()
         return plain and plain.transposed(inverse(self.order))
 
@@ -185,8 +185,7 @@ class Concat(Op):
         if result not in at.places:
             layout = layout if can_cut(BLOCKS[layout]) else "nchw"
             best = at.best_place(result, layout)
-            strides = layout_strides(result.dims, layout)
-            fresh = Placed.fresh(result.dims, result.dtype, strides, BLOCKS[layout])
+            fresh = Placed.in_layout(result.dims, result.dtype, layout)
             at.places[result] = best if best and can_cut(best.block) else fresh
         parts = [
             at.places[result].part(self.axis, *each) for each in zip(starts, sizes, strict=True)

@@ -15,19 +15,8 @@ from .rewrite import is_used_once
 MOST_INPUTS = 16
 MOST_CALLS = 48  # In one expression, which is inlined whole.
 # Their results stay within the range of their operands' dtype.
-KEEP_RANGE = {
-    "cast",
-    "code",
-    "where",
-    "min",
-    "max",
-    "clamp",
-    "relu",
-    "sign",
-    "bit_and",
-    "bit_or",
-    "bit_xor",
-}
+KEEP_RANGE = {"cast", "code", "where", "min", "max", "clamp", "relu", "sign"}
+KEEP_RANGE |= {"bit_and", "bit_or", "bit_xor"}
 
 
 def calls_in(expression: Expression) -> list[Call]:
@@ -72,18 +61,28 @@ def joined(op: Map, inputs: list[Value], inlined: Value | None) -> tuple[Express
     return substituted(op.expression, list(map(read, inputs))), kept
 
 
+def is_table(op: Map, inputs: list[Value]) -> bool:
+    """A function from one byte to another, unless it takes only a few instructions."""
+    computed = [each for each in inputs if each.scalar is None]
+    is_of_bytes = len(computed) == 1 and {computed[0].dtype, op.dtype} <= {I8, U8}
+    return is_of_bytes and len(calls_in(op.expression)) > 3
+
+
 def join_maps(to: Builder, node: Node) -> Value | None:
     op = node.op
     if not isinstance(op, Map):
         return None
     for given in [*node.inputs, None]:
-        if given and (not isinstance(given.op, Map) or given.dtype == F16):
+        before = given and given.op
+        if given and (not isinstance(before, Map) or given.dtype == F16):
             continue
-        if given and isinstance(given.op, Map):
-            is_free = is_used_once(given) and given.size == node.output.size
-            if not is_free and not is_worth_repeating(given.op, given):
-                continue
         expression, inputs = joined(op, node.inputs, given)
+        if given and isinstance(before, Map):
+            is_free = is_used_once(given) and given.size == node.output.size
+            if not is_free and not is_worth_repeating(before, given):
+                continue
+            if is_table(before, given.operands) and not is_table(Map(expression, op.dtype), inputs):
+                continue
         is_small = len(inputs) <= MOST_INPUTS and len(calls_in(expression)) <= MOST_CALLS
         if is_small and inputs != node.inputs:
             return to.add(Map(expression, op.dtype), *inputs)
@@ -101,15 +100,13 @@ def reduce_function(to: Builder, node: Node) -> Value | None:
 
 
 def tabulate(to: Builder, node: Node) -> Value | None:
-    """A function from one byte to another, unless it takes only a few instructions."""
-    op, computed = node.op, [each for each in node.inputs if each.scalar is None]
-    if not isinstance(op, Map) or len(computed) != 1 or {computed[0].dtype, op.dtype} - {I8, U8}:
-        return None
-    (codes,) = computed
-    if codes.dims != node.output.dims or len(calls_in(op.expression)) <= 3:
+    op, codes = node.op, next((x for x in node.inputs if x.scalar is None), node.output)
+    if not isinstance(op, Map) or not is_table(op, node.inputs) or codes.dims != node.output.dims:
         return None
     every_code = np.arange(256, dtype=U8).view(codes.dtype)
     arrays = [every_code if each.array is None else each.array.ravel() for each in node.inputs]
     with np.errstate(all="ignore"):
-        table = evaluated(op.expression, arrays).astype(op.dtype)
-    return to.add(Lookup(np.broadcast_to(table, (256,))), codes)
+        table = np.broadcast_to(evaluated(op.expression, arrays).astype(op.dtype), (256,))
+    if isinstance(before := codes.op, Lookup) and is_used_once(codes):
+        table, codes = table[before.table.astype(U8)], codes.operands[0]
+    return to.add(Lookup(table), codes)

@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 from ..ir.graph import F16, F32, Node, Value
-from ..ir.placed import BLOCKS
 from ..ops.builder import Builder
-from ..ops.convolution import Convolution
 from ..ops.elementwise import Map
 from ..ops.matrices import Loop
 from ..ops.reductions import Reduce
@@ -13,8 +11,6 @@ from ..ops.views import Pad
 from . import epilogues, maps, patterns, simplify
 from .integers import use_integers
 from .rewrite import rewrite
-
-MOST_PADDING = 1.5  # Of the convolutions' outputs in blocks, over their own size.
 
 
 def widen_halves(graph: Builder, has_ports: bool = True) -> None:
@@ -57,6 +53,7 @@ def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) ->
         if isinstance(node.op, Loop) and isinstance(node.op.body, Builder):
             optimise(node.op.body, None, has_ports=False)
     rewrite(graph, patterns.gated_activation, patterns.normalization, patterns.attention)
+    rewrite(graph, patterns.log_of_softmax_sum)
     rewrite(graph, *simplify.RULES, *epilogues.RULES)
     rewrite(graph, simplify.pool_whole_image, simplify.join_views)
     use_integers(graph, simplify.join_views, epilogues.take_padding)
@@ -65,13 +62,3 @@ def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) ->
     rewrite(graph, maps.reduce_function, maps.tabulate, epilogues.take_expression)
     if least_fused:
         rewrite(graph, epilogues.fuse_blocks(least_fused))
-
-
-def working_layout(graph: Builder, blocked: str) -> str:
-    """Of the convolutions. `blocked` fills the target's vectors of floats."""
-    nodes = [x for x in graph.nodes() if isinstance(x.op, Convolution) and x.op.kind != "linear"]
-    if 2 * sum(node.inputs[0].dtype != F32 for node in nodes) > len(nodes):
-        return "nhwc"
-    results = [node.output for node in nodes]
-    padded = sum(x.size // x.dims[1] * (x.dims[1] + -x.dims[1] % BLOCKS[blocked]) for x in results)
-    return blocked if padded <= MOST_PADDING * sum(x.size for x in results) else "nchw"

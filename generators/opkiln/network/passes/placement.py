@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..ir.graph import F32, I8, U8, Dims, Graph, Value
-from ..ir.placed import BLOCKED, BLOCKS, Buffer, Placed, in_planes, layout_strides, strides_in_order
+from ..ir.placed import BLOCKED, Buffer, Placed, in_planes, strides_in_order
 from ..ir.program import (
     Call,
     Repeat,
@@ -87,20 +87,24 @@ class Placer:
         inputs: Sequence[Placed],
         accepted: Callable[[Placed], Placed | None],
     ) -> Placed:
-        best = self.best_place(
-            value, fresh.layout(self.working if fresh.block > 1 else "nchw") or "nchw"
-        )
+        liked = fresh.layout(self.working) if fresh.block > 1 or self.working == "nhwc" else None
+        best = self.best_place(value, liked or fresh.layout("nchw") or "nchw")
         found = best and accepted(best)
         return found if found and not any(map(found.overlaps, inputs)) else fresh
 
     def room(self, value: Value, layout: str, inputs: Sequence[Placed]) -> Placed:
-        strides = layout_strides(value.dims, layout)
-        fresh = Placed.fresh(value.dims, value.dtype, strides, BLOCKS[layout])
+        fresh = Placed.in_layout(value.dims, value.dtype, layout)
         return self.place_for(value, fresh, inputs, lambda best: best.as_layout(layout))
 
     def result(self, value: Value, layout: str, inputs: Sequence[Placed]) -> Placed:
         """For a kernel that writes this layout without gaps."""
         self.places[value] = self.room(value, layout, inputs)
+        return self.places[value]
+
+    def sliced_result(self, value: Value, layout: str, inputs: Sequence[Placed]) -> Placed:
+        """For a kernel that can also write some channels of a wider tensor."""
+        fresh = Placed.in_layout(value.dims, value.dtype, layout)
+        self.places[value] = self.place_for(value, fresh, inputs, lambda x: x.as_slice(layout))
         return self.places[value]
 
     def result_like(
@@ -127,7 +131,7 @@ class Placer:
         if 0 in source.dims or source.is_at(target):
             return
         if source.overlaps(target):
-            aside = Placed.fresh(source.dims, source.dtype, layout_strides(source.dims, "nchw"))
+            aside = Placed.in_layout(source.dims, source.dtype, "nchw")
             self.copy(source, aside)
             return self.copy(aside, target)
         block = max(source.block, target.block)

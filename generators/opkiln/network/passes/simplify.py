@@ -1,11 +1,13 @@
 """Rules that move views past elementwise nodes, so that those meet and cancel."""
 
+from itertools import pairwise
+
 from ..ir.graph import Dims, Node, Value
 from ..ops.builder import Builder
-from ..ops.elementwise import function_of
+from ..ops.elementwise import FlipSign, function_of
 from ..ops.images import Pool
 from ..ops.reductions import ELEMENT, Reduce
-from ..ops.views import Pad, Reshape, Transpose, inverse
+from ..ops.views import Concat, Pad, Reshape, Slice, Transpose, inverse
 
 
 def join_views(to: Builder, node: Node) -> Value | None:
@@ -15,6 +17,27 @@ def join_views(to: Builder, node: Node) -> Value | None:
     if isinstance(op, Transpose) and isinstance(given.op, Transpose):
         return to.transpose(given, op.order)
     return None
+
+
+def join_slices(to: Builder, node: Node) -> Value | None:
+    """Parts of one value that a concatenation puts side by side again."""
+    if not isinstance(op := node.op, Concat):
+        return None
+    for i, (left, right) in enumerate(pairwise(node.inputs)):
+        a, b = left.op, right.op
+        if not isinstance(a, Slice) or not isinstance(b, Slice) or left.operands != right.operands:
+            continue
+        if (a.axis, a.step, b.axis, b.step, b.first) == (op.axis, 1, op.axis, 1, a.first + a.count):
+            both = to.slice(left.operands[0], op.axis, range(a.first, b.first + b.count))
+            return to.concat([*node.inputs[:i], both, *node.inputs[i + 2 :]], op.axis)
+    return None
+
+
+def share_conversion(to: Builder, node: Node) -> Value | None:
+    """Several products of one dynamically quantized value each ask for it."""
+    users = node.inputs[0].users if node.op == FlipSign() else [node]
+    first = next(each for each in users if each.op == node.op)
+    return None if first is node else first.output
 
 
 def drop_idle(to: Builder, node: Node) -> Value | None:
@@ -103,4 +126,13 @@ def pool_whole_image(to: Builder, node: Node) -> Value | None:
     return to.add(Pool(kind), given) if kind and is_plain else None
 
 
-RULES = (join_views, constant_last, drop_idle, transpose_later, reshape_later, pad_later)
+RULES = (
+    join_views,
+    join_slices,
+    share_conversion,
+    constant_last,
+    drop_idle,
+    transpose_later,
+    reshape_later,
+    pad_later,
+)

@@ -48,35 +48,58 @@ constexpr filter_indexer plain_order(const conv_spec& stage) {
   return {stage.filter, stage.per_position ? filter_format::local : filter_format::oihw};
 }
 
-constexpr conv_call dense_call(const conv_spec& first, const conv_spec& last, bool has_residual) {
-  const auto& [types, order, where] = last.key;
-  const tensor dst = dense_tensor(last.dst_shape(), types.dst, order.dst);
-  return {.spec = &last,
-          .src = dense_tensor(first.src_shape(), types.src, order.src),
-          .dst = dst,
-          .residual = has_residual ? dst : tensor{}};
+// Some channels of a tensor that has `whole` of them, and no gaps.
+constexpr tensor sliced_tensor(const shape& size, index_t whole, dtype type, layout order) {
+  tensor slice = dense_tensor({size.n, greater(size.c, whole), size.h, size.w}, type, order);
+  if (whole <= size.c) return slice;
+  slice.size = size;
+  slice.settle_unused_steps();
+  const index_t last =
+      slice.offset(size.n - 1, slice.padded_channels() - 1, size.h - 1, size.w - 1);
+  slice.bytes = (last + 1) * slice.bits / 8;
+  return slice;
 }
 
-struct conv_family {
-  static constexpr bool check(const conv_call& call, bool has_residual, status& error) {
-    if (call.spec->role == conv_role::backward_filter)
-      return refuse(error, errc::invalid_problem, "a filter gradient has no constant plan");
-    return !has_residual || check_residual(*call.spec, error);
-  }
-};
+constexpr conv_call constant_call(const conv_spec& first, const conv_spec& last,
+                                  constant_arrays arrays) {
+  const auto& [types, order, where] = last.key;
+  const tensor dst = sliced_tensor(last.dst_shape(), arrays.dst_channels, types.dst, order.dst);
+  return {.spec = &last,
+          .src = sliced_tensor(first.src_shape(), arrays.src_channels, types.src, order.src),
+          .dst = dst,
+          .residual = arrays.has_residual ? dst : tensor{}};
+}
+
+constexpr bool check_slice(const char* name, const tensor& dense, index_t whole, status& error) {
+  return whole == 0 || (whole >= dense.size.c && dense.bits >= 8) ||
+         refuse(error, errc::invalid_problem,
+                "channel_slices: the {} has {} channels of {} bits, and is no slice of {}", name,
+                dense.size.c, dense.bits, whole);
+}
+
+constexpr bool check_constant_call(const conv_call& dense, constant_arrays arrays, status& error) {
+  if (dense.spec->role == conv_role::backward_filter)
+    return refuse(error, errc::invalid_problem, "a filter gradient has no constant plan");
+  return (!arrays.has_residual || check_residual(*dense.spec, error)) &&
+         check_slice("input", dense.src, arrays.src_channels, error) &&
+         check_slice("output", dense.dst, arrays.dst_channels, error);
+}
 
 template <>
-struct constant_family<conv_spec> : conv_family {
+struct constant_family<conv_spec> {
   using constants = conv_constants<conv_spec, 1>;
 
   static constexpr std::span<const conv_spec> stages_of(const conv_spec& spec) {
     return {&spec, 1};
   }
-  static constexpr conv_call call_of(const conv_spec& spec, bool has_residual) {
-    return dense_call(spec, spec, has_residual);
+  static constexpr conv_call call_of(const conv_spec& spec, constant_arrays arrays) {
+    return constant_call(spec, spec, arrays);
   }
-  static constexpr constants constants_of(const conv_spec& spec) {
-    const conv_call call = call_of(spec, false);
+  static constexpr bool check(const conv_spec& spec, constant_arrays arrays, status& error) {
+    return check_constant_call(call_of(spec, {}), arrays, error);
+  }
+  static constexpr constants constants_of(const conv_spec& spec, constant_arrays arrays) {
+    const conv_call call = call_of(spec, arrays);
     constants made{spec, call.src, call.dst, spec.workspace};
     made.place(0, made.spec);
     return made;
@@ -91,17 +114,20 @@ struct constant_family<conv_spec> : conv_family {
 };
 
 template <>
-struct constant_family<fused_spec> : conv_family {
+struct constant_family<fused_spec> {
   using constants = conv_constants<fused_spec, most_stages>;
 
   static constexpr std::span<const conv_spec> stages_of(const fused_spec& spec) {
     return spec.used();
   }
-  static constexpr fused_call call_of(const fused_spec& spec, bool has_residual) {
-    return {dense_call(spec.used().front(), spec.last(), has_residual), &spec};
+  static constexpr fused_call call_of(const fused_spec& spec, constant_arrays arrays) {
+    return {constant_call(spec.used().front(), spec.last(), arrays), &spec};
   }
-  static constexpr constants constants_of(const fused_spec& spec) {
-    const fused_call call = call_of(spec, false);
+  static constexpr bool check(const fused_spec& spec, constant_arrays arrays, status& error) {
+    return check_constant_call(call_of(spec, {}), arrays, error);
+  }
+  static constexpr constants constants_of(const fused_spec& spec, constant_arrays arrays) {
+    const fused_call call = call_of(spec, arrays);
     constants made{spec, call.src, call.dst, workspace_of(spec, false)};
     for (std::size_t i = spec.first_stage; i < most_stages; ++i) made.place(i, made.spec.stages[i]);
     return made;
@@ -180,7 +206,8 @@ template <std::size_t Stages>
     error = status(check_stage_arrays(stages[i], packing[i], given[i], {first, bytes}));
     const index_t scales = given[i].scales == nullptr ? 0 : stages[i].filter.outputs;
     if (error && packing[i].check_scales != nullptr)
-      packing[i].check_scales(stages[i], {given[i].scales, static_cast<std::size_t>(scales)}, error);
+      packing[i].check_scales(stages[i], {given[i].scales, static_cast<std::size_t>(scales)},
+                              error);
   }
   if (!error) return error;
 

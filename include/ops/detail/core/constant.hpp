@@ -12,10 +12,17 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS {
 
+// What a constant plan knows of its arrays besides their shapes.
+struct constant_arrays {
+  bool has_residual = false;
+  index_t src_channels = 0;  // Of the tensor that it is a slice of, or 0.
+  index_t dst_channels = 0;
+};
+
 // Each family of operators specialises this for its spec, with
-//   call_of(spec, has_residual)    what `choose` takes: tensors without gaps, and without data
-//   constants, constants_of(spec)  all that a run needs, and no entry point that it does not
-//   check(call, has_residual, error)  what only this family has to validate
+//   call_of(spec, arrays)                  what `choose` takes: tensors without data
+//   constants, constants_of(spec, arrays)  all that a run needs, and no other entry point
+//   check(spec, arrays, error)             what only this family has to validate
 template <class Spec>
 struct constant_family;
 
@@ -36,14 +43,13 @@ struct invalid_problem {
 
 // What validation leaves to a run-time plan's `run`, a constant plan must settle beforehand.
 template <class Config, class Spec>
-consteval status verdict_on(const result<Spec>& resolved, bool has_residual) {
+consteval status verdict_on(const result<Spec>& resolved, constant_arrays arrays) {
   status error = resolved.error();
   if (!error) return error;
-  const auto call = constant_family<Spec>::call_of(*resolved, has_residual);
-  if (call.dst.size.n == 0) {
+  if (constant_family<Spec>::call_of(*resolved, {}).dst.size.n == 0) {
     refuse(error, errc::invalid_problem, "input: the batch is empty");
   } else {
-    constant_family<Spec>::check(call, has_residual, error);
+    constant_family<Spec>::check(*resolved, arrays, error);
   }
   return error;
 }
@@ -52,14 +58,14 @@ template <class Config, const auto& Problem>
 inline constexpr auto resolved_problem = resolve_constant<Config>(Problem);
 
 // One constant problem on one instruction set.
-template <class Config, const auto& Problem, bool HasResidual, class Target>
+template <class Config, const auto& Problem, constant_arrays Arrays, class Target>
 struct constant_kernel {
   using operation = typename Config::operation;
   using spec_type = typename operation::spec;
   using family = constant_family<spec_type>;
 
-  static constexpr auto schedule = choose_for<Config>(
-      Target{}, family::call_of(*resolved_problem<Config, Problem>, HasResidual));
+  static constexpr auto schedule =
+      choose_for<Config>(Target{}, family::call_of(*resolved_problem<Config, Problem>, Arrays));
 
   // For the compiler alone, since it refers to the packer.
   static constexpr spec_type whole_spec = [] {
@@ -68,7 +74,7 @@ struct constant_kernel {
     return spec;
   }();
 
-  static constexpr typename family::constants constants = family::constants_of(whole_spec);
+  static constexpr typename family::constants constants = family::constants_of(whole_spec, Arrays);
 };
 
 // An array of a run. Only the elements' alignment is required.
@@ -86,7 +92,8 @@ struct array_argument {
   for (const array_argument& each : arrays) {
     if (each.bytes == 0) continue;
     const auto address = reinterpret_cast<std::uintptr_t>(each.first);
-    if (address == 0 || (address & ((each.element_bits - 1) >> 3)) != 0) return errc::invalid_tensor;
+    if (address == 0 || (address & ((each.element_bits - 1) >> 3)) != 0)
+      return errc::invalid_tensor;
     const byte_range own{each.first, each.bytes};
     if (own.intersects(workspace) || own.intersects(output)) return errc::overlap;
     if (&each == arrays.data()) output = own;
@@ -105,8 +112,7 @@ struct array_argument {
 }
 
 // Gives a tensor its data.
-[[gnu::noinline]] inline array_argument fill(tensor& viewed, const tensor& form,
-                                                  const void* data) {
+[[gnu::noinline]] inline array_argument fill(tensor& viewed, const tensor& form, const void* data) {
   viewed = form;
   viewed.data = static_cast<std::byte*>(const_cast<void*>(data));
   return {data, form.bytes, form.bits};

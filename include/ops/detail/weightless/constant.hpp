@@ -38,7 +38,7 @@ struct constant_family<Spec> {
     weightless_tensors forms;
   };
 
-  static constexpr weightless_call call_of(const Spec& spec, bool /*has_residual*/ = false) {
+  static constexpr weightless_call call_of(const Spec& spec, constant_arrays /*arrays*/) {
     const auto& [types, order, where] = spec.key;
     weightless_call call{.spec = &spec,
                          .src = dense_tensor(spec.input, types.src, order.src),
@@ -50,13 +50,13 @@ struct constant_family<Spec> {
     return call;
   }
 
-  static constexpr bool check(const weightless_call& /*call*/, bool has_residual, status& error) {
-    return !has_residual ||
-           refuse(error, errc::invalid_problem, "only a convolution has a residual");
+  static constexpr bool check(const Spec& /*spec*/, constant_arrays arrays, status& error) {
+    return (!arrays.has_residual && arrays.src_channels == 0 && arrays.dst_channels == 0) ||
+           refuse(error, errc::invalid_problem, "only a convolution takes a residual or slices");
   }
 
-  static constexpr constants constants_of(const Spec& spec) {
-    const weightless_call call = call_of(spec);
+  static constexpr constants constants_of(const Spec& spec, constant_arrays arrays) {
+    const weightless_call call = call_of(spec, arrays);
     return {spec, {call.src, call.dst, call.other}};
   }
 };
