@@ -164,6 +164,7 @@ def elementwise():
     x = data(3, 5, 37)
     for op in ("Elu", "Selu", "Celu", "Softsign", "Mish", "HardSigmoid", "ThresholdedRelu"):
         yield node(op, 18, x)
+    yield node("Celu", 12, x, alpha=2.5)
     yield node("Selu", 7, x, alpha=1.5, gamma=0.7)
     yield node("PRelu", 9, x, noise(5, 1))
     yield node("Pow", 13, x, Data(whole(-2, 3, 37)))
@@ -281,6 +282,7 @@ def resizings():
         yield node("Upsample", 9, x, floats(1, 1, 1.5, 2), mode=mode)
         yield node("Resize", 10, x, floats(1, 1, 0.75, 0.5), mode=mode)
         yield node("Resize", 13, x, None, floats(1, 1, 1.25, 0.75), mode=mode)
+        yield node("Resize", 10, data(1, 3, 9, 10), floats(1, 1, 1 / 3, 1.2), mode=mode)
         yield node("Resize", 13, data(2, 3, 19), None, floats(1, 1, 2), mode=mode)
         yield node("Resize", 13, data(1, 2, 3, 4, 9), None, floats(1, 1, 2, 2, 2), mode=mode)
         yield node("Resize", 13, data(1, 4, 5, 19), None, floats(1, 2, 2, 1), mode=mode)

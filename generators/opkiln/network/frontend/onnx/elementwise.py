@@ -116,6 +116,20 @@ def leaky_relu(at: OnnxNode) -> Value:
     )
 
 
+@translates("Elu Selu Celu")
+def exponential_linear(at: OnnxNode) -> Value:
+    to, x, is_scaled = at.to, at[0], at.op == "Selu"
+    alpha = at.get("alpha", 1.6732632 if is_scaled else 1)
+    below = to.apply("expm1", x / alpha if at.op == "Celu" else x) * float(alpha)
+    result = to.apply("where", x < 0, below, x)
+    return result * float(at.get("gamma", 1.050701)) if is_scaled else result
+
+
+@translates("Mish")
+def mish(at: OnnxNode) -> Value:
+    return at[0] * at.to.apply("tanh", at.to.apply("softplus", at[0]))
+
+
 @translates("Gelu com.microsoft.Gelu com.microsoft.FastGelu com.microsoft.BiasGelu")
 def gelu(at: OnnxNode) -> Value:
     is_tanh = at.get("approximate") == "tanh" or at.op.endswith("FastGelu")

@@ -50,6 +50,12 @@ class Axis:
         raise Refusal(f"its coordinate_transformation_mode is {quoted(mode)}")
 
 
+def meant_scale(given: float) -> Fraction:
+    """The float32 of 1.2 is just above it, with which output 6 would fall short of input 5."""
+    simple = Fraction(given).limit_denominator(1000)
+    return simple if np.float32(float(simple)) == np.float32(given) else Fraction(given)
+
+
 def read_axes(at: OnnxNode) -> dict[int, Axis]:
     x, is_old = at[0], at.opset < 11 or at.op == "Upsample"
     axes = [axis_in(axis, x.rank) for axis in at.get("axes", range(x.rank))]
@@ -65,7 +71,7 @@ def read_axes(at: OnnxNode) -> dict[int, Axis]:
         given = at.setting(1 if is_old else 2, "scales")
         # In float32, as runtimes do, where a third of 9 is 3.
         sizes = [int(np.float32(a) * np.float32(b)) for a, b in zip(given, inputs, strict=True)]
-        scales = list(map(Fraction, given))
+        scales = list(map(meant_scale, given))
     return {
         axis: Axis(
             inputs[i], sizes[i], scales[i], (Fraction(region[i]), Fraction(region[len(axes) + i]))
