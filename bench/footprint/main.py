@@ -25,6 +25,7 @@ class Program:
     compiler: list[str]
     arguments: list[str]
     limit: int | None = None
+    is_whole: bool = False  # Built as the README says, and not counted against an empty program.
 
 
 def backend_flag(isa: str | None) -> str:
@@ -54,7 +55,14 @@ WITH_LIMITS = [
         "f32 depthwise and conv1x1, constant problems, avx2, -O2",
         HOST,
         ["-O2", *ONLY_AVX2, str(HERE / "constant.cpp")],
-        16 * 1024,
+        16_000,
+    ),
+    Program(
+        "the README's first program, dispatch, -O2",
+        HOST[:1],
+        ["-O2", str(ROOT / "examples/box_blur.cpp")],
+        150_000,
+        is_whole=True,
     ),
     two_floats("-Os", "avx2", 32 * 1024),
     two_floats("-Os", "avx512", 32 * 1024),
@@ -82,17 +90,18 @@ OTHERS += [one_kernel(*kernel, "avx2") for kernel in KERNELS]
 OTHERS += [one_kernel(*kernel, None) for kernel in KERNELS[:2]]
 
 
-def measure(compiler: list[str], arguments: list[str], folder: Path) -> tuple[int, float]:
-    """The bytes that take room in the file, and the processor's seconds."""
-    program = folder / "program"
+def measure(program: Program, folder: Path) -> tuple[int, float]:
+    """Its bytes, and the processor's seconds."""
+    file, flags = folder / "program", FLAGS[:1] if program.is_whole else FLAGS
     includes = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'examples'}", f"-I{folder / 'include'}"]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([*compiler, *FLAGS, *includes, *arguments, "-o", program], check=True)
+    subprocess.run(
+        [*program.compiler, *flags, *includes, *program.arguments, "-o", file], check=True
+    )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    text, data = subprocess.check_output(["size", program], text=True).splitlines()[1].split()[:2]
-    return int(text) + int(
-        data
-    ), after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    text, data = subprocess.check_output(["size", file], text=True).splitlines()[1].split()[:2]
+    return int(text) + (0 if program.is_whole else int(data)), seconds
 
 
 def main() -> None:
@@ -105,14 +114,15 @@ def main() -> None:
     too_large = []
     print(f"{'bytes':>8} {'limit':>7} {'seconds':>8}  program")
     for program in WITH_LIMITS + ([] if chosen.limits else OTHERS):
-        size, seconds = measure(program.compiler, program.arguments, chosen.folder)
+        size, seconds = measure(program, chosen.folder)
         if (
             program.compiler is HOST
             and program.limit
             and backend_flag("avx512") not in program.arguments
         ):
             subprocess.run([chosen.folder / "program"], check=True)
-        size -= measure(program.compiler, ["-Os", str(empty)], chosen.folder)[0]
+        if not program.is_whole:
+            size -= measure(Program("", program.compiler, ["-Os", str(empty)]), chosen.folder)[0]
         print(f"{size:>8} {program.limit or '':>7} {seconds:>8.1f}  {program.title}", flush=True)
         if program.limit and size > program.limit:
             too_large.append(program.title)

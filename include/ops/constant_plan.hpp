@@ -82,7 +82,7 @@ class constant_plan {
   static consteval std::size_t packed_bytes()
     requires has_weights
   {
-    return most([]<class On>(On) { return On::constants.packed_bytes + detail::cache_line - 1; });
+    return most([]<class On>(On) { return On::constants.packed_bytes() + detail::cache_line - 1; });
   }
 
   /// Copies weights into `storage`, in the form that the kernel reads. A fused convolution takes
@@ -163,15 +163,16 @@ class constant_plan {
         "opkiln: a plan on packer_for cannot run");
     return on_best([&]<class On>(On) {
       return status(
-          detail::run_constant(On::constants, src, weights.bytes(), residual, dst, resources));
+          detail::cold_call(&detail::run_constant_convolution<spec, On::constants.places.size()>)(
+              On::constants, src, weights.bytes(), residual, dst, resources));
     });
   }
 
   OPKILN_BY_FLAGS static status run_weightless(src_element* src, src_element* other,
                                                dst_element* dst, const context& resources) {
     return on_best([&]<class On>(On) {
-      return status(detail::run_constant<has_other>(On::constants.spec, On::constants.forms, src,
-                                                    other, dst, resources));
+      return status(detail::cold_call(&detail::run_constant<has_other>)(
+          On::constants.spec, On::constants.forms, src, other, dst, resources));
     });
   }
 
@@ -183,7 +184,8 @@ class constant_plan {
       plain[i] = {given[i].filter, given[i].bias, given[i].scales};
     return on_best<result<packed_weights>>([&]<class On>(On) {
       return detail::cold_call(&detail::pack_constant<Stages>)(
-          family::stages_of(On::constants.spec).data(), detail::packings<On>, plain, storage);
+          family::stages_of(On::constants.spec).data(), &On::constants.places.back() + 1 - Stages,
+          detail::packings<On>, plain, storage);
     });
   }
 };

@@ -69,9 +69,9 @@ struct some_weights {
   test_tensor bias = noise(typename Config::dst{}, nchw{}, {1, 1, 1, 64});
 };
 
-template <class Kernel, const auto& Problem, class Addend>
+template <class Kernel, const auto& Problem, class... Addend>
 auto pack_into(std::vector<std::byte>& storage) {
-  using plan = constant_plan<Kernel, Problem, Addend>;
+  using plan = constant_plan<Kernel, Problem, Addend...>;
   using config = typename Kernel::config;
   const some_weights<config> given;
   const typename plan::plain_weights stage{data_of<typename config::weights>(given.filter),
@@ -95,18 +95,18 @@ test_tensor residual_for(const shape& size) {
   return copy_of(noise(type, nchw{}, size), type, typename Config::dst_layout{});
 }
 
-template <class Kernel, const auto& Problem, class Addend = void>
+template <class Kernel, const auto& Problem, class... Addend>
 test_tensor run_constant() {
-  using plan = constant_plan<Kernel, Problem, Addend>;
+  using plan = constant_plan<Kernel, Problem, Addend...>;
   using config = typename Kernel::config;
   using dst = typename config::dst;
   const test_tensor src = input_for<config>(plan::input_shape());
   test_tensor out(dst{}, typename config::dst_layout{}, plan::output_shape());
   std::vector<std::byte> storage;
   std::vector<std::byte> workspace(plan::workspace_bytes());
-  const packed_weights weights = pack_into<Kernel, Problem, Addend>(storage);
+  const packed_weights weights = pack_into<Kernel, Problem, Addend...>(storage);
   const auto* const first = data_of<typename config::src>(src);
-  if constexpr (std::is_void_v<Addend>) {
+  if constexpr (sizeof...(Addend) == 0) {
     require_success(plan::run(first, weights, data_of<dst>(out), {workspace}));
   } else {
     const test_tensor residual = residual_for<config>(out.shape());
@@ -156,11 +156,11 @@ test_tensor after_own(const test_tensor& sums) {
 }
 
 template <template <class, class, class, class...> class Operator, class Types, class Layout,
-          const auto& Problem, class Addend = void>
+          const auto& Problem, class... Addend>
 void check_epilogue(double tolerance = 1e-4) {
   using with_own = Operator<Types, Layout, on, own>;
-  require_values(run_constant<with_own, Problem, Addend>(),
-                 after_own(run_constant<Operator<Types, nchw, reference>, Problem, Addend>()),
+  require_values(run_constant<with_own, Problem, Addend...>(),
+                 after_own(run_constant<Operator<Types, nchw, reference>, Problem, Addend...>()),
                  tolerance);
 }
 

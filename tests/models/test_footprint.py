@@ -11,7 +11,7 @@ from making import FOLDER, OPKILN, ModelBuilder, attempt, mobilenet_v2, run
 from numpy.testing import assert_allclose
 from opkiln.network.runner import CompiledModel
 
-KB = 1024
+KB = 1000
 FOR_AVX2 = ["--name", "net", "--isa", "avx2"]
 
 

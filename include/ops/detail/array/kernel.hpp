@@ -81,7 +81,8 @@ inline namespace OPKILN_FLAGS {
     given[i] = {call.data[i] == nullptr ? nullptr : call.data[i] - before, is_output ? 0 : bytes,
                 8 * element_bytes};
   }
-  const errc fault = check_run({given, arrays.size()}, resources, entry.workspace, call.workers);
+  const errc fault =
+      cold_call(&check_run)({given, arrays.size()}, resources, entry.workspace, call.workers);
   return fault != errc::ok ? fault : entry.run(call);
 }
 

@@ -22,8 +22,9 @@ struct stage_arrays {
 // What a run must know of a stage's packed weights.
 struct packed_place {
   packed_header header;
-  index_t table;  // These two count from the start of all stages' weights.
+  index_t table;  // These three count from the start of all stages' weights.
   index_t filter;
+  index_t end;
 };
 
 template <class Spec, std::size_t Stages>
@@ -33,12 +34,14 @@ struct conv_constants {
   tensor dst{};
   workspace_needs workspace{};
   std::array<packed_place, Stages> places{};
-  index_t packed_bytes = 0;
+
+  [[nodiscard]] constexpr index_t packed_bytes() const { return places.back().end; }
 
   constexpr void place(std::size_t number, conv_spec& stage) {
-    const index_t table = packed_bytes + cache_line;
-    places[number] = {header_of(stage), table, table + table_area(stage)};
-    packed_bytes += packed_area(stage);
+    const index_t start = number == 0 ? 0 : places[number - 1].end;
+    const index_t table = start + cache_line;
+    places[number] = {header_of(stage), table, table + table_area(stage),
+                      start + packed_area(stage)};
     stage.pack = nullptr;
     stage.check_scales = nullptr;
   }
@@ -143,15 +146,12 @@ struct constant_family<fused_spec> {
 struct stage_packing {
   decltype(conv_spec::pack) pack;
   decltype(conv_spec::check_scales) check_scales;
-  packed_header header;
   filter_indexer order;
   index_t filter_bytes;  // These three are of the plain arrays.
   index_t bias_bytes;
   index_t scale_bytes;
   int filter_bits;
   int bias_bits;
-  index_t filter_start;  // Within the stage's area.
-  index_t area;
 };
 
 constexpr stage_packing packing_of(const conv_spec& stage) {
@@ -160,19 +160,16 @@ constexpr stage_packing packing_of(const conv_spec& stage) {
   const int bias_bits = bias_dtype_of(stage.key.types.dst).bits();
   return {stage.pack,
           stage.check_scales,
-          header_of(stage),
           order,
           static_cast<index_t>(order.elements()) * filter_bits / 8,
           stage.filter.outputs * bias_bits / 8,
           stage.filter.outputs * 4,
           filter_bits,
-          bias_bits,
-          cache_line + table_area(stage),
-          packed_area(stage)};
+          bias_bits};
 }
 
 template <class Kernel>
-inline constexpr auto packings = [] {
+alignas(stage_packing) inline constexpr auto packings = [] {
   constexpr std::size_t count = Kernel::family::stages_of(Kernel::whole_spec).size();
   std::array<stage_packing, count> all{};
   for (std::size_t i = 0; i < count; ++i)
@@ -192,13 +189,13 @@ inline constexpr auto packings = [] {
   return check_arrays(arrays, {});
 }
 
-// Scales are data, so only they are validated here with a message.
+// Scales are data, so only they are validated here with a message. `places` are of `stages`.
 template <std::size_t Stages>
 [[gnu::cold, gnu::noinline]] result<packed_weights> pack_constant(
-    const conv_spec* stages, const std::array<stage_packing, Stages>& packing,
-    const stage_arrays* given, std::span<std::byte> storage) {
-  index_t bytes = 0;
-  for (const stage_packing& each : packing) bytes += each.area;
+    const conv_spec* stages, const packed_place* places,
+    const std::array<stage_packing, Stages>& packing, const stage_arrays* given,
+    std::span<std::byte> storage) {
+  const index_t bytes = places[Stages - 1].end;
   std::byte* const first = align_to_cache_line(storage.data());
   status error(std::ssize(storage) < first - storage.data() + bytes ? errc::short_buffer
                                                                     : errc::ok);
@@ -212,35 +209,35 @@ template <std::size_t Stages>
   if (!error) return error;
 
   std::memset(first, 0, static_cast<std::size_t>(bytes));
-  std::byte* next = first;
-  for (std::size_t i = 0; i < Stages; next += packing[i++].area) {
+  for (std::size_t i = 0; i < Stages; ++i) {
     const auto& [filter, bias, scales] = given[i];
-    std::byte* const packed_filter = next + packing[i].filter_start;
-    std::memcpy(next, &packing[i].header, sizeof(packed_header));
-    packing[i].pack(stages[i], {filter, packing[i].order, bias, scales}, next + cache_line,
-                    packed_filter);
+    std::byte* const table = first + places[i].table;
+    std::byte* const packed_filter = first + places[i].filter;
+    std::memcpy(table - cache_line, &places[i].header, sizeof(packed_header));
+    packing[i].pack(stages[i], {filter, packing[i].order, bias, scales}, table, packed_filter);
     if (stages[i].reads_plain_filter)
       std::memcpy(packed_filter, filter, static_cast<std::size_t>(packing[i].filter_bytes));
   }
   return packed_weights({first, static_cast<std::size_t>(bytes)});
 }
 
+// Compiled for size: it only checks and calls.
 template <class Spec, std::size_t Stages>
-[[gnu::noinline]] errc run_constant(const conv_constants<Spec, Stages>& known, const void* src,
-                                    std::span<const std::byte> packed, const void* const* residual,
-                                    void* dst, const context& resources) {
-  if (packed.size() < static_cast<std::size_t>(known.packed_bytes)) return errc::wrong_weights;
+[[gnu::cold, gnu::noinline]] errc run_constant_convolution(
+    const conv_constants<Spec, Stages>& known, const void* src, std::span<const std::byte> packed,
+    const void* const* residual, void* dst, const context& resources) {
+  if (packed.size() < static_cast<std::size_t>(known.packed_bytes())) return errc::wrong_weights;
   conv_call call{};
   const array_argument arrays[]{
       fill(call.dst, known.dst, dst),
       fill(call.src, known.src, src),
       residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
-      {packed.data(), known.packed_bytes, 32}};
+      {packed.data(), known.packed_bytes(), 32}};
   const errc fault = check_run(arrays, resources, known.workspace, call.workers);
   if (fault != errc::ok) return fault;
   std::array<stage_memory, Stages> memory{};
   for (std::size_t i = 0; i < Stages; ++i) {
-    const auto& [header, table, filter] = known.places[i];
+    const auto& [header, table, filter, end] = known.places[i];
     if (table == 0) continue;  // There is no such stage.
     if (std::memcmp(packed.data() + table - cache_line, &header, sizeof header) != 0)
       return errc::wrong_weights;

@@ -157,17 +157,28 @@ template <class Src, class Weights, class Dst>
 using types_of =
     types<std::remove_const_t<Src>, std::remove_const_t<Weights>, std::remove_const_t<Dst>>;
 
-// The one-call form of a forward operator or a data gradient.
+template <class Kernel>
+using bias_parameter = typename conv_parameters<typed_arguments<typename Kernel::config>>::bias;
+
 template <class Kernel, class Src, class Filter, class Dst, class ThreadsOrStream>
-OPKILN_BY_FLAGS status
-run_once(const typename Kernel::problem& problem, const Src& src, const Filter& filter,
-         const typename conv_parameters<typed_arguments<typename Kernel::config>>::bias& bias,
-         const Dst& dst, ThreadsOrStream on) {
+OPKILN_BY_FLAGS [[gnu::cold]] status plan_and_run(const typename Kernel::problem& problem,
+                                                  const Src& src, const Filter& filter,
+                                                  const bias_parameter<Kernel>& bias,
+                                                  const Dst& dst, ThreadsOrStream on) {
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
   return with_scratch(
       plan->plain_workspace_bytes(context_of(on).executor.workers()), device_of(*plan), on,
       [&](const context& resources) { return plan->run(src, filter, bias, dst, resources); });
+}
+
+// The one-call form of a forward operator or a data gradient.
+template <class Kernel, class Src, class Filter, class Dst, class ThreadsOrStream>
+OPKILN_BY_FLAGS status run_once(const typename Kernel::problem& problem, const Src& src,
+                                const Filter& filter, const bias_parameter<Kernel>& bias,
+                                const Dst& dst, ThreadsOrStream on) {
+  return cold_call(&plan_and_run<Kernel, Src, Filter, Dst, ThreadsOrStream>)(problem, src, filter,
+                                                                             bias, dst, on);
 }
 
 // The one-call form of a filter or bias gradient.

@@ -74,7 +74,9 @@ struct constant_kernel {
     return spec;
   }();
 
-  static constexpr typename family::constants constants = family::constants_of(whole_spec, Arrays);
+  // Without a stated alignment, g++ pads each to 32 bytes.
+  alignas(typename family::constants) static constexpr
+      typename family::constants constants = family::constants_of(whole_spec, Arrays);
 };
 
 // An array of a run. Only the elements' alignment is required.
@@ -86,8 +88,8 @@ struct array_argument {
 
 // The first array is written, as is the workspace. Their errors have no text, which would be
 // linked.
-[[gnu::noinline]] inline errc check_arrays(std::span<const array_argument> arrays,
-                                           byte_range workspace) {
+[[gnu::cold, gnu::noinline]] inline errc check_arrays(std::span<const array_argument> arrays,
+                                                      byte_range workspace) {
   byte_range output{};
   for (const array_argument& each : arrays) {
     if (each.bytes == 0) continue;
@@ -101,9 +103,10 @@ struct array_argument {
   return errc::ok;
 }
 
-[[gnu::noinline]] inline errc check_run(std::span<const array_argument> arrays,
-                                        const context& resources, const workspace_needs& needs,
-                                        worker_set& workers) {
+[[gnu::cold, gnu::noinline]] inline errc check_run(std::span<const array_argument> arrays,
+                                                   const context& resources,
+                                                   const workspace_needs& needs,
+                                                   worker_set& workers) {
   if (resources.executor.workers() < 1) return errc::invalid_context;
   const std::size_t bytes = needs.bytes(resources.executor.workers());
   if (resources.workspace.size() < bytes) return errc::short_buffer;
@@ -112,7 +115,8 @@ struct array_argument {
 }
 
 // Gives a tensor its data.
-[[gnu::noinline]] inline array_argument fill(tensor& viewed, const tensor& form, const void* data) {
+[[gnu::cold, gnu::noinline]] inline array_argument fill(tensor& viewed, const tensor& form,
+                                                        const void* data) {
   viewed = form;
   viewed.data = static_cast<std::byte*>(const_cast<void*>(data));
   return {data, form.bytes, form.bits};

@@ -15,9 +15,10 @@ struct weightless_tensors {
 };
 
 template <bool HasOther>
-[[gnu::noinline]] errc run_constant(const weightless_spec& spec, const weightless_tensors& forms,
-                                    const void* src, const void* other, void* dst,
-                                    const context& resources) {
+[[gnu::cold, gnu::noinline]] errc run_constant(const weightless_spec& spec,
+                                               const weightless_tensors& forms, const void* src,
+                                               const void* other, void* dst,
+                                               const context& resources) {
   weightless_call call{.spec = &spec};
   const auto input = [&](tensor& viewed, const tensor& form, const void* data) {
     const array_argument array = fill(viewed, form, data);

@@ -77,7 +77,8 @@ template <class Weight, int Depth>
           };
           starts[c] -= pack_weight<Depth>(spec, *weight, lane[word(y)], y % Depth);
           if constexpr (Depth > 1)
-            pack_weight<Depth>(spec, *weight, lane[(group_words / 2) + word(y + 1)], (y + 1) % Depth);
+            pack_weight<Depth>(spec, *weight, lane[(group_words / 2) + word(y + 1)],
+                               (y + 1) % Depth);
         }
       }
     }
@@ -108,18 +109,24 @@ constexpr bool has_channel_lanes(const conv_spec& spec, int lanes) {
 
 // Tiles whose lanes are pixels go down columns.
 template <int Lanes, bool ByColumns>
-[[gnu::always_inline]] constexpr depthwise_packing packing_on(const conv_spec& spec) {
+[[gnu::always_inline]] constexpr index_t group_on(const conv_spec& spec) {
   const layout order = spec.key.layout.src;
-  return {spec, !ByColumns || order.is_channels_last() ? Lanes : lesser(order.block(), Lanes),
-          ByColumns};
+  return !ByColumns || order.is_channels_last() ? Lanes : lesser(order.block(), Lanes);
 }
 
 template <class Src, class Weights, class Dst, int Lanes, int Depth, bool ByColumns>
 [[gnu::cold]] void pack_depthwise(const conv_spec& spec, const plain_weights& given,
                                   std::byte* table, std::byte* filter) {
   pack_table<Src, Dst>(spec, given, table);
-  pack_depthwise_filter<storage_t<Weights>, Depth>(spec, given, packing_on<Lanes, ByColumns>(spec),
-                                                   table, filter);
+  pack_depthwise_filter<storage_t<Weights>, Depth>(
+      spec, given, {spec, group_on<Lanes, ByColumns>(spec), ByColumns}, table, filter);
+}
+
+// One copy serves every instruction set.
+[[gnu::cold, gnu::noinline]] constexpr void size_depthwise_weights(conv_spec& spec, index_t group,
+                                                                   int depth) {
+  spec.table_bytes = channel_table::bytes(spec);
+  spec.filter_bytes = depthwise_packing(spec, group, false).bytes(spec, depth);
 }
 
 template <product_form Form, class Config, bool ByColumns = false>
@@ -128,8 +135,7 @@ constexpr void describe_depthwise_weights(conv_spec& spec) {
     if (!has_channel_lanes(spec, Form.lanes))
       return describe_depthwise_weights<Form, Config, true>(spec);
   }
-  spec.table_bytes = channel_table::bytes(spec);
-  spec.filter_bytes = packing_on<Form.lanes, ByColumns>(spec).bytes(spec, Form.depth);
+  size_depthwise_weights(spec, group_on<Form.lanes, ByColumns>(spec), Form.depth);
   spec.multiplies_signed_codes = Form.takes_signed_codes;
   spec.pack = &pack_depthwise<typename Config::src, typename Config::weights, typename Config::dst,
                               Form.lanes, Form.depth, ByColumns>;

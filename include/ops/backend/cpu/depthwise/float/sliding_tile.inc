@@ -99,7 +99,8 @@ template <int Taps, int Stride, int SureFrom, int SureTo, class Lanes, int Tile>
     const auto& reader = form.reader(position);
     tile_line own = line;
     [[maybe_unused]] floats staged[2 * (((Tile - 1) * Stride) + Taps)];
-    if constexpr (requires { form.stage(own, position, staged); }) form.stage(own, position, staged);
+    if constexpr (requires { form.stage(own, position, staged); })
+      form.stage(own, position, staged);
     slide<products, 0, first_pass, Stride, SureFrom, SureTo>(sums, splits ? others : sums, reader,
                                                              own);
     if constexpr (first_pass < Taps)
@@ -143,6 +144,7 @@ struct general_form {
   std::uint8_t chunk = 0;  // The most taps at once. Without any, there is no such tile.
   std::uint8_t outputs = 0;
   bool has_clear_form = false;  // A second one, for chunks that keep clear of the padding.
+  bool splits_pairs = false;    // Two taps go singly: long chunks seldom leave just two.
 };
 
 // Any window. The taps that are equal modulo the stride form a window of stride 1 over every
@@ -157,7 +159,8 @@ struct any_window {
                                                const Lanes& form, const track& along, index_t taps,
                                                const tile_place& at, const tile_line& line) {
     if constexpr (Taps > 1) {
-      if (taps < Taps) return add_chunk<Taps - 1>(sums, form, along, taps, at, line);
+      constexpr int fewer = Form.splits_pairs && Taps == 3 ? 1 : Taps - 1;
+      if (taps < Taps) return add_chunk<fewer>(sums, form, along, taps, at, line);
     }
     constexpr int usual = (Tile / 2) + Taps;
     if (Form.has_clear_form && (~line.present & ((1U << usual) - 1)) == 0) {
@@ -176,6 +179,7 @@ struct any_window {
       index_t left = stride == 1 ? along.taps : divide_up(along.taps - phase, stride);
       for (index_t tap = phase, taps = 0; left > 0; tap += taps * stride, left -= taps) {
         taps = left <= Form.chunk ? left : lesser((left + 1) / 2, Form.chunk);
+        if (Form.splits_pairs && taps == 2) taps = 1;
         const index_t first = along.origin + (outputs.first * stride) + tap;
         const index_t count = outputs.size() + taps - 1;
         const interval present = stride == 1 ? steps_inside(first, 1, count, along.inputs)

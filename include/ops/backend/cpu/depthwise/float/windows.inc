@@ -19,10 +19,10 @@ inline constexpr int general_window = sizeof window_tiles / sizeof(window_tile);
 struct window_schedule {
   std::uint8_t tiles = 0;  // Bit i stands for `window_tiles[i]`.
   general_form general{};
-  bool has_few_taps = false;     // Plain loops, for floats along rows.
-  bool has_lone_rows = false;    // Rolled along rows, but not in pairs.
-  bool fetches_rows = false;  // Rolled pairs do, where the tensors outgrow the caches.
-  bool is_dilated = false;       // Along the tiles' axis.
+  bool has_few_taps = false;   // Plain loops, for floats along rows.
+  bool has_lone_rows = false;  // Rolled along rows, but not in pairs.
+  bool fetches_rows = false;   // Rolled pairs do, where the tensors outgrow the caches.
+  bool is_dilated = false;     // Along the tiles' axis.
 
   [[nodiscard]] constexpr bool has_tile(int i) const { return ((tiles >> i) & 1) != 0; }
   constexpr explicit operator bool() const {
@@ -39,9 +39,10 @@ constexpr general_form general_form_for(lane_kind kind, int taps, int stride) {
   if (taps == 3 && (stride == 1 || stride == 2)) return {1, rarest_tile};
   if (kind == lane_kind::picked_pixels)
     return taps == 0 ? general_form{3, narrow_tile} : general_form{1, rarest_tile};
-  const auto chunk = static_cast<std::uint8_t>(taps == 0 ? longest_chunk : lesser(taps, longest_chunk));
+  const auto chunk =
+      static_cast<std::uint8_t>(taps == 0 ? longest_chunk : lesser(taps, longest_chunk));
   if (kind != lane_kind::pixels) return {chunk, general_tile, true};
-  if (stride != 2) return {chunk, general_tile};
+  if (stride != 2) return {chunk, general_tile, false, chunk > 4};
   // Loads and shuffles set the pace, and each chunk has only every second tap.
   return {static_cast<std::uint8_t>(lesser(chunk, 4)), narrow_tile};
 }
@@ -94,7 +95,9 @@ constexpr window_schedule choose_windows(const window_schedule& possible, const 
   const bool can_roll = down.is_centred_triple() && across.is_centred_triple();
   const bool goes_in_pairs = is_one_vector && down.stride == across.stride && down.dilation == 1 &&
                              across.dilation == 1 && down.clear_of_padding().size() % 2 == 0;
-  window_schedule chosen{.has_lone_rows = !goes_in_pairs, .fetches_rows = possible.fetches_rows, .is_dilated = axis.dilation != 1};
+  window_schedule chosen{.has_lone_rows = !goes_in_pairs,
+                         .fetches_rows = possible.fetches_rows,
+                         .is_dilated = axis.dilation != 1};
   for (index_t i = 0; i < lesser(axis.period(), axis.outputs); ++i) {
     const int tile = tile_for(possible, axis.undilated(i).axis, can_roll, true);
     if (tile < general_window) {
@@ -114,9 +117,11 @@ template <window_schedule Windows, int Tile = 0, class Lanes>
       constexpr window_tile own = window_tiles[Tile];
       if (tile == Tile) {
         if constexpr (own.rolls && Windows.has_lone_rows && !Lanes::tiles_go_down) {
-          return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along, &roll_rows<own.stride, 3, 1, false, Lanes>);
+          return roll_planes<own.stride, Windows.fetches_rows>(
+              planes, form, along, &roll_rows<own.stride, 3, 1, false, Lanes>);
         } else if constexpr (own.rolls) {
-          return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along, row_roller<Lanes>{});
+          return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along,
+                                                               row_roller<Lanes>{});
         } else {
           return sweep_track<fixed_window<own.taps, own.stride>>(planes, form, along);
         }
