@@ -8,6 +8,7 @@ from onnx import helper
 
 from ....refusal import Refusal
 from ...ir.graph import BOOL, I64, Dtype, Value
+from ...ops.layers import floats_only
 from .node import OnnxNode, translates
 
 NAMED_ALIKE = (
@@ -74,7 +75,7 @@ def shift(at: OnnxNode) -> Value:
 
 @translates("IsInf")
 def is_infinite(at: OnnxNode) -> Value:
-    to, x = at.to, at[0]
+    to, x = at.to, floats_only(at[0])
     above, below = (
         to.apply("equal", x, sign * math.inf) if at.get(name, 1) else to.full(x.dims, False, BOOL)
         for sign, name in ((1, "detect_positive"), (-1, "detect_negative"))

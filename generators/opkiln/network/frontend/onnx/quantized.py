@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....refusal import Refusal
 from ...ir.graph import F32, I32, U8, Dtype, Value
 from ...ops import layers
 from ...ops.builder import axis_in, builder_of
@@ -33,7 +34,11 @@ def parameters(
 
 def real(at: OnnxNode, index: int, axis: int = 1) -> Value:
     """Of the codes at this input, which their scale and zero point follow."""
-    return at.to.dequantize(at[index], *parameters(at, at[index], index + 1, at[index].dtype, axis))
+    x = at[index]
+    scale, zero = parameters(at, x, index + 1, x.dtype, axis)
+    if x.dtype != zero.dtype or (x.dtype.kind not in "iu" and not x.is_constant):
+        raise Refusal(f"it cannot dequantize {x.dtype} with a zero point of {zero.dtype}")
+    return at.to.dequantize(x, scale, zero)
 
 
 def codes(at: OnnxNode, x: Value, first: int, dtype: Dtype, axis: int = 1) -> Value:

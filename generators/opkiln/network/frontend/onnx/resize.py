@@ -49,6 +49,10 @@ class Axis:
                 return (low + high) / 2 * last, step
         raise Refusal(f"its coordinate_transformation_mode is {quoted(mode)}")
 
+    def places(self, mode: str) -> Array:
+        start, step = self.line(mode)
+        return float(start) + np.arange(self.outputs) * float(step)
+
 
 def meant_scale(given: float) -> Fraction:
     """The float32 of 1.2 is just above it, with which output 6 would fall short of input 5."""
@@ -80,6 +84,13 @@ def read_axes(at: OnnxNode) -> dict[int, Axis]:
     }
 
 
+def floors(start: Fraction, step: Fraction, count: int) -> Array:
+    """Of start + i * step, exactly."""
+    unit = math.lcm(start.denominator, step.denominator)
+    numerators = np.arange(count, dtype=object) * int(step * unit) + int(start * unit)
+    return np.asarray(numerators // unit, np.int64)
+
+
 def cubic(distance: Array, a: float) -> Array:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (((distance - 5) * distance + 8) * distance - 4)
@@ -89,20 +100,16 @@ def cubic(distance: Array, a: float) -> Array:
 def resize_axis(at: OnnxNode, x: Value, number: int, axis: Axis, mode: str, rounding: str) -> Value:
     at.to.count_constant(64 * axis.outputs)
     start, step = axis.line(mode)
-    exact = [start + i * step for i in range(axis.outputs)]
     if rounding != "linear":
-        nearest = {"floor": math.floor, "ceil": math.ceil}
         shift = {"nearest_down": -HALF, "nearest_up": HALF}.get(rounding, 0)
-        pick = nearest.get(rounding) or (math.ceil if shift < 0 else math.floor)
-        return by_taps(x, number, np.array([pick(each + shift) for each in exact]))
+        sign = -1 if rounding in ("ceil", "nearest_down") else 1
+        return by_taps(x, number, sign * floors(sign * (start + shift), sign * step, axis.outputs))
     is_cubic = at.get("mode") == "cubic"
     stretch = max(1 / float(axis.scale), 1) if at.get("antialias") else 1
     reach = math.ceil((2 if is_cubic else 1) * stretch)
     at.to.count_constant(2 * reach * axis.outputs)
-    places = np.array([math.floor(each) for each in exact])[:, None] + np.arange(
-        1 - reach, reach + 1
-    )
-    distance = abs(places - np.array(exact, float)[:, None]) / stretch
+    places = floors(start, step, axis.outputs)[:, None] + np.arange(1 - reach, reach + 1)
+    distance = abs(places - axis.places(mode)[:, None]) / stretch
     weights = (
         cubic(distance, at.get("cubic_coeff_a", -0.75)) if is_cubic else np.maximum(1 - distance, 0)
     )
@@ -140,10 +147,7 @@ def resize(at: OnnxNode) -> Value:
         is_down = is_old and rounding == "floor" and axis.scale < 1
         x = resize_axis(at, x, number, axis, mode, "ceil" if is_down else rounding)
     for number, axis in axes.items() if mode == "tf_crop_and_resize" else ():
-        start, step = axis.line(mode)
-        inside = np.array(
-            [-1e-6 <= start + i * step <= axis.inputs - 1 + 1e-6 for i in range(axis.outputs)]
-        )
+        inside = (axis.places(mode) >= -1e-6) & (axis.places(mode) <= axis.inputs - 1 + 1e-6)
         is_inside = to.constant(inside.reshape(-1, *[1] * (x.rank - 1 - number)))
         x = to.apply("where", is_inside, x, at.get("extrapolation_value", 0.0))
     return to.cast(x, at[0].dtype)

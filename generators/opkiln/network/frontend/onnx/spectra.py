@@ -11,6 +11,8 @@ from .node import OnnxNode, translates
 
 
 def roots_of_unity(at: OnnxNode, inputs: int, outputs: int, length: int) -> Array:
+    if length < 1:
+        raise Refusal(f"its length is {length}")
     at.to.count_constant(8 * inputs * outputs)
     turns = np.outer(np.arange(inputs), np.arange(outputs)) % length
     # Rounding makes those on the axes exact.

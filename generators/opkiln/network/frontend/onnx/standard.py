@@ -97,13 +97,16 @@ def definition(raw: onnx.NodeProto, at: OnnxNode) -> onnx.FunctionProto:
     )
     versions = varying or fixed
     version = max((each for each in versions if each <= at.opset), default=min(versions))
-    if varying:
-        kinds = [type_of(each).SerializeToString() for each in at.inputs]
-        data = schema.get_context_dependent_function_with_opset_version(
-            version, raw.SerializeToString(), kinds
-        )
-    else:
-        data = schema.get_function_with_opset_version(version)
+    try:
+        if varying:
+            kinds = [type_of(each).SerializeToString() for each in at.inputs]
+            data = schema.get_context_dependent_function_with_opset_version(
+                version, raw.SerializeToString(), kinds
+            )
+        else:
+            data = schema.get_function_with_opset_version(version)
+    except Exception as fault:  # It has a class of its own for each kind of fault.
+        raise Refusal(one_line(fault)) from None
     function: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
     if not function.node:
         raise Refusal("ONNX does not define it for these inputs and attributes")
