@@ -137,8 +137,8 @@ class Codes(unittest.TestCase):
         file = quantized(file, image, "defaults")
         entries = entries_of(file)
         self.assertIn("inverted_residual", [entry["op"] for entry in entries])
-        in_floats = {entry["op"] for entry in entries if entry["dtype"] == "f32"}
-        self.assertEqual(in_floats, {"activate", "softmax"})
+        in_floats = {entry["op"] for entry in entries if entry["dtype"] in ("f32", "f32->f32")}
+        self.assertEqual(in_floats, {"softmax"})
         run(*OPKILN, "compile", file, "-o", "defaults")  # As a user would: all by default.
         (fused,) = CompiledModel(FOLDER / "defaults")(image)
         assert_array_equal(fused, self.assert_layers_agree(file, image))
