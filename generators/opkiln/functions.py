@@ -107,6 +107,7 @@ FUNCTIONS = {
         1, lambda np, x: x * sigmoid(np, math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
     ),
     "softplus": Function(1, lambda np, x: np.logaddexp(x, 0)),
+    "mish": Function(1, lambda np, x: x * np.tanh(np.logaddexp(x, 0))),
     "cast": Function(1, cast, "dtype", is_cheap=True),
     "code": Function(2, code, "dtype"),
     "doubled_high_mul": Function(2, lambda np, x, y: (x.astype(np.int64) * y + (1 << 30)) >> 31),

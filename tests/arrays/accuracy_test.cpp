@@ -83,6 +83,8 @@ constexpr unary unaries[]{
      [](double x) { return 6 * x > limits::max() ? HUGE_VAL : x * ramp(x); }, 4},
     {"silu", mapping<fn::silu<>>, [](double x) { return x * logistic(x); }, 4,
      in_ulp_of_least_factor},
+    {"mish", mapping<fn::mish<>>, [](double x) { return x * std::tanh(std::log1p(std::exp(x))); },
+     6, in_ulp_of_least_factor},
     {"gelu", mapping<fn::gelu<>>,
      [](double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }, 4, in_ulp_of_x},
     {"gelu_tanh", mapping<fn::gelu_tanh<>>, gelu_tanh, 4, in_ulp_of_x},

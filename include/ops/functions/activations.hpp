@@ -62,6 +62,17 @@ struct softplus : detail::applied<softplus<X>, X> {
   }
 };
 
+/// x * tanh(softplus(x)), with one exponential.
+template <class X = arg<0>>
+struct mish : detail::applied<mish<X>, X> {
+  OPKILN_FUNCTION static auto of(const auto& x) {
+    // From 20 on the tanh is 1, and further on the square would overflow.
+    const auto power = opkiln::exp(lanewise::smaller(20.0F, x));
+    const auto rise = power * (power + 2.0F);
+    return x * (rise / (rise + 2.0F));
+  }
+};
+
 /// `Y` is the slope below 0.
 template <class X = arg<0>, class Y = arg<1>>
 struct leaky_relu : detail::applied<leaky_relu<X, Y>, X, Y> {

@@ -128,7 +128,7 @@ def exponential_linear(at: OnnxNode) -> Value:
 
 @translates("Mish")
 def mish(at: OnnxNode) -> Value:
-    return at[0] * at.to.apply("tanh", at.to.apply("softplus", at[0]))
+    return at.to.apply("mish", at[0])
 
 
 @translates("Gelu com.microsoft.Gelu com.microsoft.FastGelu com.microsoft.BiasGelu")
