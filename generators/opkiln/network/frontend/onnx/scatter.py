@@ -61,6 +61,29 @@ def scatter(at: OnnxNode) -> Value:
     return to.reshape(to.cast(sums / counts, x.dtype), x.dims)
 
 
+@translates("TensorScatter")
+def update_cache(at: OnnxNode) -> Value:
+    """Each place of the cache fetches the update that lands on it, if one does."""
+    to, axis, batch = at.to, axis_in(at.get("axis", -2), at[0].rank), at[0].dims[0]
+    past, update = (to.move_axis(each, axis, 1) for each in (at[0], at[1]))
+    room, count = past.dims[1], update.dims[1]
+    if not axis or count > room or update.dims != (batch, count, *past.dims[2:]):
+        raise Refusal(f"an update of {times(at[1].dims)} does not fit {times(at[0].dims)}")
+    start = to.reshape(at.optional(2) or to.full([batch], 0, I64), (batch, 1))
+    steps = to.constant(np.arange(room), I64) - start
+    if at.get("mode", "linear") == "circular":
+        steps, first = to.apply("mod", steps, room), to.constant(0, I64)
+    else:  # An update that leaves the cache makes the run fail, as any stray index does.
+        first = to.apply(
+            "where", (start >= 0) & (start <= room - count), to.constant(0, I64), count
+        )
+    is_new = (steps >= 0) & (steps < count)
+    images = to.constant(np.arange(batch).reshape(batch, 1), I64)
+    fetched = to.gather_points(update, [images, to.apply("where", is_new, steps, first)])
+    chosen = to.reshape(is_new, (batch, room, *[1] * (past.rank - 2)))
+    return to.move_axis(to.apply("where", chosen, fetched, past), 1, axis)
+
+
 @translates("Col2Im")
 def columns_to_image(at: OnnxNode) -> Value:
     to, x = at.to, at[0]
