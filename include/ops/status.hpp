@@ -17,19 +17,19 @@ namespace opkiln {
 /// The kind of an error. The numbers are stable.
 enum class errc : std::uint8_t {
   ok = 0,
-  invalid_problem = 1,   ///< The problem cannot be planned.
-  invalid_tensor = 2,    ///< A view or filter is not what the plan needs.
-  overflow = 3,          ///< A size does not fit in `index_t`, or is past a stated limit.
-  overlap = 4,           ///< An output shares memory with another argument.
-  short_buffer = 5,      ///< The workspace, or the storage for packed weights, is too small.
-  wrong_weights = 6,     ///< The weights were packed by a plan that differs.
-  option_mismatch = 7,   ///< The problem contradicts an option fixed in the kernel's type.
-  missing_kernel = 8,    ///< The kernel set has no such kernel.
-  unsupported_cpu = 9,   ///< This processor runs none of the compiled instruction sets.
-  out_of_memory = 10,    ///< A one-call form could not allocate its scratch.
-  invalid_context = 11,  ///< The executor cannot be used.
-  no_device = 12,        ///< There is no GPU, no driver for it, or no code for it.
-  device_failure = 13,   ///< The GPU's runtime or cuBLAS gave an error.
+  invalid_problem = 1,      ///< The problem cannot be planned.
+  invalid_tensor = 2,       ///< A view or filter is not what the plan needs.
+  overflow = 3,             ///< A size does not fit in `index_t`, or is past a stated limit.
+  overlap = 4,              ///< An output shares memory with another argument.
+  short_buffer = 5,         ///< The workspace, or the storage for packed weights, is too small.
+  wrong_weights = 6,        ///< The weights were packed by a plan that differs.
+  option_mismatch = 7,      ///< The problem contradicts an option fixed in the kernel's type.
+  missing_kernel = 8,       ///< The kernel set has no such kernel.
+  unsupported_cpu = 9,      ///< This processor runs none of the compiled instruction sets.
+  out_of_memory = 10,       ///< A one-call form could not allocate its scratch.
+  invalid_context = 11,     ///< The executor cannot be used.
+  no_device = 12,           ///< There is no GPU, no driver for it, or no code for it.
+  device_failure = 13,      ///< The GPU's runtime or cuBLAS gave an error.
   index_out_of_range = 14,  ///< An index that was given as data is outside its table.
 };
 

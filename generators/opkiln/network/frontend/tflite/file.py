@@ -58,7 +58,7 @@ class Tensor:
             raise Refusal(f"{self.data.size} bytes are not {times(self.dims)} of {self.type}")
         if is_packed:
             halves = np.stack([self.data << 4, self.data], -1).view(I8) >> 4
-            return halves.ravel()[:size].reshape(self.dims)
+            return np.reshape(halves.ravel()[:size], self.dims)
         elements = self.data != 0 if self.dtype == BOOL else self.data.view(self.dtype)
         return elements.reshape(self.dims)
 

@@ -123,4 +123,4 @@ def tanh(x: Value) -> Value:
 
 def input_radius(integer_bits: int, shift: int) -> int:
     """The largest integer that this left shift keeps within Q`integer_bits`, with a margin."""
-    return math.floor((2**integer_bits - 1) * 2.0 ** (31 - integer_bits - shift))
+    return math.floor(math.ldexp((1 << integer_bits) - 1, 31 - integer_bits - shift))

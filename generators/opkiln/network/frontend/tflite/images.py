@@ -98,7 +98,7 @@ def nearest_places(at: TfliteNode, inputs: int, outputs: int) -> Array:
     before, after = map(np.float32, spans(at, inputs, outputs))
     centres = np.arange(outputs, dtype=np.float32) + np.float32(0.5 * at.get("HalfPixelCenters"))
     places = (centres * (before / after)).astype(float) + 0.5 * at.get("AlignCorners")
-    return np.minimum(places.astype(int), inputs - 1)
+    return np.asarray(np.minimum(places, inputs - 1), int)
 
 
 @translates("RESIZE_NEAREST_NEIGHBOR", ANY)

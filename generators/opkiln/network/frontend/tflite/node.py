@@ -55,9 +55,9 @@ class TfliteNode:
     @property
     def form(self) -> str:
         """Constant codes beside floats are only weights."""
-        given = [each.dtype for each in self.inputs if each and not each.is_constant]
-        dtypes = given + [each.dtype for each in self.operator.outputs]
-        return next((x.name for x in dtypes if x.name in ANY.split()), REAL)
+        gives_floats = self.output_dtype.kind == "f"
+        given = [x.dtype for x in self.inputs if x and not (x.is_constant and gives_floats)]
+        return next((x.name for x in [*given, self.output_dtype] if x.name in ANY.split()), REAL)
 
     def __getitem__(self, index: int) -> Value:
         if (found := self.optional(index)) is None:

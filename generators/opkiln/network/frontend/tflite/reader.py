@@ -80,7 +80,7 @@ class Reader:
 
     def results_of(self, operator: Operator) -> list[Value]:
         """Empty if an input is not known."""
-        inputs = [each and self.value_of(each) for each in operator.inputs]
+        inputs = [self.value_of(each) if each else None for each in operator.inputs]
         if inputs.count(None) > operator.inputs.count(None):
             return []
         at, forms = TfliteNode(self.to, operator, inputs), TRANSLATIONS[operator.op]

@@ -9,7 +9,7 @@ from ...ir.graph import I64, Dims, Value, times
 from ...ops import layers
 from ...ops.builder import axis_in, builder_of
 from ...ops.elementwise import broadcast_dims
-from .node import ANY, REAL, TfliteNode, translates
+from .node import ANY, INT8, REAL, TfliteNode, translates
 
 
 def sizes_at(at: TfliteNode, index: int, role: str) -> list[int]:
@@ -259,6 +259,8 @@ def space_to_batch(at: TfliteNode) -> Value:
     x, block = at[0], sizes_at(at, 1, "block")
     axes = len(block)
     sides = sides_at(at, 2, "padding", axes) + [(0, 0)] * (x.rank - 1 - axes)
+    if at.form == INT8 and zero_of(at) and any(map(any, sides)):
+        raise Refusal("TensorFlow Lite Micro pads it with the code 0, which is not its zero point")
     x = at.to.pad(x, sides, zero_of(at))
     pairs = [(size // side, side) for size, side in zip(x.dims[1:], block, strict=False)]
     split = (x.dims[0], *sum(pairs, ()), math.prod(x.dims[1 + axes :]))

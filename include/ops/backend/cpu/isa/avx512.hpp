@@ -100,8 +100,8 @@ inline words look_up_bytes(const std::uint8_t* table, words places) {
   for (int odd = 0; odd < 2; ++odd) {
     const shorts own = reinterpret_cast<shorts>(places) >> (8 * odd);
     const auto pair = reinterpret_cast<__m512i>(own >> 1);
-    const auto low = reinterpret_cast<shorts>(_mm512_permutex2var_epi16(
-        _mm512_loadu_si512(table), pair, _mm512_loadu_si512(table + 64)));
+    const auto low = reinterpret_cast<shorts>(
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(table), pair, _mm512_loadu_si512(table + 64)));
     const auto high = reinterpret_cast<shorts>(_mm512_permutex2var_epi16(
         _mm512_loadu_si512(table + 128), pair, _mm512_loadu_si512(table + 192)));
     const shorts both = (own & 0x80) == 0 ? low : high;

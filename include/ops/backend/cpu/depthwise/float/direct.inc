@@ -62,9 +62,8 @@ struct depthwise_bands {
     const index_t most =
         by_channel ? task_floats / row_floats
                    : task_floats / 2 / call.src.step.row / axes.down.stride * axes.down.dilation;
-    rows = round_up(even_share(size.h, most),
-                    by_channel ? (axes.spread.h == 1 ? 2 : axes.spread.h)
-                               : narrow_tile * axes.down.period());
+    rows = round_up(even_share(size.h, most), by_channel ? (axes.spread.h == 1 ? 2 : axes.spread.h)
+                                                         : narrow_tile * axes.down.period());
     lead = by_channel && axes.spread.h == 1 && axes.down.origin < 0 && size.h > 1 ? 1 : 0;
     const index_t bands = divide_up(size.h - lead, rows);
     // Memory is gone through in its own order.
@@ -215,7 +214,8 @@ class direct_depthwise {
         sum_planes_(sum_planes),
         by_channel_(!Schedule.spans_pixels() ||
                     (has_channels && has_channel_lanes(*call.spec, lanes))),
-        bands_(call, is_nhwc ? call.dst.size.c : planes_in_vector * Block, by_channel(), Schedule.has_phases) {}
+        bands_(call, is_nhwc ? call.dst.size.c : planes_in_vector * Block, by_channel(),
+               Schedule.has_phases) {}
 
   [[nodiscard]] bool by_channel() const {
     return has_channels && (!Schedule.spans_pixels() || by_channel_);
@@ -307,8 +307,8 @@ class direct_depthwise {
       if (sweep_adjacent<1>(planes) || sweep_adjacent<2>(planes)) continue;
       if constexpr (static_cast<bool>(Schedule.picked_pixels)) {
         sweep<Schedule.picked_pixels>(
-            planes, picked_pixel_lanes<pixel_group>(planes, lesser(pixel_group, end - c), c % multiplier,
-                                               multiplier));
+            planes, picked_pixel_lanes<pixel_group>(planes, lesser(pixel_group, end - c),
+                                                    c % multiplier, multiplier));
       } else {
         left_schedule();
       }
@@ -327,6 +327,6 @@ status run_direct(const conv_call& call) {
   plane_summer tiles = nullptr;
   if constexpr (Schedule.by_channel || Schedule.has_short_rows)
     tiles = &sum_planes<Element, Block, Schedule.by_channel, Schedule.has_short_rows>;
-  cold_call(&job::launch)(call, tiles);
+  cold_call (&job::launch)(call, tiles);
   return {};
 }

@@ -269,8 +269,9 @@ template <int Stride, bool FetchesRows, class Lanes>
           }
           roll_column<Stride>(planes, form, along, at, count);
         } else {
-          roll_band<Stride, FetchesRows, Lanes>({planes, form, along, at, count}, {y, lesser(y + rows_together, rows)},
-                            clear, roll_lone_rows);
+          roll_band<Stride, FetchesRows, Lanes>({planes, form, along, at, count},
+                                                {y, lesser(y + rows_together, rows)}, clear,
+                                                roll_lone_rows);
         }
       }
     }
