@@ -4,10 +4,9 @@ import numpy as np
 
 from ....refusal import Refusal
 from ...ir.graph import F32, I32, Value
-from ...ops.layers import floats_only
-from .codes import as_output, steps_of
+from .codes import as_output, product_scale, scale_ratio, steps_of
 from .elementwise import COMPARISONS
-from .fixed_point import Multiplier, as_data, scaled, shifted_left, where
+from .fixed_point import as_data, scaled, shifted_left, where
 from .node import ANY, BYTES, INT8, TfliteNode, translates
 
 BELOW_HALF = float(np.nextafter(np.float32(0.5), np.float32(0)))
@@ -36,10 +35,6 @@ def squared_difference(at: TfliteNode) -> Value:
     return as_output(at, scaled(difference * difference, unit * unit / at.output_quantizer.scale))
 
 
-def product_scale(at: TfliteNode) -> float:
-    return at.quantizer(0).scale * at.quantizer(1).scale / at.output_quantizer.scale
-
-
 @translates("MUL", INT8)
 def multiply(at: TfliteNode) -> Value:
     return as_output(at, scaled(steps_of(at, 0) * steps_of(at, 1), product_scale(at)))
@@ -49,7 +44,7 @@ def multiply(at: TfliteNode) -> Value:
 def prelu(at: TfliteNode) -> Value:
     x = steps_of(at, 0)
     below = scaled(x * steps_of(at, 1), product_scale(at))
-    above = scaled(x, at.quantizer(0).scale / at.output_quantizer.scale)
+    above = scaled(x, scale_ratio(at))
     return as_output(at, where(x < 0, below, above))
 
 
@@ -65,9 +60,8 @@ def compare(at: TfliteNode) -> Value:
 def quantize(at: TfliteNode) -> Value:
     to, x, output = at.to, at[0], at.output_quantizer
     if x.dtype.kind != "f":
-        ratio = Multiplier.of(at.quantizer(0).scale / output.scale)
-        return as_output(at, scaled(steps_of(at, 0), ratio))
-    steps = to.cast(floats_only(x), F32) / np.full(as_data(0, x).shape, output.scale)
+        return as_output(at, scaled(steps_of(at, 0), scale_ratio(at)))
+    steps = to.cast(x, F32) / np.full(as_data(0, x).shape, output.scale)
     inside = to.apply("clamp", steps, -(2.0**30), 2.0**30)
     # A cast cuts towards zero. Adding a whole half would round the float below it up.
     return as_output(

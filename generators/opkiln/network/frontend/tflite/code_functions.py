@@ -7,7 +7,7 @@ from dataclasses import replace
 from ....refusal import Refusal
 from ...ir.graph import I32, Quantizer, Value
 from . import fixed_point
-from .codes import as_output, require_output, single, steps_of, tabulated
+from .codes import as_output, require_output, scale_ratio, single, steps_of, tabulated
 from .fixed_point import Multiplier, input_radius, rounding_shift, scaled, shifted_left, where
 from .node import INT8, TfliteNode, translates
 
@@ -28,10 +28,6 @@ def translates_steps(ops: str) -> Callable[[OnSteps], OnSteps]:
     return register
 
 
-def scale_ratio(at: TfliteNode, factor: float = 1) -> float:
-    return single(single(at.quantizer(0).scale * factor) / at.output_quantizer.scale)
-
-
 @translates_steps("RELU")
 def relu(at: TfliteNode, x: Value) -> Value:
     return at.to.apply("relu", scaled(x, scale_ratio(at)))
@@ -47,7 +43,8 @@ def relu6(at: TfliteNode, x: Value) -> Value:
 
 @translates_steps("LEAKY_RELU")
 def leaky_relu(at: TfliteNode, x: Value) -> Value:
-    return where(x < 0, scaled(x, scale_ratio(at, at.get("Alpha"))), scaled(x, scale_ratio(at)))
+    below = at.quantizer(0).scale * at.get("Alpha") / at.output_quantizer.scale
+    return where(x < 0, scaled(x, below), scaled(x, scale_ratio(at)))
 
 
 @translates_steps("ABS")
@@ -69,8 +66,8 @@ def saturating(at: TfliteNode, x: Value) -> Value:
 def hard_swish(at: TfliteNode, x: Value) -> Value:
     """In 16 bits. The gate runs from -1 to 1 at first, and then from 0 to 1."""
     to, fine = at.to, shifted_left(x, 7)
-    to_output = Multiplier.of(scale_ratio(at, 1 / 128))
-    to_gate = Multiplier.of(single(at.quantizer(0).scale / 128 / (3 / 32768)))
+    to_output = Multiplier.of(scale_ratio(at) / 128)
+    to_gate = Multiplier.of(at.quantizer(0).scale / 128 / (3 / 32768))
     if to_output.shift > 0:
         raise Refusal("its input's scale must be below 128 times its output's")
 
@@ -96,5 +93,5 @@ def inverse_root(at: TfliteNode, x: Value) -> Value:
         root = raised(product(root, 3 << 27) - product(half, cube), 3)
     root = product(root, fixed_point.nearest(math.sqrt(0.5) * 2**31))
     q11 = where(x > 1, product(root, shifted_left(to.constant(1, I32), pairs + 9)), 1 << 20)
-    unit = single(single(math.sqrt(at.quantizer(0).scale)) * at.output_quantizer.scale)
+    unit = math.sqrt(at.quantizer(0).scale) * at.output_quantizer.scale
     return where(x > 0, scaled(q11, 2.0**-20 / unit), 256)

@@ -22,6 +22,16 @@ def steps_of(at: TfliteNode, index: int) -> Value:
     return at.to.cast(at[index], I32) - as_data(at.quantizer(index).zero_point, at[index])
 
 
+def scale_ratio(at: TfliteNode) -> float:
+    """The output's steps in one of the first input."""
+    return at.quantizer(0).scale / at.output_quantizer.scale
+
+
+def product_scale(at: TfliteNode) -> float:
+    """The output's steps in the product of one step of each input."""
+    return at.quantizer(0).scale * at.quantizer(1).scale / at.output_quantizer.scale
+
+
 def code_bounds(at: TfliteNode, bounds: tuple[float, float]) -> tuple[int, int]:
     limits, output = np.iinfo(at.output_dtype), at.output_quantizer
     steps = (nearest(max(-(2**32), min(single(x / output.scale), 2**32))) for x in bounds)

@@ -22,6 +22,12 @@ def nearest(real: float) -> int:
     return int(math.copysign(math.floor(abs(real) + 0.5), real))
 
 
+def check_multiplier(real: float) -> float:
+    if not abs(real) < 2**LARGEST_SHIFT - 1:
+        raise Refusal(f"its scales make a multiplier of {real:.3g}, which is too large")
+    return real
+
+
 @dataclass(frozen=True)
 class Multiplier:
     """`mantissa / 2^31 * 2^shift`."""
@@ -31,8 +37,6 @@ class Multiplier:
 
     @classmethod
     def of(cls, real: float) -> Self:
-        if not abs(real) < 2**LARGEST_SHIFT - 1:
-            raise Refusal(f"its scales make a multiplier of {real:.3g}, which is too large")
         fraction, shift = math.frexp(real)
         mantissa = nearest(fraction * 2**31)
         if mantissa == 2**31:
@@ -70,7 +74,7 @@ def saturating_shift(x: Value, bits: int) -> Value:
 
 def scaled(x: Value, by: Multiplier | float) -> Value:
     """It rounds twice."""
-    by = by if isinstance(by, Multiplier) else Multiplier.of(by)
+    by = by if isinstance(by, Multiplier) else Multiplier.of(check_multiplier(by))
     raised = shifted_left(x, as_data(by.shift, x)) if by.shift > 0 else x
     return rounding_shift(product(raised, as_data(by.mantissa, x)), as_data(max(-by.shift, 0), x))
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from ....refusal import Refusal
 from ...ir.graph import F32, I8, I32, U8, Array, Quantizer, Value, times
 from ...ops import layers
 from ...ops.builder import builder_of
 from ...ops.convolution import IDENTITY, Activation, Convolution, Stage
-from .codes import as_output, single
-from .fixed_point import Multiplier, scaled
+from .codes import as_output, product_scale
+from .fixed_point import check_multiplier, scaled
 from .images import channels_first, channels_last, read_window
 from .node import BYTES, INT8, REAL, TfliteNode, quantizers_of, translates
 
@@ -50,13 +48,9 @@ def layer_on_codes(
         raise Refusal("no kernel takes its window on codes")
     codes = sums.op.last.filter.view(weights.dtype)
     scales, zero_point = filter_quantizers(at, 3 if at.op == "DEPTHWISE_CONV_2D" else 0)
-    if at.op == "FULLY_CONNECTED" and scales.size == 1:  # The sums' scale is rounded to f32.
-        source, scales = replace(source, scale=1.0), scales * np.float32(source.scale)
-    if not scales.all():
-        raise Refusal("the product of its scales is too small for f32")
-    Multiplier.of(source.scale * float(scales.max()) / output.scale)
-    if bias := bias_of(at, bias_index, len(codes)):
-        at.constant(bias_index, "bias")
+    check_multiplier(source.scale * float(scales.max()) / output.scale)
+    if (bias := bias_of(at, bias_index, len(codes))) and not bias.is_constant:
+        raise Refusal("its bias must be constant")
     activation = Activation("clamp", *at.bounds) if at.get("FusedActivationFunction") else IDENTITY
     stage = Stage(codes, bias.array if bias else None, activation, None, scales, zero_point, output)
     return to.add(replace(sums.op, stages=(stage,), source=source, rounding="tflite"), x)
@@ -112,8 +106,7 @@ def multiply_codes(at: TfliteNode, left: Value, right: Value, bias: Value | None
     first, second = at.quantizer(0), at.quantizer(1)
     left_zero, right_zero = (at.to.constant(x.zero_point, left.dtype) for x in (first, second))
     sums = layers.multiply_codes(left, left_zero, right, right_zero)
-    ratio = (single(first.scale * second.scale) if not __import__("os").environ.get("D") else first.scale*second.scale) / at.output_quantizer.scale
-    return as_output(at, scaled(sums + bias if bias else sums, ratio))
+    return as_output(at, scaled(sums + bias if bias else sums, product_scale(at)))
 
 
 @translates("FULLY_CONNECTED", f"{REAL} {INT8}")
@@ -128,7 +121,7 @@ def fully_connected(at: TfliteNode) -> Value:
     if at.form == REAL:
         sums = layers.matmul(x, swapped(at.real(1)))
         return at.activated(sums + bias if bias else sums)
-    if not weights.is_constant:
+    if not weights.is_constant or (bias and not bias.is_constant):
         return multiply_codes(at, x, swapped(weights), bias)
     return layer_on_codes(at, lambda a, b: layers.matmul(a, swapped(b)), x, at.quantizer(0), 2)
 

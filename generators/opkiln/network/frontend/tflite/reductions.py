@@ -1,14 +1,21 @@
 """The operators that combine elements along axes."""
 
-import math
-
 from ....refusal import Refusal
 from ...ir.graph import BOOL, I8, I16, I32, I64, U8, Quantizer, Value
 from ...ops import layers
 from ...ops.builder import axis_in
 from . import fixed_point
-from .codes import as_output, require_output, tabulated
-from .fixed_point import Multiplier, as_data, product, rounding_shift, scaled, shifted_left, where
+from .codes import as_output, require_output, scale_ratio, tabulated
+from .fixed_point import (
+    Multiplier,
+    as_data,
+    check_multiplier,
+    product,
+    rounding_shift,
+    scaled,
+    shifted_left,
+    where,
+)
 from .images import MOST_SUMMED
 from .node import ANY, BYTES, INT8, REAL, TfliteNode, translates
 
@@ -84,7 +91,7 @@ def log_softmax(at: TfliteNode) -> Value:
 @translates("MEAN SUM", INT8)
 def sum_codes(at: TfliteNode) -> Value:
     source, sums = at.quantizer(0), reduced(at, "sum", at.to.cast(at[0], I32))
-    count, by = at[0].size // sums.size, Multiplier.of(source.scale / at.output_quantizer.scale)
+    count, by = at[0].size // sums.size, Multiplier.of(check_multiplier(scale_ratio(at)))
     if count > MOST_SUMMED:
         raise Refusal(f"it adds over {MOST_SUMMED} codes")
     if at.op == "MEAN":
@@ -98,9 +105,7 @@ def exponentials(at: TfliteNode) -> Value:
     to, real = at.to, at.get("Beta") * at.quantizer(0).scale * 2 ** (31 - DIFFERENCE_BITS)
     if not real > 1:
         raise Refusal("its beta times its input's scale must be above 2^-26")
-    fraction, shift = math.frexp(min(real, fixed_point.ONE))
-    by = Multiplier.of(fraction)
-    by = Multiplier(by.mantissa, by.shift + shift)
+    by = Multiplier.of(min(real, fixed_point.ONE))
 
     def of_distance(codes: Value) -> Value:
         distance = to.cast(codes, I32)
