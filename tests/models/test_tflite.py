@@ -258,6 +258,7 @@ class Results(unittest.TestCase):
             d.AVERAGE_POOL_2D(x, **pool((3, 2), (2, 2))),
             d.MAX_POOL_2D(x, **pool((3, 2), (2, 2))),
             d.ADD(x, d.input([6], uint8, (0.02, 3)), **output),
+            d.SUB(x, d.input([6], uint8, (0.07, 200)), **output),
             d.SOFTMAX(x, beta=1.0, quantizer=(1 / 256, 0)),
             d.QUANTIZE(x, dtype=int8, quantizer=(0.043, -11)),
         ]
@@ -308,6 +309,19 @@ class Arithmetic(unittest.TestCase):
         codes[1, :2] = 127
         shares = d.SOFTMAX(d.constant(codes, (0.1, 0)), beta=1.0, quantizer=SHARES)
         assert_array_equal(*folded(d.save("long", shares)), np.where(codes > 0, 0, -128))
+
+    def test_integers_and_truth_values(self):
+        d = TfliteBuilder()
+        x, y = d.constant(d.noise((3, 3), int32) % 41 - 20), d.constant([-4, 3, 7])
+        outputs = [getattr(d, op)(x, y) for op in ("DIV", "FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR")]
+        outputs += [d.MEAN(x, [1]), d.RANK(x), d.BROADCAST_ARGS(d.constant([2, 1, 3]), [5, 1])]
+        outputs += [d.SELECT(np.array([True, False, True]), x, d.ZEROS_LIKE(x))]
+        outputs += [d.REDUCE_ALL(d.LESS(x, [12], dtype=bool), [0])]
+        table = d.constant(d.noise((4, 5), int8), (0.25, 0))
+        outputs += [d.EMBEDDING_LOOKUP([3, 0, 3], table, dtype=float32)]
+        file = d.save("integers", *outputs)
+        for output, *pair in zip(outputs, folded(file), litert_results(file, []), strict=True):
+            assert_array_equal(*pair, d.graph.tensors[output.number].name, strict=True)
 
     def test_hybrid_weights_are_their_real_values(self):
         d, scales = TfliteBuilder(), float32([0.01, 0.02, 0.03])
