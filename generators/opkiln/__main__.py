@@ -42,7 +42,9 @@ def run_model_compiler(given: argparse.Namespace) -> None:
 
     name = name_like(given.model.stem, "model") if given.name is None else read_name(given.name)
     sets = read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
-    target = Target(sets, given.cross_file, given.layout, given.fuse)
+    # Without packed copies, each run would transform the weights again.
+    uses_winograd = given.winograd and getattr(given, "pack", None) is not False
+    target = Target(sets, given.cross_file, given.layout, given.fuse, uses_winograd)
     network = read_network(given.model, given.input_shape, target)
     if "output" not in given:
         print(manifest_text(network, Settings(name, sets)), end="")
@@ -94,6 +96,12 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         default=True,
         help="use separable and inverted_residual for large blocks",
+    )
+    command.add_argument(
+        "--winograd",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="use Winograd's method for the 3x3 convolutions where it is faster",
     )
     command.set_defaults(run=run_model_compiler)
 

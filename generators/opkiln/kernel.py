@@ -98,4 +98,7 @@ def read_kernel(values: dict[str, str]) -> Kernel:
         raise Refusal(
             f"{mix} has no activation {activation.value}; {nearest(activation.value, activations)}"
         )
+    is_float = signature.dtypes[0] in ("f32", "f16", "bf16")
+    if "winograd" in fixed and fixed["winograd"].value == "4" and not is_float:
+        raise Refusal(f"{operator.name} in {signature} has no winograd 4; integers take 2")
     return Kernel(operator, signature, layouts, backend, list(fixed.values()))

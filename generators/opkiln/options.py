@@ -51,6 +51,11 @@ def one_of(choices: list[str], tag: str) -> Option:
     return Option(", ".join(choices), read)
 
 
+def read_winograd(key: str, text: str) -> Fixed:
+    tile = choose(key, text, ["2", "4"])
+    return Fixed(key, tile, f"ops::winograd<{tile}>", f"{key}{tile}")
+
+
 _HEIGHT_AND_WIDTH = sizes((1, 2), 65535, '"3x5" (height by width) or 3')
 OPTIONS = {
     "window": _HEIGHT_AND_WIDTH,
@@ -60,4 +65,5 @@ OPTIONS = {
     "activation": one_of(ACTIVATIONS, "ops::{}"),
     "rounding": one_of(ROUNDINGS, "ops::rounded<ops::rounding::{}>"),
     "rotation": one_of(ROTATIONS, "ops::rotated<ops::rotation::{}>"),
+    "winograd": Option("2 or, for floats, 4", read_winograd),
 }

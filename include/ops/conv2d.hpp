@@ -23,7 +23,27 @@ struct conv2d_problem {
   opkiln::quantization quantization{};
 };
 
+/// An option of conv2d, for windows of 3x3 without stride or dilation. The CPU then computes tiles
+/// of `Tile` by `Tile` outputs by Winograd's method, with 16 products for 2x2 and 36 for 4x4. Floats
+/// round more, and a NaN or an infinity spoils its whole tile. Integers take 2x2 and keep their bits.
+template <int Tile>
+struct winograd {
+  static_assert(Tile == 2 || Tile == 4, "opkiln: winograd has tiles of 2 or 4");
+  using field = winograd<2>;
+
+  static constexpr void apply(conv2d_problem& /*problem*/) {}
+};
+
 namespace detail {
+
+template <class Config>
+inline constexpr int winograd_tile_of = mp::mp_contains<typename Config::options, winograd<4>>::value   ? 4
+                                        : mp::mp_contains<typename Config::options, winograd<2>>::value ? 2
+                                                                                                    : 0;
+
+// Input channels of a group. Floats are summed as one block, and integers hold four times their sum.
+inline constexpr index_t most_winograd_floats = 4096;
+inline constexpr index_t most_winograd_codes = 896;
 
 struct conv2d_op : converting_conv_operator<conv2d_op, conv2d_problem> {
   static constexpr const char* name = "conv2d";
@@ -40,6 +60,24 @@ struct conv2d_op : converting_conv_operator<conv2d_op, conv2d_problem> {
             .flip = given.flip,
             .activation = given.activation,
             .quantization = given.quantization};
+  }
+
+  template <class Config>
+  OPKILN_BY_FLAGS static constexpr bool resolve_types(conv_spec& resolved, status& error) {
+    if constexpr (winograd_tile_of<Config> > 0) {
+      constexpr bool is_float = Config::key.types.src.is_float();
+      static_assert(is_float || winograd_tile_of<Config> == 2,
+                    "opkiln: integers take winograd<2> alone");
+      constexpr index_t most = is_float ? most_winograd_floats : most_winograd_codes;
+      const conv_geometry& g = resolved.geometry;
+      if (g.window != 3 || g.stride != 1 || g.dilation != 1 || g.group_inputs() > most) {
+        return refuse(error, errc::option_mismatch,
+                      "{}: it needs a window of 3x3, no stride or dilation, and at most {} input "
+                      "channels in a group",
+                      "winograd", most);
+      }
+    }
+    return converting_conv_operator::resolve_types<Config>(resolved, error);
   }
 };
 

@@ -166,6 +166,7 @@ json options_of() {
   add("activation", ops::relu{});
   add("rounding", ops::rounded<ops::rounding::megdnn>{});
   add("rotation", ops::rotated<ops::rotation::half>{});
+  add("winograd", ops::winograd<2>{});
   return keys;
 }
 

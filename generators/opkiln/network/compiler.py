@@ -22,6 +22,8 @@ from .passes.arena import plan_arena
 from .passes.layouts import place_in_best_layout
 from .passes.pipeline import optimise
 from .passes.placement import place_model
+from .passes.rewrite import rewrite
+from .passes.windows import use_winograd
 from .stack import stack_bound
 from .weights_file import MAGIC
 
@@ -37,6 +39,7 @@ class Target:
     cross_files: list[str]
     layout: str | None  # Of the convolutions, if the user chose it.
     fuses: bool
+    uses_winograd: bool = True
 
     @cached_property
     def cross_settings(self) -> configparser.ConfigParser:
@@ -123,6 +126,8 @@ def lower(model: Model, target: Target) -> Network:
     assert isinstance(graph, Builder)
     least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
     optimise(graph, least if target.fuses else None)
+    if target.uses_winograd and not target.is_bare_metal:
+        rewrite(graph, use_winograd())
     if target.layout:
         network = Network(model, place_model(graph, target.layout))
     else:

@@ -77,6 +77,7 @@ class Convolution(Op):
     source: Quantizer | None = None
     residual: Quantizer | None = None
     rounding: str | None = None
+    winograd: int = 0  # The side of its tiles.
 
     @property
     def last(self) -> Stage:
@@ -130,6 +131,8 @@ class Convolution(Op):
             entry["stride"] = times(self.window.stride)
         if not self.epilogue and (tag := self.last.activation.tag):
             entry["activation"] = tag
+        if self.winograd:
+            entry["winograd"] = str(self.winograd)
         return entry | ({"rounding": self.rounding} if self.rounding else {})
 
     def problem(self, shape: Dims) -> str:

@@ -8,7 +8,7 @@ from ..ops.elementwise import Map
 from ..ops.matrices import Loop
 from ..ops.reductions import Reduce
 from ..ops.views import Pad
-from . import epilogues, maps, patterns, simplify
+from . import epilogues, maps, patterns, simplify, windows
 from .integers import use_integers
 from .rewrite import rewrite
 
@@ -57,7 +57,7 @@ def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) ->
     rewrite(graph, *simplify.RULES, *epilogues.RULES)
     rewrite(graph, simplify.pool_whole_image, simplify.join_views)
     use_integers(graph, simplify.join_views, epilogues.take_padding)
-    rewrite(graph, pad_by_joining)
+    rewrite(graph, pad_by_joining, windows.drop_taps_on_padding)
     rewrite(graph, maps.join_maps)
     rewrite(graph, maps.reduce_function, maps.tabulate, epilogues.take_expression)
     if least_fused:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ops/backend/cpu/conv1x1.hpp>
+#include <ops/backend/cpu/conv2d/packing.hpp>
 #include <ops/conv2d.hpp>
 #include <ops/fully_connected.hpp>
 

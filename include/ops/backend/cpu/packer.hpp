@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include <ops/backend/cpu/conv1x1/packing.hpp>
+#include <ops/backend/cpu/conv2d/packing.hpp>
 #include <ops/backend/cpu/conv_transpose/packing.hpp>
 #include <ops/backend/cpu/depthwise/packing.hpp>
 #include <ops/backend/cpu/mcu/packing.hpp>
@@ -52,6 +52,8 @@ constexpr void prepare(target<Isa> /*isa*/, Operator /*operator*/, Config /*kern
     describe_depthwise_weights<form, Config>(spec);
   } else if constexpr (is_transposed) {
     describe_phases<form, Config>(spec);
+  } else if constexpr (winograd_tile_on<form, Config> > 0) {
+    describe_winograd_weights<form, Config>(spec);
   } else if (is_dense && spec.filter.inputs >= fewest_chunked_channels) {
     describe_panels<form, Config, is_dense>(spec);
   } else {

@@ -118,8 +118,9 @@ struct kernel_config {
   using src_layout = typename Layouts::src;
   using dst_layout = typename Layouts::dst;
   using backend = Backend;
+  using options = mp_list<Options...>;
   using epilogue_option =  // Or void.
-      mp::mp_front<mp::mp_push_back<mp::mp_copy_if<mp_list<Options...>, is_epilogue>, void>>;
+      mp::mp_front<mp::mp_push_back<mp::mp_copy_if<options, is_epilogue>, void>>;
 
   static constexpr int option_count = sizeof...(Options);
   static constexpr kernel_key key{

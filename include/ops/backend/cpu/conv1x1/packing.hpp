@@ -106,18 +106,19 @@ template <class Src, class Weights, class Dst, product_form Form, panel_order Or
   }
 }
 
+template <class Operator>
+concept pointwise_operator = requires { Operator::is_pointwise; };
+
 template <product_form Form, class Config, bool IsChunked = false>
 constexpr void describe_panels(conv_spec& spec) {
   using operation = typename Config::operation;
-  constexpr panel_order order{IsChunked ? chunk_words : 0, !requires {operation::is_pointwise;
-}
-, operation::role == conv_role::backward_data
-};  // namespace opkiln::detail::inline OPKILN_FLAGS
-spec.table_bytes = channel_table::bytes(spec);
-spec.filter_bytes = product_shape<Form>(spec, order.chunk_words).offset(spec.geometry.groups, 0);
-spec.multiplies_signed_codes = Form.takes_signed_codes;
-spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst, Form,
-                         order, plain_weights>;
+  constexpr panel_order order{IsChunked ? chunk_words : 0, !pointwise_operator<operation>,
+                              operation::role == conv_role::backward_data};
+  spec.table_bytes = channel_table::bytes(spec);
+  spec.filter_bytes = product_shape<Form>(spec, order.chunk_words).offset(spec.geometry.groups, 0);
+  spec.multiplies_signed_codes = Form.takes_signed_codes;
+  spec.pack = &pack_panels<typename Config::src, typename Config::weights, typename Config::dst,
+                           Form, order, plain_weights>;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS

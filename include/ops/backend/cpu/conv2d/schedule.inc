@@ -44,6 +44,8 @@ constexpr conv2d_schedule choose(Target /*isa*/, converting_conv_operator<Operat
   using products = products_for<Target, Config>;
   const conv_spec& spec = *call.spec;
   conv2d_schedule chosen = choose_method(every_conv2d_schedule<Config>(), spec);
+  // Winograd's method has the tiles and the epilogue of the chunked one.
+  if (winograd_tile_on<form_of<products>, Config> > 0) chosen = {.chunked = true};
   const shape_of<products> size(spec, chosen.chunked ? chunk_words : 0);
   if (chosen.unfolded) {
     using job = unfolded_conv<products, false>;
@@ -84,6 +86,20 @@ constexpr void prepare_stem(conv_spec& spec) {
 }
 
 template <std::derived_from<target> Target, class Operator, class Problem, class Config>
+  requires(winograd_tile_on<form_for<Target, Config>, Config> > 0)
+constexpr void prepare(Target /*isa*/, converting_conv_operator<Operator, Problem> /*operator*/,
+                       Config /*kernel*/, conv_spec& spec) {
+  using products = products_for<Target, Config>;
+  using job = winograd_conv<products, winograd_tile_of<Config>>;
+  constexpr conv2d_schedule schedule = schedule_or<Config>(every_conv2d_schedule<Config>());
+  describe_winograd_weights<form_of<products>, Config>(spec);
+  job::describe(spec);
+  spec.run =
+      &run_with_tiles<job, &add_pass<products, schedule.tiles>, tensors_of<Config>, schedule.io>;
+}
+
+template <std::derived_from<target> Target, class Operator, class Problem, class Config>
+  requires(winograd_tile_on<form_for<Target, Config>, Config> == 0)
 constexpr void prepare(Target /*isa*/, converting_conv_operator<Operator, Problem> /*operator*/,
                        Config /*kernel*/, conv_spec& spec) {
   using products = products_for<Target, Config>;
