@@ -68,6 +68,7 @@ layer_tests = executable(
   'layers/long_sums_test.cpp',
   'layers/reductions_test.cpp',
   'layers/transposed_test.cpp',
+  'layers/winograd_test.cpp',
   link_whole: test_main,
   link_with: weightless_kernels,
   dependencies: test_support_dep,

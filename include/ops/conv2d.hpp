@@ -24,8 +24,9 @@ struct conv2d_problem {
 };
 
 /// An option of conv2d, for windows of 3x3 without stride or dilation. The CPU then computes tiles
-/// of `Tile` by `Tile` outputs by Winograd's method, with 16 products for 2x2 and 36 for 4x4. Floats
-/// round more, and a NaN or an infinity spoils its whole tile. Integers take 2x2 and keep their bits.
+/// of `Tile` by `Tile` outputs by Winograd's method, with 16 products for 2x2 and 36 for 4x4.
+/// Floats round more, and a NaN or an infinity spoils its whole tile. Integers take 2x2 and keep
+/// their bits.
 template <int Tile>
 struct winograd {
   static_assert(Tile == 2 || Tile == 4, "opkiln: winograd has tiles of 2 or 4");
@@ -37,11 +38,13 @@ struct winograd {
 namespace detail {
 
 template <class Config>
-inline constexpr int winograd_tile_of = mp::mp_contains<typename Config::options, winograd<4>>::value   ? 4
-                                        : mp::mp_contains<typename Config::options, winograd<2>>::value ? 2
-                                                                                                    : 0;
+inline constexpr int winograd_tile_of =
+    mp::mp_contains<typename Config::options, winograd<4>>::value   ? 4
+    : mp::mp_contains<typename Config::options, winograd<2>>::value ? 2
+                                                                    : 0;
 
-// Input channels of a group. Floats are summed as one block, and integers hold four times their sum.
+// Input channels of a group. Floats are summed as one block, and integers hold four times their
+// sum.
 inline constexpr index_t most_winograd_floats = 4096;
 inline constexpr index_t most_winograd_codes = 896;
 

@@ -28,11 +28,11 @@ double error_of_sum(const random_operands& given) {
   return (length + 5) * unit_roundoff * ((length * largest_term) + 3);
 }
 
-tolerance tolerance_of(const random_operands& given) {
+tolerance tolerance_of(const random_operands& given, double method_error) {
   const conv_problem& problem = given.operands.problem;
   const ops::dtype dst = problem.types.dst;
   if (!dst.is_float()) return {};
-  tolerance allowed{error_of_sum(given), 0};
+  tolerance allowed{error_of_sum(given) + method_error, 0};
   if (problem.activation.function > ops::activation::kind::clamp) {
     // No activation is steeper than 1.5, and each takes a few roundings of its own.
     allowed = {(1.5 * allowed.absolute) + (8 * unit_roundoff), 8 * unit_roundoff};
@@ -47,7 +47,7 @@ tolerance tolerance_of(const random_operands& given) {
 
 }  // namespace
 
-void require_agreement(const subject& on, const conv_problem& problem) {
+void require_agreement(const subject& on, const conv_problem& problem, double method_error) {
   random_operands given = pick_operands(problem);
   racing_executor threads(one_in(3) ? static_cast<int>(pick(2, 5)) : 1);
   note(std::to_string(threads.workers()) + " worker(s)");
@@ -58,7 +58,7 @@ void require_agreement(const subject& on, const conv_problem& problem) {
   require_success(run_conv(on, given.operands, options));
   const test_tensor got = given.operands.take_result();
   require_success(run_conv(subject_of(engine::reference), given.operands));
-  require_close(got, given.operands.result(), tolerance_of(given));
+  require_close(got, given.operands.result(), tolerance_of(given, method_error));
 }
 
 void check_agreement(const subject& on, family kind, role pass, int cases, index_t budget) {

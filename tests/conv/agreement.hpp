@@ -6,7 +6,7 @@
 namespace testing {
 
 // Inside a property: one problem, with random operands, placements and threads.
-void require_agreement(const subject& on, const conv_problem& problem);
+void require_agreement(const subject& on, const conv_problem& problem, double method_error = 0);
 
 // For each signature and layout, on `cases` random problems of at most about `budget`
 // multiplications, and a few much larger. Integers must be equal, floats within a derived bound.

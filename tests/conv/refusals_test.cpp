@@ -188,7 +188,7 @@ void refuses_other_weights(engine which) {
   };
   check_error(run_with(which, [](auto& p) { p.window = 2; }), wrong_weights,
               "another filter shape");
-  check_error(run_with(which, [](auto& p) { p.flip = true; }), wrong_weights, "or flip");
+  check_error(run_with(which, [](auto& p) { p.flip = true; }), wrong_weights, "flip");
   check_error(run_with(which, [](auto& p) { p.layout = ops::nhwc{}; }), wrong_weights,
               "another kernel");
   check_error(run_with(engine::reference, [](auto&) {}), wrong_weights, "another kernel");

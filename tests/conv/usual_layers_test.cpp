@@ -54,6 +54,12 @@ void pick_conv1x1(conv_problem& p) {
   p.outputs = pick_channels();
 }
 
+// More inputs than one block holds, so that sums grow in the output, pass by pass.
+void pick_deep_conv1x1(conv_problem& p) {
+  p.input = {1, pick(257, 520), 1, pick(128, 170)};
+  p.outputs = one_in(2) ? 16 * pick(1, 2) : pick(5, 30);
+}
+
 void depthwise_layers(engine which) {
   for (const role pass : all_roles)
     check_layers(which, family::depthwise, pass, pass == role::forward ? 40 : 12, pick_depthwise);
@@ -61,6 +67,13 @@ void depthwise_layers(engine which) {
 
 void conv1x1_layers(engine which) {
   check_layers(which, family::conv1x1, role::forward, 20, pick_conv1x1);
+  for (const ops::layout order : {ops::layout(ops::nhwc{}), ops::layout(ops::nchw16c{})}) {
+    check_property(20, [&] {
+      conv_problem p{.kind = family::conv1x1, .layout = order, .activation = ops::relu6{}};
+      pick_deep_conv1x1(p);
+      require_agreement(subject_of(which), p);
+    });
+  }
 }
 
 // Every split of the outputs into panels, on rows that are long enough for each kind of tile.

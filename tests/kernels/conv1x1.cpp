@@ -27,6 +27,22 @@ template ops::result<ops::any_plan<ops::conv2d>> testing::plan_on<ops::conv2d>(
 template ops::result<ops::any_plan<ops::fully_connected>> testing::plan_on<ops::fully_connected>(
     engine, ops::signature, ops::layout_pair, const problem_of<ops::fully_connected>&);
 
+ops::result<ops::any_plan<ops::conv2d>> testing::plan_winograd(engine which, int tile,
+                                                               ops::signature types,
+                                                               ops::layout_pair layout,
+                                                               const ops::conv2d_problem& problem) {
+  return on_backend_of<ops::conv2d>(
+      which,
+      [&]<class Backend>(Backend backend) {
+        const ops::kernel_key key{types, layout, backend};
+        return tile == 2 ? winograd_sample<Backend, 2>::template plan<ops::conv2d>(key, problem)
+                         : winograd_sample<Backend, 4>::template plan<ops::conv2d>(key, problem);
+      },
+      []() -> ops::result<ops::any_plan<ops::conv2d>> {
+        return ops::status(ops::errc::unsupported_cpu);
+      });
+}
+
 template <class Backend>
 struct testing::kernels_under_test<ops::conv_transpose, Backend> : transposed_sample<Backend> {};
 

@@ -153,12 +153,15 @@ constexpr depthwise_problem wide_codes{
 
 constexpr conv1x1_problem long_lines{.input = {1, 32, 30, 31}, .outputs = 80, .activation = relu{}};
 constexpr conv1x1_problem pointwise{.input = image, .outputs = 48, .quantization = codes};
+constexpr conv1x1_problem in_passes{.input = {1, 300, 12, 21}, .outputs = 44, .activation = relu{}};
 constexpr conv1x1_problem one_pixel{
     .input = {1, 32, 1, 1}, .outputs = 20, .activation = hard_swish{}};
 constexpr conv1x1_problem sampled_pixels{
     .input = {2, 6, 7, 9}, .outputs = 10, .groups = 2, .stride = 2, .padding = 1};
 
 constexpr conv2d_problem chunked{.input = image, .outputs = 24, .window = 3, .padding = 1};
+constexpr conv2d_problem tapwise{
+    .input = {1, 96, 9, 9}, .outputs = 24, .window = 3, .padding = 6, .dilation = 6};
 constexpr conv2d_problem stem{.input = {1, 3, 9, 40},
                               .outputs = 32,
                               .window = 3,
@@ -202,11 +205,13 @@ TEST_CASE("constant plans: products have the bits of run-time plans" *
           doctest::skip(!host_runs(sampled))) {
   check_convolution<conv1x1, f32, nchw16c, long_lines>();
   check_convolution<conv1x1, f32, nchw16c, pointwise, with_residual>();
+  check_convolution<conv1x1, f32, nchw16c, in_passes, with_residual>();
   check_convolution<conv1x1, f32, nchw16c, one_pixel>();
   check_convolution<conv1x1, f32, nhwc, sampled_pixels>();
   check_convolution<conv1x1, f32, nchw, pointwise>();
   check_convolution<conv1x1, qs8, nhwc, pointwise>();
   check_convolution<conv2d, f32, nchw16c, chunked>();
+  check_convolution<conv2d, f32, nchw16c, tapwise>();
   check_convolution<conv2d, f32, from_to<nchw, nchw16c>, stem>();
   check_convolution<conv2d, qs8, nhwc, stem>();
   check_convolution<fully_connected, f32, nhwc, classifier>();

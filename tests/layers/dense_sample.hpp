@@ -1,6 +1,8 @@
 // The dense convolutions have 432 kernels each, but only their movers depend on the layouts.
 #pragma once
 
+#include <type_traits>
+
 #include <ops/conv2d.hpp>
 #include <ops/conv_transpose.hpp>
 #include <ops/fully_connected.hpp>
@@ -21,6 +23,20 @@ using dense_sample =
                                               ops::from_to<ops::nchw88, ops::nhwcd4>,
                                               ops::from_to<ops::nchw44, ops::nhwc>>,
                                  Backend>>;
+
+// Its movers and epilogues are those of the other methods.
+template <class Backend, int Tile>
+using winograd_sample = ops::kernel_set<
+    ops::product<ops::conv2d,
+                 std::conditional_t<Tile == 2, ops::mp_list<ops::f32, ops::qs8, ops::qa8, ops::i8>,
+                                    ops::mp_list<ops::f32, ops::f16>>,
+                 ops::nhwc, Backend, ops::winograd<Tile>>,
+    ops::product<ops::conv2d, ops::f32,
+                 ops::mp_list<ops::nchw16c, ops::from_to<ops::nchw, ops::nchw44>>, Backend,
+                 ops::winograd<Tile>>>;
+ops::result<ops::any_plan<ops::conv2d>> plan_winograd(engine which, int tile, ops::signature types,
+                                                      ops::layout_pair layout,
+                                                      const ops::conv2d_problem& problem);
 
 // It has conv2d's movers, so fewer layouts will do.
 template <class Backend>

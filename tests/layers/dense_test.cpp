@@ -49,6 +49,24 @@ void usual_layers_agree(engine which) {
   });
 }
 
+// Many channels, and a dilation that leaves most taps on the padding.
+void dilated_layers_agree(engine which) {
+  for_each_dense_kernel(family::conv2d, 12, [&](conv_problem p) {
+    if (p.types.src != ops::f32{}) return;
+    const bool is_wide = one_in(3);
+    p.groups = one_in(5) ? 2 : 1;
+    p.input = {1, 2 * p.groups * pick(48, 60), pick(2, is_wide ? 5 : 20),
+               pick(2, is_wide ? 5 : 20)};
+    p.outputs = p.groups * (is_wide ? pick(100, 150) : pick(1, 18));
+    p.window = {pick(2, 3), 3};
+    p.stride = one_in(5) ? 2 : 1;
+    p.dilation = {pick(2, 12), pick(2, 12)};
+    p.padding = {p.dilation.h, p.dilation.w};
+    p.flip = one_in(4);
+    require_agreement(subject_of(which), pick_epilogue(p));
+  });
+}
+
 void fully_connected_agrees(engine which) {
   for_each_dense_kernel(family::fully_connected, 8, [&](conv_problem p) {
     p.input = one_in(2) ? ops::shape{pick(1, 30), pick(1, 200), 1, 1}
@@ -84,6 +102,7 @@ void threads_change_nothing(engine which) {
 
 TEST_ON_EACH_ISA("conv2d agrees with the reference", conv2d_agrees)
 TEST_ON_EACH_ISA("stems and wide conv2d layers agree with the reference", usual_layers_agree)
+TEST_ON_EACH_ISA("dilated conv2d layers agree with the reference", dilated_layers_agree)
 TEST_ON_EACH_ISA("fully_connected agrees with the reference", fully_connected_agrees)
 TEST_ON_EACH_ISA("threads: conv2d gives the same bits", threads_change_nothing)
 

@@ -35,6 +35,11 @@ def codes(dtype, *dims):
     return whole(np.iinfo(dtype).min, np.iinfo(dtype).max, *dims, dtype=dtype)
 
 
+def weight_codes(beside, *dims):
+    """Without VNNI, ONNX Runtime's sums saturate on unsigned inputs unless weights have 7 bits."""
+    return whole(-64, 63, *dims, dtype=I8) if beside == U8 else codes(I8, *dims)
+
+
 def data(*dims):
     return Data(noise(*dims))
 
@@ -325,11 +330,14 @@ def quantized():
         x, out = coded(1, 6, 7, 19), quantizer(dtype, 0.2)
         for groups, zero in ((1, I8(0)), (1, I8(-7)), (6, I8(0))):
             more = {"pads": [1, 0, 1, 2], "group": groups}
-            weights, bias = codes(I8, 18, 6 // groups, 3, 3), whole(-999, 999, 18, dtype=I32)
+            weights, bias = (
+                weight_codes(dtype, 18, 6 // groups, 3, 3),
+                whole(-999, 999, 18, dtype=I32),
+            )
             scale = pick(scales[:18], scales[0])
             yield node("QLinearConv", 10, *x, weights, scale, zero, *out, bias, **more)
             yield node("ConvInteger", 10, x[0], weights, Data(x[2]), zero, **more)
-        x, weights = coded(5, 37), codes(I8, 37, 19)
+        x, weights = coded(5, 37), weight_codes(dtype, 37, 19)
         yield node("MatMulInteger", 10, x[0], weights, Data(x[2]), codes(I8, 19))
         yield node("QLinearMatMul", 10, *x, weights, scales, np.zeros(19, I8), *out)
         yield node("QLinearMatMul", 10, *x, *coded(2, 37, 19), *out)
@@ -366,7 +374,7 @@ def fused():
         sizes = {"K": 37, "N": 19, "bits": 4, "block_size": 16}
         yield node("MatMulNBits", None, x, codes(U8, 19, 3, 8), noise(19, 3), zeros, **sizes)
     for each in ((), (76,)):
-        weights = [codes(I8, 2, size, 76) for size in (37, 19)]
+        weights = [weight_codes(U8, 2, size, 76) for size in (37, 19)]
         quantizers = [abs(noise(2, *each)) / 500, np.zeros((2, *each), I8)] * 2
         operands = [*weights, noise(2, 152), None, data(2, 5, 19), None, None, *quantizers]
         more = {"direction": "bidirectional", "hidden_size": 19}

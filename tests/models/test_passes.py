@@ -14,12 +14,11 @@ from opkiln.network.compiler import Target, read_network
 from opkiln.network.runner import CompiledModel
 
 
-def kernels_of(file):
+def kernels_of(file, keys=("op", "function")):
     """One name for each call, with its function or activation."""
     calls = read_network(file, [], Target(["avx2"], [], None, True)).calls
     return [
-        " ".join(x[key] for x in call.kernel.entries for key in ("op", "function") if key in x)
-        for call in calls
+        " ".join(x[key] for x in call.kernel.entries for key in keys if key in x) for call in calls
     ]
 
 
@@ -126,6 +125,41 @@ class Passes(unittest.TestCase):
         file = d.save("parts", d.GlobalAveragePool(d.conv(joined, 24, 8)))
         self.assertEqual({"copy", "relayout"} & set(kernels_of(file)), set())
         self.assert_agrees(file, x=d.noise(1, 3, 9, 9))
+
+    def test_winograd_takes_the_layers_that_gain_by_it(self):
+        d = ModelBuilder()
+        x = d.conv(d.input("x", [1, 3, 22, 26]), 3, 32, 3)
+        x = d.Relu(d.Add(x, d.conv(x, 32, 32, 3)))
+        x = d.conv(d.conv(x, 32, 64, 3, strides=[4, 5]), 64, 64, 3)
+        file = d.save("tiles", d.GlobalMaxPool(x))
+        self.assertEqual(kernels_of(file, ["winograd"])[:4], ["", "4", "", "2"])
+        self.assertNotIn("winograd", run(*OPKILN, "scan", file, "--no-winograd"))
+        self.assertNotIn("winograd", run(*OPKILN, "scan", file, "--cross-file", "cortex-m4"))
+        self.assert_agrees(file, x=d.noise(1, 3, 22, 26))
+
+    def test_taps_that_never_reach_the_image_are_dropped(self):
+        d = ModelBuilder()
+        x = d.conv(d.input("x", [1, 3, 5, 9]), 3, 16)
+        windows = [
+            {"side": 3, "dilations": [12, 12], "pads": [12] * 4},
+            {"side": 3, "dilations": [6, 6], "pads": [6] * 4},
+            {"side": 5, "dilations": [3, 5], "pads": [6, 20, 6, 0], "strides": [2, 1], "group": 16},
+        ]
+        file = d.save("far", *(d.conv(x, 16, 16, **each) for each in windows))
+        found = set(kernels_of(file, ["op", "window"])) - {"relayout"}
+        self.assertEqual(found, {"conv1x1", "conv2d 1x3", "depthwise 3x2"})
+        self.assert_agrees(file, x=d.noise(1, 3, 5, 9))
+
+    def test_transposed_convolutions_become_plain_ones(self):
+        d = ModelBuilder()
+        x = d.conv(d.input("x", [1, 3, 24, 20]), 3, 32)
+        doubled = d.ConvTranspose(
+            x, d.noise(32, 16, 4, 4), d.noise(16), strides=[2, 2], pads=[1] * 4
+        )
+        spread = d.ConvTranspose(x, d.noise(32, 3, 2, 3), d.noise(3), strides=[2, 3])
+        file = d.save("phases", d.Relu(doubled), d.Sigmoid(spread))
+        self.assertNotIn("conv_transpose", kernels_of(file))
+        self.assert_agrees(file, x=d.noise(1, 3, 24, 20))
 
     def test_codes_stay_codes_across_concat_resize_and_activations(self):
         d = ModelBuilder()

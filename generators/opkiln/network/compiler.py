@@ -23,7 +23,7 @@ from .passes.layouts import place_in_best_layout
 from .passes.pipeline import optimise
 from .passes.placement import place_model
 from .passes.rewrite import rewrite
-from .passes.windows import use_winograd
+from .passes.windows import transposed_as_phases, use_winograd
 from .stack import stack_bound
 from .weights_file import MAGIC
 
@@ -126,8 +126,9 @@ def lower(model: Model, target: Target) -> Network:
     assert isinstance(graph, Builder)
     least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
     optimise(graph, least if target.fuses else None)
-    if target.uses_winograd and not target.is_bare_metal:
-        rewrite(graph, use_winograd())
+    if not target.is_bare_metal:  # There, memory counts for more.
+        rewrite(graph, transposed_as_phases(target.uses_winograd))
+        rewrite(graph, *[use_winograd()] * target.uses_winograd)
     if target.layout:
         network = Network(model, place_model(graph, target.layout))
     else:

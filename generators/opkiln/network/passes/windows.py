@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ..ir.graph import F32, Node, Value
 from ..ops.builder import Builder
 from ..ops.convolution import Convolution
@@ -16,6 +18,7 @@ INPUT_COST, OUTPUT_COST = 7, 5
 LEAST_GAIN = 1.1
 WIDEST_VECTOR = 16
 MOST_WINOGRAD_INPUTS = {True: 4096, False: 896}  # The library's limits, for floats and for codes.
+MOST_PHASES = 16  # Each is a copy of its own.
 MOST_ADDED_BYTES = 256 << 20  # Transformed weights are larger.
 
 
@@ -61,6 +64,50 @@ def cost_of(tile: int, result: Value, inputs: int, outputs: int) -> float:
     transforms = INPUT_COST * (inputs + -inputs % WIDEST_VECTOR) + OUTPUT_COST * outputs
     each_place = inputs * outputs * (tiles + WEIGHT_COST) + tiles * transforms
     return LEAST_GAIN * images * (tile + 2) ** 2 * each_place
+
+
+def transposed_as_phases(uses_winograd: bool) -> Rule:
+    """Each place modulo the stride gets output channels of its own, which are then interleaved.
+
+    That fills the vectors where a transposed convolution has few outputs, reads its input once, and
+    makes a window of 4x4 with a stride of 2 into one of 3x3.
+    """
+
+    def convolve_phases(to: Builder, node: Node) -> Value | None:
+        op, given, result = node.op, node.inputs[0], node.output
+        if not isinstance(op, Convolution) or op.kind != "conv_transpose" or len(node.inputs) > 1:
+            return None
+        window, (outputs, inputs, _, _) = op.window, op.last.filter.shape
+        if given.dtype != F32 or inputs != given.dims[1] or window.dilation != (1, 1):
+            return None
+        down, across = window.stride
+        if result.dims[2:] != (given.dims[2] * down, given.dims[3] * across):
+            return None
+        if window == Window(window.stride, window.stride) and down * across <= MOST_PHASES:
+            phased, taps = Window(), op.last.filter
+        elif uses_winograd and window == Window((4, 4), (2, 2), (1, 1, 1, 1)):
+            direct = cost_of(0, given, inputs, 4 * outputs) * 4 / 9
+            if inputs < WIDEST_VECTOR or cost_of(4, given, inputs, 4 * outputs) > direct:
+                return None
+            phased = Window((3, 3), padding=window.padding)
+            taps = np.pad(op.last.filter, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        else:
+            return None
+        parts = [taps[:, :, y::down, x::across] for y in range(down) for x in range(across)]
+        stage = replace(
+            op.last,
+            filter=np.concatenate(parts)[:, :, ::-1, ::-1],
+            bias=None if op.last.bias is None else np.tile(op.last.bias, len(parts)),
+            coded=None,
+        )
+        kind = "conv1x1" if phased.size == (1, 1) else "conv2d"
+        joined = to.add(replace(op, kind=kind, stages=(stage,), window=phased), given)
+        starts = range(0, joined.dims[1], outputs)
+        phases = [to.unsqueeze(to.slice(joined, 1, range(c, c + outputs)), 3, 5) for c in starts]
+        rows = [to.concat(phases[y * across : (y + 1) * across], 5) for y in range(down)]
+        return to.reshape(to.concat(rows, 3), result.dims)
+
+    return convolve_phases
 
 
 def use_winograd() -> Rule:

@@ -28,7 +28,7 @@ struct patch {
   index_t rows;
   index_t columns;
 
-  [[nodiscard]] index_t pixels() const { return rows * columns; }
+  [[nodiscard]] constexpr index_t pixels() const { return rows * columns; }
 
   // Calls `visit(part, pixels before it)` on parts of at most `most` pixels, in order.
   template <class Visit>

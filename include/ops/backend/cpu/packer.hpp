@@ -54,7 +54,7 @@ constexpr void prepare(target<Isa> /*isa*/, Operator /*operator*/, Config /*kern
     describe_phases<form, Config>(spec);
   } else if constexpr (winograd_tile_on<form, Config> > 0) {
     describe_winograd_weights<form, Config>(spec);
-  } else if (is_dense && spec.filter.inputs >= fewest_chunked_channels) {
+  } else if (is_dense && spec.filter.inputs >= fewest_chunked_channels<Config>) {
     describe_panels<form, Config, is_dense>(spec);
   } else {
     describe_panels<form, Config>(spec);

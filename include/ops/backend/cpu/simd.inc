@@ -185,22 +185,40 @@ inline ints round_half_away(floats v) {
   return truncate_to_ints(v + nudge);
 }
 
-// e^v to about 2 ulp. It is 0 below -87 and infinite above 88.3; NaN stays NaN.
-inline floats exponential(floats v) {
-  const floats x = clamp(v, splat(-88), splat(89));
-  // x = k ln 2 + r. Adding 1.5 * 2^23 rounds k and leaves it in the low bits.
-  const floats shifted =
-      pinned(multiply_add(x, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F)));
-  const floats k = shifted - 0x1.8p23F;
-  // ln 2 is in two parts, the first so short that its product is exact.
-  // NOLINTNEXTLINE(modernize-use-std-numbers)
-  const floats r = multiply_add(k, splat(2.12194440e-4F), multiply_add(k, splat(-0.693359375F), x));
-  floats series = splat(1.0F / 5040);
-#pragma GCC unroll 8
-  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = multiply_add(series, r, splat(term));
+// Added to a number, it rounds that to an integer k, and leaves 2^k's exponent in the low bits.
+inline constexpr float exponent_shift = 0x1.8p23F + 127;
+inline floats power_of_two(floats shifted) { return as<floats>(as<words>(shifted) << 23); }
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr float ln2_start = 0.693359375F;  // NOLINT(modernize-use-std-numbers)
+inline constexpr float ln2_rest = -2.12194440e-4F;
+
+// e^v to about 2 ulp. It is 0 below -87 and infinite above 88.3; NaN stays NaN. Its steps wait for
+// each other, so several vectors take each step together.
+template <int Count>
+[[gnu::always_inline]] inline void exponentiate(floats (&v)[Count]) {
+  floats shifted[Count];
+  floats series[Count];
+#pragma GCC unroll 4
+  for (int i = 0; i < Count; ++i) {
+    const floats x = clamp(v[i], splat(-88), splat(89));  // It is k ln 2 and a rest.
+    shifted[i] =
+        pinned(multiply_add(x, splat(std::numbers::log2e_v<float>), splat(exponent_shift)));
+    const floats k = shifted[i] - exponent_shift;
+    v[i] = multiply_add(k, splat(-ln2_rest), multiply_add(k, splat(-ln2_start), x));
+    series[i] = splat(0.0013882521F);
   }
-  return series * as<floats>((as<words>(shifted) + 127U) << 23);
+#pragma GCC unroll 8
+  for (const float term : {0.008366519F, 0.0416672F, 0.16666543F, 0.49999997F, 1.0F, 1.0F}) {
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) series[i] = pinned(multiply_add(series[i], v[i], splat(term)));
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < Count; ++i) v[i] = series[i] * power_of_two(shifted[i]);
+}
+inline floats exponential(floats v) {
+  floats one[]{v};
+  exponentiate(one);
+  return one[0];
 }
 
 // The codes of an integer type, less its zero point. Clamping to them in float keeps the

@@ -77,7 +77,7 @@ struct conv_spec {
   bool reads_plain_filter = false;       // Then `pack` makes the table alone.
   bool is_compact = false;               // The kernel is that for -Os, which packs in its own way.
   bool multiplies_signed_codes = false;  // Else the CPU makes its 8-bit inputs unsigned.
-  std::uint8_t winograd_tile = 0;  // If the packed weights are transformed for one.
+  std::uint8_t winograd_tile = 0;        // If the packed weights are transformed for one.
   workspace_needs workspace{};
   // Both areas are zeroed beforehand.
   void (*pack)(const conv_spec&, const plain_weights&, std::byte* table,

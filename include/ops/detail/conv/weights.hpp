@@ -170,7 +170,8 @@ struct checked_weights {
   const auto word = [](auto value) { return bits_as<std::int32_t>(value); };
   return {.kernel = hash_numbers({word(hash_name(spec.name)), word(key.types.src.id()),
                                   word(key.types.weights.id()), word(key.types.dst.id()),
-                                  word(key.layout.src.id()), word(key.backend.id())}) + spec.winograd_tile,
+                                  word(key.layout.src.id()), word(key.backend.id())}) +
+                    spec.winograd_tile,
           .isa = hash_name(spec.isa) + (spec.is_compact ? 1 : 0),
           .filter = hash_numbers({size.outputs, size.inputs, size.h, size.w, size.positions.h,
                                   size.positions.w, g.groups, word(tap_order)}),

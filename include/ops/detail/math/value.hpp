@@ -32,6 +32,60 @@ concept value = packed<V> || std::is_arithmetic_v<V>;
 template <class A, class B>
 concept with_a_pack = value<A> && value<B> && (packed<A> || packed<B>);
 
+// Two packs as one. Their instructions alternate, so that neither waits for its own last result.
+template <class Half>
+struct twin : pack_base {
+  using element = typename Half::element;
+  template <class Other>
+  using with = twin<typename Half::template with<Other>>;
+
+  Half first;
+  Half second;
+
+  twin() = default;
+  twin(element each) : first(each), second(each) {}
+  twin(const Half& one, const Half& other) : first(one), second(other) {}
+
+  template <class Other>
+  [[nodiscard]] with<Other> to() const {
+    return {first.template to<Other>(), second.template to<Other>()};
+  }
+  [[nodiscard]] with<bool> is_below(const twin& b) const {
+    return {first.is_below(b.first), second.is_below(b.second)};
+  }
+  [[nodiscard]] with<bool> is_at_most(const twin& b) const {
+    return {first.is_at_most(b.first), second.is_at_most(b.second)};
+  }
+  [[nodiscard]] with<bool> equals(const twin& b) const {
+    return {first.equals(b.first), second.equals(b.second)};
+  }
+  [[nodiscard]] twin where(const with<bool>& chosen, const twin& b) const {
+    return {first.where(chosen.first, b.first), second.where(chosen.second, b.second)};
+  }
+  [[nodiscard]] twin smaller(const twin& b) const {
+    return {first.smaller(b.first), second.smaller(b.second)};
+  }
+  [[nodiscard]] twin larger(const twin& b) const {
+    return {first.larger(b.first), second.larger(b.second)};
+  }
+  [[nodiscard]] twin times(const twin& b) const {
+    return {first.times(b.first), second.times(b.second)};
+  }
+  [[nodiscard]] twin times_plus(const twin& b, const twin& c) const {
+    return {first.times_plus(b.first, c.first), second.times_plus(b.second, c.second)};
+  }
+  [[nodiscard]] twin root() const { return {first.root(), second.root()}; }
+  [[nodiscard]] with<std::int32_t> nearest_integer() const {
+    return {first.nearest_integer(), second.nearest_integer()};
+  }
+  [[nodiscard]] twin doubled_high_times(const twin& b) const {
+    return {first.doubled_high_times(b.first), second.doubled_high_times(b.second)};
+  }
+};
+
+template <class V>
+concept twinned = requires(V v) { v.second; };
+
 template <class V>
 struct value_traits {
   using element = V;
@@ -71,9 +125,14 @@ OPKILN_HOST_DEVICE decltype(auto) lifted(const Given& given) {
 // The result of `compute(raw, a.raw, b.raw)`.
 template <class A, class B, class Compute, class V = common<A, B>>
 V zipped(const A& a, const B& b, Compute compute) {
-  V result;
-  compute(result.raw, lifted<V>(a).raw, lifted<V>(b).raw);
-  return result;
+  if constexpr (twinned<V>) {
+    return {zipped(lifted<V>(a).first, lifted<V>(b).first, compute),
+            zipped(lifted<V>(a).second, lifted<V>(b).second, compute)};
+  } else {
+    V result;
+    compute(result.raw, lifted<V>(a).raw, lifted<V>(b).raw);
+    return result;
+  }
 }
 
 // clang-format off
@@ -155,7 +214,9 @@ OPKILN_HOST_DEVICE like<Element, V> converted(const V& v) {
 template <class Element, class V>
 OPKILN_HOST_DEVICE like<Element, V> recast(const V& v) {
   like<Element, V> result;
-  if constexpr (packed<V>) {
+  if constexpr (twinned<V>) {
+    result = {recast<Element>(v.first), recast<Element>(v.second)};
+  } else if constexpr (packed<V>) {
     // Unoptimised, g++ 12 crashes on a cast of a vector that is wider than the baseline's.
     __builtin_memcpy(&result.raw, &v.raw, sizeof result.raw);
   } else {

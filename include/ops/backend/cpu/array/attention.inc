@@ -5,7 +5,7 @@ template <class Dtype, bool HasMask>
 class attention_job {
   using product = plain_product<Dtype>;
   static constexpr index_t most_queries = 24;
-  static constexpr index_t block_keys = 384;  // Their scores stay in the first cache.
+  static constexpr index_t block_keys = 192;  // Their scores stay in the first cache.
 
   // Offsets into a worker's scratch, which starts with a block's scores.
   struct scratch_map {
@@ -30,9 +30,12 @@ class attention_job {
   };
 
   struct running_softmax {
-    float most = -infinity;
-    float total = 0;
-    float decay = 0;  // Of the earlier blocks, against the last.
+    floats most;   // These two are the same in all lanes.
+    floats decay;  // Of the earlier blocks, against the last.
+    floats totals;
+
+    // While all keys are masked, each has the weight 0.
+    [[nodiscard]] floats origin() const { return lanes_where(most == -infinity, floats{}, most); }
   };
 
  public:
@@ -113,6 +116,7 @@ class attention_job {
   void attend(const input_words& queries, const plain_matrix& addends, index_t rows,
               std::byte* scratch) const {
     running_softmax running[most_queries];
+    for (index_t y = 0; y < rows; ++y) running[y] = {splat(-infinity), floats{}, floats{}};
     for (index_t first = 0; first < spec_.keys; first += block_keys) {
       const index_t count = lesser(block_keys, spec_.keys - first);
       const panel_split keys = product::panels_of(count);
@@ -120,9 +124,13 @@ class attention_job {
         product::multiply(tiles_, queries, rows, key_panel(scratch, first, keys[p]), keys[p].size(),
                           {scratch + (keys[p].first * vector_bytes), map_.score_pitch});
       }
+      const auto scores = [&](index_t y) {
+        return reinterpret_cast<float*>(scratch + (y * map_.score_pitch));
+      };
+      // In two loops, so that no row waits for its own maximum.
       for (index_t y = 0; y < rows; ++y)
-        weigh(reinterpret_cast<float*>(scratch + (y * map_.score_pitch)), addends.from(y, first),
-              count, running[y]);
+        score(scores(y), addends.from(y, first), count, running[y]);
+      for (index_t y = 0; y < rows; ++y) weigh(scores(y), count, running[y]);
       const panel_split values = product::panels_of(spec_.channels);
       for (index_t p = 0; p < values.count; ++p) {
         const interval panel = values[p];
@@ -137,44 +145,67 @@ class attention_job {
     }
   }
 
-  // Turns one query's products into weights.
-  [[gnu::flatten]] void weigh(float* scores, [[maybe_unused]] const plain_matrix& addends,
+  // Turns one query's products into scores. Its decay is left as an exponent.
+  [[gnu::flatten]] void score(float* products, [[maybe_unused]] const plain_matrix& addends,
                               index_t count, running_softmax& own) const {
-    floats most = splat(own.most);
-    for (index_t i = 0; i < count; i += lanes) {
-      const index_t present = lesser(lanes, count - i);
-      floats v = rounded_product(load(scores + i), splat(spec_.scale));
+    const floats scale = splat(spec_.scale);
+    floats most[2]{own.most, own.most};
+    const auto take = [&](index_t i, index_t present) {
+      floats v = rounded_product(load(products + i), scale);
       if constexpr (HasMask)
         v += read_apart<Dtype>(addends.from(0, i).data, addends.steps.column, present).raw;
-      if (rarely(present < lanes))
+      if (present < lanes)
         v = lanes_where(lane_numbers() < static_cast<std::int32_t>(present), v, splat(-infinity));
-      store(scores + i, v);
-      most = max(v, most);
-    }
+      store(products + i, v);
+      v = max(v, most[0]);  // The two take turns.
+      most[0] = most[1];
+      most[1] = v;
+    };
+    const index_t whole = count & -lanes;
+#pragma GCC unroll 2
+    for (index_t i = 0; i < whole; i += lanes) take(i, lanes);
+    if (whole < count) take(whole, count - whole);
+    const floats before = own.most;
+    own.most = max(most[0], most[1]);
+#pragma GCC unroll 4
     for (int apart = 1; apart < lanes; apart *= 2)
-      most = max(most, permute(most, lane_numbers() ^ apart));
-    // While all keys are masked, each has the weight 0.
-    const floats origin = most[0] == -infinity ? floats{} : most;
-    floats total{};
-    for (index_t i = 0; i < count; i += lanes) {
-      const floats weight = exponential(load(scores + i) - origin);
-      store(scores + i, weight);
-      total += weight;
+      own.most = max(own.most, permute(own.most, lane_numbers() ^ apart));
+    own.decay = before - own.origin();
+  }
+
+  // Turns them into weights.
+  [[gnu::flatten]] static void weigh(float* scores, index_t count, running_softmax& own) {
+    const floats origin = own.origin();
+    own.decay = exponential(own.decay);
+    floats totals{};
+    index_t i = 0;
+    for (; i + (3 * lanes) < count; i += 4 * lanes) {
+      floats weights[4];
+#pragma GCC unroll 4
+      for (int j = 0; j < 4; ++j) weights[j] = load(scores + i + (j * lanes)) - origin;
+      exponentiate(weights);
+#pragma GCC unroll 4
+      for (int j = 0; j < 4; ++j) store(scores + i + (j * lanes), weights[j] = pinned(weights[j]));
+      totals += (weights[0] + weights[1]) + (weights[2] + weights[3]);
     }
-    own.decay = exponential(own.most - origin)[0];
-    own.most = most[0];
-    own.total = (own.total * own.decay) + sum_of_lanes(total);
+    for (; i < count; i += lanes) {
+      const floats weight = pinned(exponential(load(scores + i) - origin));
+      store(scores + i, weight);
+      totals += weight;
+    }
+    own.totals = multiply_add(own.totals, own.decay, totals);
   }
 
   void add_block(std::byte* row, const running_softmax& own, interval keys) const {
     const auto* const block = reinterpret_cast<const float*>(row + map_.block_sums.value());
     auto* const sums = reinterpret_cast<float*>(row + map_.sums.value());
     const bool is_last = keys.last == spec_.keys;
-    const bool is_zeroed = is_last && spec_.zeroes_nan_rows && !(own.total > 0);
-    const floats factor = splat(is_last ? 1 / own.total : 1);
+    const float total = is_last ? sum_of_lanes(own.totals) : 1;
+    const bool is_zeroed = spec_.zeroes_nan_rows && !(total > 0);
+    const floats factor = splat(1 / total);
     for (index_t c = 0; c < spec_.channels; c += lanes) {
       floats v = load(block + c);
-      if (keys.first > 0) v = multiply_add(load(sums + c), splat(own.decay), v);
+      if (keys.first > 0) v = multiply_add(load(sums + c), own.decay, v);
       store(sums + c, is_zeroed ? floats{} : v * factor);
     }
   }

@@ -12,7 +12,8 @@ namespace opkiln::detail::inline OPKILN_FLAGS {
 // conv2d stages channels in chunks of a cache line. Groups with fewer channels, such as an image's
 // three, have their windows unfolded.
 inline constexpr int chunk_words = 16;
-inline constexpr index_t fewest_chunked_channels = 16;
+template <class Config>
+inline constexpr index_t fewest_chunked_channels = Config::key.types.src.is_float() ? 8 : 16;
 
 // A data gradient is the same product with the filter transposed. A sum goes through the channels
 // in chunks, and within a chunk tap by tap.

@@ -2,7 +2,7 @@
 
 struct conv1x1_schedule {
   // The methods, each before those that it is faster than.
-  bool in_place = false;  // f32 in whole vectors of channels, with nothing but a clamp.
+  bool in_place = false;  // f32 in whole vectors of channels, with at most a residual and a clamp.
   bool planar = false;    // f32 in NCHW, with pixels for lanes.
   bool general = false;
   tile_schedule tiles{};
@@ -13,10 +13,11 @@ template <class Config>
 constexpr conv1x1_schedule every_conv1x1_schedule() {
   constexpr bool is_f32 = std::is_same_v<typename Config::src, f32>;
   constexpr int block = block_of<typename Config::src_layout>;
-  return {.in_place = is_f32 && (block == all_channels || block >= lanes),
+  constexpr bool in_place = is_f32 && (block == all_channels || block >= lanes);
+  return {.in_place = in_place,
           .planar = is_f32 && block == 1,
           .general = true,
-          .tiles = any_tiles,
+          .tiles = union_of(any_tiles, {.adds = in_place}),
           .io = any_io<Config>};
 }
 
@@ -40,7 +41,7 @@ status run_conv1x1(const conv_call& call) {
   constexpr line_multiplier tiles = &multiply_panel<Products, ExtraStore, Schedule.tiles>;
   if constexpr (Schedule.in_place) {
     if (!Schedule.general || in_place_conv1x1::suits(call))
-      return cold_call(&in_place_conv1x1::launch)(call, tiles), status{};
+      return cold_call(&in_place_conv1x1::launch<Schedule.tiles.adds>)(call, tiles), status{};
   }
   if constexpr (Schedule.planar) {
     if (!Schedule.general || suits_planar_tiles(call))

@@ -33,6 +33,8 @@ constexpr index_t block_pixels(const product_shape<Form>& size, bool staged = fa
   const index_t least = size.panels.count > 2 ? 3 : 1;
   return bounded(block_bytes / 4 / size.depth / whole_tiles, least, 16) * whole_tiles;
 }
+// A sum of more than twice this depth goes in passes, unless all its inputs make one block.
+inline constexpr index_t deepest_pass = 128;
 // Tiles fetch inputs and outputs this early, if their tensors are this large. Smaller ones are in
 // the second cache, and on Zen fetching them would only push the weights out of the first.
 inline constexpr index_t pixels_ahead = 12;

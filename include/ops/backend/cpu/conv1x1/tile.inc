@@ -62,6 +62,9 @@ struct row_product {
   const float* multipliers = nullptr;
   index_t pixel_codes = 0;  // If not 0, a pixel has this many, and they are adjacent.
   bool fetches_outputs = false;
+  // These two are for tiles that `add`. The addend, if not null, has the steps of the results.
+  const std::byte* addend = nullptr;
+  const std::byte* next_weights = nullptr;  // If they do not follow these.
 
   void advance(index_t pixels) {
     inputs.first += pixels * inputs.pixel_step;
@@ -238,6 +241,18 @@ template <int Width, bool ExtraStore, class Vector, int Count>
   store_tile<Width, false>(job, sums);
 }
 
+template <int Width, int Count>
+[[gnu::always_inline]] inline void take_addend(row_product& job, floats (&sums)[Count]) {
+  const std::byte* from = job.addend;
+  if (from == nullptr) return;
+#pragma GCC unroll 32
+  for (int t = 0; t < Count; ++t) {
+    sums[t] += load_as<floats>(from + (t % Width == 0 ? 0 : job.out_vectors[t % Width]));
+    if (t % Width == Width - 1) from = opaque(from + job.out_step);
+  }
+  job.addend = from;
+}
+
 template <int Width>
 [[gnu::always_inline]] inline void fetch_outputs(const row_product& job, int pixels) {
   const std::byte* out = job.out + (pixels_ahead * job.out_step);
@@ -248,14 +263,14 @@ template <int Width>
   }
 }
 
-// Each tile fetches the next stretch of the weights that follow its own, a little in every turn.
+// Each tile fetches a stretch of the weights that come after its own, a little in every turn.
 template <class Products, int Width>
 class weights_fetcher {
   static constexpr index_t bytes_each = is_fallback ? 0 : turn_words<Products> / 2 * cache_line;
 
  public:
-  weights_fetcher(const std::byte* own, index_t depth)
-      : first_(own + (depth * Width * vector_bytes)),
+  weights_fetcher(const std::byte* own, index_t depth, const std::byte* next = nullptr)
+      : first_(next != nullptr ? next : own + (depth * Width * vector_bytes)),
         last_(first_ + (depth * Width * vector_bytes)),
         next_(first_) {}
 
@@ -279,13 +294,14 @@ class weights_fetcher {
   for (int i = 0; i < 4; ++i) __builtin_prefetch(weights + page + (i * (page + 128)), 0, 2);
 }
 
-template <class Products, bool ExtraStore, int Width, int Height>
+template <class Products, bool ExtraStore, bool Adds, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
   constexpr int turn = turn_words<Products>;  // Integer inputs are always staged, and need no ring.
   constexpr index_t turn_weights = turn * word_weights;
-  weights_fetcher<Products, Width> fetch_weights(job.weights, job.inputs.depth);
+  weights_fetcher<Products, Width> fetch_weights(job.weights, job.inputs.depth,
+                                                 Adds ? job.next_weights : nullptr);
   const bool fetches_pages = Height == 1 && gains_by_fetching_pages();
   const std::byte* const turns_end = job.weights + ((job.inputs.depth & -turn) * word_weights);
   const std::byte* const end = job.weights + (job.inputs.depth * word_weights);
@@ -318,6 +334,7 @@ template <class Products, bool ExtraStore, int Width, int Height>
       for (int j = 0; j < Width; ++j) sums[j] += others[j];
     }
     opaque_memory(job);  // Else its offsets wait in vector registers, and come back slowly.
+    if constexpr (Adds) take_addend<Width>(job, sums);
     job.bounds(sums);
     store_results<Width, ExtraStore>(job, sums);
   }
@@ -329,6 +346,7 @@ struct tile_schedule {
   bool has_tall_tiles = false;
   bool has_low_tiles = false;    // One pixel lower. They make up the remainder of a line.
   bool has_short_lines = false;  // Whose pixels go one at a time.
+  bool adds = false;             // A residual, or the sums of an earlier pass.
 
   [[nodiscard]] constexpr bool has_width(int width) const { return ((widths >> width) & 1) != 0; }
   [[nodiscard]] constexpr bool has_narrower(int width) const { return widths % (1 << width) != 0; }
@@ -345,20 +363,27 @@ constexpr tile_schedule choose_tiles(const panel_split& panels, index_t shortest
           shortest < greater(low_tile_pixels(narrow), low_tile_pixels(wide))};
 }
 
+// True when a line's tiles take each pixel once, if it has low ones.
+constexpr bool is_tiled_exactly(index_t width, index_t pixels) {
+  const int low = low_tile_pixels(static_cast<int>(width));
+  return pixels < low || divide_up(pixels, tile_pixels(static_cast<int>(width))) * low <= pixels;
+}
+
 // What two heights cannot cover exactly, an overlap does.
-template <class Products, bool ExtraStore, int Width, bool HasLowTiles>
+template <class Products, bool ExtraStore, bool Adds, int Width, bool HasLowTiles>
 [[gnu::noinline]] void multiply_long_line(row_product& job, index_t pixels) {
   constexpr int tall = tile_pixels(Width);
   constexpr int low = HasLowTiles ? low_tile_pixels(Width) : tall;
   const index_t tiles = divide_up(pixels, tall);
   const index_t overlap = (tiles * low) - pixels;
   const index_t tall_tiles = HasLowTiles ? greater(-overlap, 0) : 0;
-  if (tall_tiles > 0) multiply_rows<Products, ExtraStore, Width, tall>(job, tall_tiles);
+  if (tall_tiles > 0) multiply_rows<Products, ExtraStore, Adds, Width, tall>(job, tall_tiles);
   if (tiles == tall_tiles) return;
-  multiply_rows<Products, ExtraStore, Width, low>(job, tiles - tall_tiles - (overlap > 0 ? 1 : 0));
+  multiply_rows<Products, ExtraStore, Adds, Width, low>(job,
+                                                        tiles - tall_tiles - (overlap > 0 ? 1 : 0));
   if (overlap <= 0) return;
   job.advance(-overlap);
-  multiply_rows<Products, ExtraStore, Width, low>(job, 1);
+  multiply_rows<Products, ExtraStore, Adds, Width, low>(job, 1);
 }
 
 template <class Products, bool ExtraStore, tile_schedule Tiles, int Width = widest_panel<Products>>
@@ -371,10 +396,11 @@ inline void multiply_panel(row_product& job, index_t width, index_t pixels) {
     constexpr int least = Tiles.has_low_tiles ? low_tile_pixels(Width) : tile_pixels(Width);
     if constexpr (Tiles.has_tall_tiles) {
       if (pixels >= least)
-        return multiply_long_line<Products, ExtraStore, Width, Tiles.has_low_tiles>(job, pixels);
+        return multiply_long_line<Products, ExtraStore, Tiles.adds, Width, Tiles.has_low_tiles>(
+            job, pixels);
     }
     if constexpr (Tiles.has_short_lines)
-      return multiply_rows<Products, ExtraStore, Width, 1>(job, pixels);
+      return multiply_rows<Products, ExtraStore, Tiles.adds, Width, 1>(job, pixels);
   }
   left_schedule();
 }

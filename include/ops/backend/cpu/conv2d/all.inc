@@ -6,6 +6,7 @@
 #include <ops/backend/cpu/conv2d/stem.inc>
 #include <ops/backend/cpu/conv2d/tile.inc>
 #include <ops/backend/cpu/conv2d/chunked.inc>
+#include <ops/backend/cpu/conv2d/tapwise.inc>
 #include <ops/backend/cpu/conv2d/winograd_transforms.inc>
 #include <ops/backend/cpu/conv2d/winograd.inc>
 #include <ops/backend/cpu/conv2d/schedule.inc>

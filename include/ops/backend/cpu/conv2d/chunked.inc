@@ -1,6 +1,17 @@
 // conv2d for many input channels. A block's inputs are staged once, as one padded image for each
 // chunk of channels, and tiles read their windows from there.
 
+// Turns one panel's sums for a block of pixels into results. A group has so many `outputs`.
+inline void finish_panel(const conv_call& call, const conv_io& io, patch block, index_t group,
+                         index_t outputs, interval panel, std::byte* sums) {
+  block.c = (group * outputs) + (panel.first * lanes);
+  block.channels = lesser(panel.last * lanes, outputs) - (panel.first * lanes);
+  const index_t pitch = panel.size() * lanes;
+  block.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t before) {
+    io.finish(call, io, part, sums + (4 * before * pitch), pitch);
+  });
+}
+
 template <class Products>
 class chunked_conv {
   static constexpr int depth = Products::depth;
@@ -113,9 +124,7 @@ class chunked_conv {
     }
   }
 
-  void multiply(patch block, index_t group, interval panel, std::byte* scratch) const {
-    block.c = (group * size_.outputs) + (panel.first * lanes);
-    block.channels = lesser(panel.last * lanes, size_.outputs) - (panel.first * lanes);
+  void multiply(const patch& block, index_t group, interval panel, std::byte* scratch) const {
     const index_t turns = size_.depth / turn;
     const index_t each = even_share(turns, pass_words / turn);
     window_pass job{scratch + map_.staged.value(),
@@ -123,7 +132,7 @@ class chunked_conv {
                     table_at(scratch, map_.places),
                     0,
                     call_.filter + size_.offset(group, panel.first).value(),
-                    channel_table(call_).starts() + block.c,
+                    channel_table(call_).starts() + (group * size_.outputs) + (panel.first * lanes),
                     scratch};
     blocked_sums blocks(scratch, scratch + map_.totals.value(), block.pixels() * panel.size());
     for (index_t done = 0; done < turns; done += each) {
@@ -135,10 +144,7 @@ class chunked_conv {
       job.starts = nullptr;
     }
     if constexpr (depth == 1) blocks.finish();
-    const index_t pitch = panel.size() * lanes;
-    block.for_each_part(finish_capacity / pitch, [&](const patch& part, index_t before) {
-      io_.finish(call_, io_, part, scratch + (4 * before * pitch), pitch);
-    });
+    finish_panel(call_, io_, block, group, size_.outputs, panel, scratch);
   }
 
   const conv_call& call_;

@@ -2,6 +2,7 @@
 
 // A plan has one method, which the filter and the geometry decide.
 struct conv2d_schedule {
+  bool tapwise = false;           // Many channels of f32, with a dilation that reaches far outside.
   bool chunked = false;           // Many channels, staged once for all windows.
   bool stem_of_stride_1 = false;  // A few planes of f32.
   bool stem_of_stride_2 = false;
@@ -19,7 +20,9 @@ constexpr conv2d_schedule every_conv2d_schedule() {
     constexpr index_t stride = Config::fixed.stride ? Config::fixed.stride.w : 0;
     constexpr bool has_planes =
         std::is_same_v<typename Config::src, f32> && block_of<typename Config::src_layout> == 1;
-    return {.chunked = input.n == 0 || input.c >= fewest_chunked_channels,
+    constexpr bool has_pairs = std::is_same_v<typename Config::src, f32> && !has_planes;
+    return {.tapwise = has_pairs && Config::fixed.dilation != 1,
+            .chunked = input.n == 0 || input.c >= fewest_chunked_channels<Config>,
             .stem_of_stride_1 = has_planes && stride <= 1,
             .stem_of_stride_2 = has_planes && (stride == 0 || stride == 2),
             .unfolded = true,
@@ -29,9 +32,12 @@ constexpr conv2d_schedule every_conv2d_schedule() {
 }
 
 // The first of the `possible` methods that suits.
+template <class Config>
 constexpr conv2d_schedule choose_method(const conv2d_schedule& possible, const conv_spec& spec) {
   const conv_geometry& g = spec.geometry;
-  if (possible.chunked && spec.filter.inputs >= fewest_chunked_channels) return {.chunked = true};
+  if (possible.tapwise && tapwise_conv::suits(g)) return {.tapwise = true};
+  if (possible.chunked && spec.filter.inputs >= fewest_chunked_channels<Config>)
+    return {.chunked = true};
   const bool has_stem = g.stride.w == 1 ? possible.stem_of_stride_1 : possible.stem_of_stride_2;
   if (has_stem && stem_conv<false>::suits(g))
     return {.stem_of_stride_1 = g.stride.w == 1, .stem_of_stride_2 = g.stride.w == 2};
@@ -43,10 +49,11 @@ constexpr conv2d_schedule choose(Target /*isa*/, converting_conv_operator<Operat
                                  Config /*kernel*/, const conv_call& call) {
   using products = products_for<Target, Config>;
   const conv_spec& spec = *call.spec;
-  conv2d_schedule chosen = choose_method(every_conv2d_schedule<Config>(), spec);
+  conv2d_schedule chosen = choose_method<Config>(every_conv2d_schedule<Config>(), spec);
   // Winograd's method has the tiles and the epilogue of the chunked one.
   if (winograd_tile_on<form_of<products>, Config> > 0) chosen = {.chunked = true};
-  const shape_of<products> size(spec, chosen.chunked ? chunk_words : 0);
+  const bool is_chunked = chosen.chunked || chosen.tapwise;
+  const shape_of<products> size(spec, is_chunked ? chunk_words : 0);
   if (chosen.unfolded) {
     using job = unfolded_conv<products, false>;
     const conv_call joined = job::with_images_for_pixels(call);
@@ -56,7 +63,7 @@ constexpr conv2d_schedule choose(Target /*isa*/, converting_conv_operator<Operat
   } else {
     chosen.tiles.widths = choose_tiles(size.panels, 1, 1).widths;
     const bool has_epilogue =
-        chosen.chunked || needs_epilogue(call, size, stem_conv<false>::block_size(spec.geometry));
+        is_chunked || needs_epilogue(call, size, stem_conv<false>::block_size(spec.geometry));
     chosen.io = choose_io(call, chosen.chunked, has_epilogue);
   }
   return chosen;
@@ -106,7 +113,16 @@ constexpr void prepare(Target /*isa*/, converting_conv_operator<Operator, Proble
   using tensors = tensors_of<Config>;
   constexpr conv2d_schedule schedule = schedule_or<Config>(every_conv2d_schedule<Config>());
   constexpr bool extra_store = has_extra_store<products, Config>;
-  const conv2d_schedule method = choose_method(schedule, spec);
+  const conv2d_schedule method = choose_method<Config>(schedule, spec);
+  if constexpr (schedule.tapwise) {
+    if (method.tapwise) {
+      describe_panels<form_of<products>, Config, true>(spec);
+      spec.workspace.per_worker = tapwise_conv::scratch_bytes;
+      spec.run =
+          &run_with_tiles<tapwise_conv, &add_pass<products, schedule.tiles>, tensors, schedule.io>;
+      return;
+    }
+  }
   if constexpr (schedule.chunked) {
     if (method.chunked) {
       describe_panels<form_of<products>, Config, true>(spec);

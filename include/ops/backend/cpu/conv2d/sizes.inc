@@ -5,6 +5,7 @@
 inline constexpr index_t pass_words = 96;
 // A block's sums and staged inputs stay in the second cache.
 inline constexpr index_t most_block_pixels = 224;
+inline constexpr index_t most_tapwise_pixels = 288;
 inline constexpr index_t staged_block_bytes = 393216;
 
 // Each block of Winograd's tiles reads all the weights, so it needs enough tiles to repay that. It

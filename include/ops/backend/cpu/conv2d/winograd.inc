@@ -31,11 +31,13 @@ class winograd_conv {
       block.w = even_share(tiles.w, most_row_pixels / Tile);
       block.h = even_share(tiles.h, most / block.w);
       const index_t count = (block.h * block.w) + spare_pixels;
-      input_step = round_up(vectors * block.h * block.w * vector_bytes, 2 * cache_line) + cache_line;
+      input_step =
+          round_up(vectors * block.h * block.w * vector_bytes, 2 * cache_line) + cache_line;
       sum_step = round_up(count * widest_pitch, 2 * cache_line) + cache_line;
       // The rows of finished pixels take the place of the staged ones.
-      corners = greater(staged_bytes<depth>({Tile + 2, (block.w * Tile) + 2}, vector_channels).value(),
-                        Tile * Tile * block.w * widest_pitch);
+      corners =
+          greater(staged_bytes<depth>({Tile + 2, (block.w * Tile) + 2}, vector_channels).value(),
+                  Tile * Tile * block.w * widest_pitch);
       turns = corners + (count * index_t{sizeof(index_t)});
       sums = round_up(turns + (size.depth / turn * index_t{sizeof(index_t)}), cache_line);
       inputs = sums + (size.places * sum_step);

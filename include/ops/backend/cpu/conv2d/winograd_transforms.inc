@@ -1,4 +1,5 @@
-// Winograd's transforms along one axis. Each lane is a channel. packing.hpp has that of the weights.
+// Winograd's transforms along one axis. Each lane is a channel. packing.hpp has that of the
+// weights.
 
 // Two more inputs than a tile has outputs become one value for each point.
 template <int Tile, class Vector>
