@@ -1,121 +1,85 @@
-"""Compiles exported models, checks them against ONNX Runtime, and races it in this process."""
+"""Races compiled models against the fastest runtimes, or shows the results of an earlier race."""
 
 import argparse
+import json
 import re
-import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import onnx
-import onnxruntime
-import oracle
-from opkiln.network.runner import CompiledModel
-from oracle import Array
+from opkiln.output import write_results
+from opkiln.refusal import Refusal
+from race import Outcome, race
+from report import draw, table
 
-ROUNDS = 200
-
-
-@cache
-def compiled(file: Path, *options: str) -> tuple[CompiledModel, dict[str, float]]:
-    """Into a fresh folder. Also gives the figures that it reports, and its seconds."""
-    folder = Path(tempfile.mkdtemp(dir=file.parent))
-    command = [sys.executable, "-m", "opkiln", "compile", str(file), "-o", str(folder), *options]
-    start = time.perf_counter()
-    report = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    figures = {what: float(n) for n, what in re.findall(r"(\d+) bytes +(?:the )?(\w+)", report)}
-    figures["seconds"] = time.perf_counter() - start
-    model = CompiledModel(folder)
-    shutil.rmtree(folder)
-    return model, figures
+FORMAT = 1
+PACKAGES = ["onnxruntime", "openvino", "ncnn", "MNN", "ai-edge-litert"]
 
 
-def race(runners: list[Callable[[], object]]) -> list[list[float]]:
-    """In turns, so that all meet the same load. A timed run follows one that warms the caches."""
-    times: list[list[float]] = [[] for _ in runners]
-    for _ in range(ROUNDS):
-        for runner, own in zip(runners, times, strict=True):
-            runner()
-            start = time.perf_counter()
-            runner()
-            own.append(1e3 * (time.perf_counter() - start))
-    return times
-
-
-def row(title: str, files: list[Path], image: Array, isa: str) -> str:
-    """The peer's time is that of the fastest of the files."""
-    model, figures = compiled(files[0], "--isa", isa)
-    feed = {"image": image}
-    peers = [partial(oracle.session(file).run, None, feed) for file in files]
-    ours, *others = race([partial(model, image), *peers])
-    theirs = min(others, key=statistics.median)
-    ratio = statistics.median(a / b for a, b in zip(theirs, ours, strict=True))
-    cells = [f"{statistics.median(each):.1f} ({min(each):.1f})" for each in (ours, theirs)]
-    cells += [f"{ratio:.2f}", *(f"{figures[x] / 1e3:,.0f}" for x in ("code", "arena", "packed"))]
-    return f"| {title} | {' | '.join(cells)} | {figures['seconds']:.0f} |"
-
-
-def check_floats(file: Path, image: Array, isa: str) -> bool:
-    (ours,) = compiled(file, "--isa", isa)[0](image)
-    (theirs,) = oracle.session(file).run(None, {"image": image})
-    error = float(np.abs(ours - theirs).max() / np.abs(theirs).max())
-    print(f"  {file.name}: within {error:.1e} of the largest logit")
-    return error <= 1e-4
-
-
-def check_codes(file: Path, image: Array, isa: str) -> bool:
-    exposed, copy = oracle.with_every_layer(file), file.with_stem(f"{file.stem}-exposed")
-    onnx.save(exposed, copy)
-    layers = compiled(copy, "--isa", isa)[0](image)
-    worst = {
-        name: max(oracle.differences_by_layer(exposed, [image], layers, **how).values())
-        for name, how in {
-            "unoptimised": {"optimised": False},
-            "exact": {"exact": True},
-            "as raced": {},
-        }.items()
+def run_races(given: argparse.Namespace) -> dict[str, Any]:
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))
+    record: dict[str, Any] = {
+        "version": FORMAT,
+        "processor": given.processor or next(iter(processor), "unknown"),
+        "isa": given.isa,
+        "peers": {name: version(name) for name in PACKAGES},
+        "races": [],
     }
-    (ours,) = compiled(file, "--isa", isa)[0](image)
-    (theirs,) = oracle.session(file).run(None, {"image": image})
-    is_same = np.array_equal(ours, layers[-1])
-    print(
-        f"  {file.name}: most codes off in {len(layers) - 1} layers: {worst}; top class "
-        f"{ours.argmax()}, and the peer's {theirs.argmax()}; fused as unfused: {is_same}"
-    )
-    # Optimised, the peer can differ as much from its own unoptimised results, so that is the judge.
-    return is_same and worst["unoptimised"] <= 1
+    for model in given.files:
+        with tempfile.TemporaryDirectory() as folder:
+            outcomes = race(model, Path(folder), given.isa, given.threads, given.seconds)
+        print(model.stem, *(f"{x.speed_up:.2f}" for x in outcomes), file=sys.stderr)
+        record["races"] += map(asdict, outcomes)
+        if given.json:  # After each model, so that a failure loses no earlier one.
+            write_results([(given.json, json.dumps(record, indent=1).encode() + b"\n")])
+    return record
+
+
+def read_record(file: Path) -> dict[str, Any]:
+    try:
+        record = dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as fault:
+        raise Refusal(f"{file} is no result of ./dev bench-models --json: {fault}") from None
+    if record.get("version") != FORMAT:
+        raise Refusal(f"{file} is no result of ./dev bench-models --json in version {FORMAT}")
+    return record
+
+
+def thread_counts(text: str) -> list[int]:
+    counts = sorted({int(each) for each in text.split(",")})
+    if counts[0] < 1:
+        raise ValueError(text)
+    return counts
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+", help="as export.py writes them")
+    parser = argparse.ArgumentParser(prog="./dev bench-models", description=__doc__)
+    parser.add_argument("files", type=Path, nargs="+", metavar="MODEL")
     parser.add_argument("--isa", required=True)
-    given = parser.parse_args()
-    print(f"ONNX Runtime {onnxruntime.__version__}, and {given.isa}")
-    rows, agreed = [], []
-    for folder in given.folders:
-        title = folder.name.partition(".")[0] + ", seeded" * (folder / "seeded").exists()
-        print(title)
-        image = np.load(folder / "input.npy")
-        floats = [folder / "f32.onnx", folder / "f32-torchscript.onnx"]
-        codes = [folder / "int8-u8.onnx", folder / "int8-s8.onnx"]
-        agreed += [check_floats(file, image, given.isa) for file in floats]
-        agreed += [
-            check_codes(x, image, given.isa) for x in (codes[0], folder / "int8-defaults.onnx")
-        ]
-        rows += [
-            row(f"{title}, f32", floats, image, given.isa),
-            row(f"{title}, int8", codes, image, given.isa),
-        ]
-    print("\n| Model | ms | Peer's ms | Ratio | Code, KB | Arena, KB | Packed, KB | Compiling, s |")
-    print("|---" * 8 + "|", *rows, sep="\n")
-    sys.exit(0 if all(agreed) else "some results disagree")
+    parser.add_argument("--threads", type=thread_counts, default=[1])
+    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--processor")
+    parser.add_argument("--json", type=Path)
+    parser.add_argument("--chart", type=Path)
+    given = parser.parse_intermixed_args()
+    if missing := [str(each) for each in given.files if not each.is_file()]:
+        parser.error(f"there is no file {', '.join(missing)}")
+    if len({each.stem for each in given.files}) < len(given.files):
+        parser.error("two of the models have the same name")
+    if given.chart and given.chart.suffix != ".svg":
+        parser.error("--chart must end in .svg")
+    is_earlier = [each.suffix for each in given.files] == [".json"]
+    try:
+        record = read_record(given.files[0]) if is_earlier else run_races(given)
+    except (Refusal, OSError) as fault:
+        sys.exit(f"bench-models: {fault}")
+    outcomes = [Outcome(**each) for each in record["races"]]
+    print(table(outcomes), end="")
+    if given.chart:
+        draw(outcomes, f"{record['processor']}, {record['isa']}", given.chart)
 
 
 if __name__ == "__main__":

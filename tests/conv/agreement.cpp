@@ -47,8 +47,8 @@ tolerance tolerance_of(const random_operands& given, double method_error) {
 
 }  // namespace
 
-void require_agreement(const subject& on, const conv_problem& problem, double method_error) {
-  random_operands given = pick_operands(problem);
+void require_agreement(const subject& on, const conv_problem& problem, method_traits method) {
+  random_operands given = pick_operands(problem, !method.spreads_nan);
   racing_executor threads(one_in(3) ? static_cast<int>(pick(2, 5)) : 1);
   note(std::to_string(threads.workers()) + " worker(s)");
   run_options options = pick_run_options();
@@ -58,7 +58,7 @@ void require_agreement(const subject& on, const conv_problem& problem, double me
   require_success(run_conv(on, given.operands, options));
   const test_tensor got = given.operands.take_result();
   require_success(run_conv(subject_of(engine::reference), given.operands));
-  require_close(got, given.operands.result(), tolerance_of(given, method_error));
+  require_close(got, given.operands.result(), tolerance_of(given, method.error));
 }
 
 void check_agreement(const subject& on, family kind, role pass, int cases, index_t budget) {

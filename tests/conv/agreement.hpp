@@ -5,8 +5,14 @@
 
 namespace testing {
 
+// How a method departs from the plain sum.
+struct method_traits {
+  double error = 0;
+  bool spreads_nan = false;
+};
+
 // Inside a property: one problem, with random operands, placements and threads.
-void require_agreement(const subject& on, const conv_problem& problem, double method_error = 0);
+void require_agreement(const subject& on, const conv_problem& problem, method_traits method = {});
 
 // For each signature and layout, on `cases` random problems of at most about `budget`
 // multiplications, and a few much larger. Integers must be equal, floats within a derived bound.

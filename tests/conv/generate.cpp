@@ -275,7 +275,7 @@ conv_problem pick_epilogue(conv_problem problem) {
   return problem;
 }
 
-random_operands pick_operands(conv_problem problem) {
+random_operands pick_operands(conv_problem problem, bool may_hold_nan) {
   const auto format = static_cast<ops::filter_format>(one_in(2) ? pick(0, 7) : 0);
   conv_operands operands(problem, format, pick_placement);
   const bool forward = problem.pass == role::forward;
@@ -302,7 +302,8 @@ random_operands pick_operands(conv_problem problem) {
        (operands.bias ? ", a bias" : ""));
   if (operands.full_bias) note("full bias " + operands.full_bias->describe());
   if (operands.residual) note("residual " + operands.residual->describe());
-  if (forward && problem.types.src.is_float() && one_in(8)) spoil_one_element(operands.input);
+  if (may_hold_nan && forward && problem.types.src.is_float() && one_in(8))
+    spoil_one_element(operands.input);
   return {std::move(operands), exact && problem.types.src.is_float()};
 }
 

@@ -31,7 +31,7 @@ struct random_operands {
 };
 
 // Inputs in any placement and filter format, with any addends. Floats are in [-1, 1].
-random_operands pick_operands(conv_problem problem);
+random_operands pick_operands(conv_problem problem, bool may_hold_nan = true);
 
 // Packed or plain, with scratch at any alignment. No threads.
 run_options pick_run_options();

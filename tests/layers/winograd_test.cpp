@@ -53,8 +53,9 @@ void agrees(engine which) {
     const auto property = [&] {
       const conv_problem p = pick_layer(kernel);
       // F(2x2) only adds and halves, so it is exact wherever the direct sum is.
-      const double error = Tile == 2 ? 0 : 5e-6 * std::sqrt(static_cast<double>(p.sum_length()));
-      require_agreement(with_tile(which, Tile), p, error);
+      const double error = 5e-6 * std::sqrt(static_cast<double>(p.sum_length()));
+      require_agreement(with_tile(which, Tile), p,
+                        Tile == 2 ? method_traits{} : method_traits{error, true});
     };
     check_property(25, property, kernel.describe());
   }
@@ -78,6 +79,23 @@ void largest_sums_of_codes_are_exact(engine which) {
   CHECK(operands.result().get({0, 2, 1, 1}) == 200 - 125);  // 896 * 9 * 255 * 255 / 2^22.
   ++p.input.c;
   check_error(with_tile(which, 2).plan_conv(p).error(), ops::errc::missing_kernel, "conv2d");
+}
+
+void a_nan_spoils_only_its_tiles(engine which) {
+  const conv_operands operands({.kind = family::conv2d,
+                                .layout = ops::nhwc{},
+                                .input = {1, 3, 10, 10},
+                                .outputs = 2,
+                                .window = 3,
+                                .activation = ops::relu{}});
+  operands.input.fill([](const ops::shape& at) { return at.h == 2 && at.w == 2 ? NAN : 1; });
+  operands.fill_filter([](const tap& /*at*/) { return 1; });
+  require_success(run_conv(with_tile(which, 4), operands));
+  for_each_index(operands.result().shape(), [&](const ops::shape& at) {
+    const double got = operands.result().get(at);
+    if (at.h < 3 && at.w < 3) CHECK(std::isnan(got));
+    if (at.h >= 4 || at.w >= 4) CHECK(got == doctest::Approx(27));
+  });
 }
 
 void threads_change_nothing(engine which) {
@@ -117,6 +135,7 @@ void weights_of_another_tile_are_refused(engine which) {
 TEST_ON_EACH_ISA("winograd<2> agrees with the reference", small_tiles_agree)
 TEST_ON_EACH_ISA("winograd<4> agrees with the reference", large_tiles_agree)
 TEST_ON_EACH_ISA("winograd<2> has room for the largest sums", largest_sums_of_codes_are_exact)
+TEST_ON_EACH_ISA("winograd<4> keeps a NaN to its tiles", a_nan_spoils_only_its_tiles)
 TEST_ON_EACH_ISA("threads: winograd gives the same bits", threads_change_nothing)
 TEST_ON_EACH_ISA("winograd refuses the weights of another tile",
                  weights_of_another_tile_are_refused)

@@ -5,6 +5,7 @@ import io
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -49,6 +50,7 @@ class CompiledModel:
         except OSError as fault:
             raise Refusal(f"{fault}; was it compiled for this machine?") from None
         self.function = library[f"{name}_run"]
+        self.context: ctypes.c_void_p | None = None  # An opkiln_context.
         self.message = ctypes.create_string_buffer(256)
         self.check(library[f"{name}_prepare"](self.message))
 
@@ -75,14 +77,21 @@ class CompiledModel:
             raise Refusal(f"{title} is {times(shape)}, but the array is {times(array.shape)}")
         return np.ascontiguousarray(array, dtype)
 
-    def __call__(self, *inputs: Array) -> list[Array]:
-        """The next call overwrites the results."""
+    def bound_to(self, *inputs: Array) -> Callable[[], list[Array]]:
+        """A run on these inputs, which are checked only once. Each overwrites the last results."""
         if len(inputs) != len(self.inputs):
             raise Refusal(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
         arrays = [self.as_input(array, i) for i, array in enumerate(inputs)] + self.outputs
-        pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
-        self.check(self.function(*pointers, None, self.message))
-        return self.outputs
+        pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]  # They hold them.
+
+        def run() -> list[Array]:
+            self.check(self.function(*pointers, self.context, self.message))
+            return self.outputs
+
+        return run
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        return self.bound_to(*inputs)()
 
 
 def read_array(file: Path) -> Array:
@@ -103,11 +112,11 @@ def as_npy(array: Array) -> bytes:
 
 
 def bench(model: CompiledModel, inputs: list[Array]) -> str:
-    ready = [model.as_input(array, i) for i, array in enumerate(inputs)]
+    run = model.bound_to(*inputs)
     seconds: list[float] = []
     end = time.perf_counter() + BENCH_SECONDS
     while (start := time.perf_counter()) < end or len(seconds) < 3:
-        model(*ready)
+        run()
         seconds.append(time.perf_counter() - start)
     return (
         f"{1e3 * statistics.median(seconds):.3f} ms, the median of {len(seconds)} runs on one "

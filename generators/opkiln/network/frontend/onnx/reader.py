@@ -110,8 +110,10 @@ class Reader:
         return total
 
     def read_weights(self, graph: onnx.GraphProto, scope: Scope) -> None:
+        stored: list[tuple[str, onnx.TensorProto | onnx.SparseTensorProto]]
         stored = [(x.name, x) for x in graph.initializer]
-        for name, tensor in [*stored, *((x.values.name, x) for x in graph.sparse_initializer)]:
+        stored += [(x.values.name, x) for x in graph.sparse_initializer]
+        for name, tensor in stored:
             scope.values[name] = None
             try:
                 scope.values[name] = value = self.to.constant(read_tensor(tensor, self.folder))

@@ -1,4 +1,4 @@
-"""ONNX Runtime as the peer, and as the judge of each int8 layer."""
+"""ONNX Runtime as the judge of results, and of each int8 layer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,15 +12,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def session(
-    model: Path | onnx.ModelProto, exact: bool = False, optimised: bool = True
-) -> onnxruntime.InferenceSession:
-    """On one thread. Without VNNI its int8 products saturate, which `exact` asks it to avoid."""
+def session(model: Path | onnx.ModelProto, optimised: bool = True) -> onnxruntime.InferenceSession:
+    """On one thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    if exact:
-        options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model if isinstance(model, Path) else model.SerializeToString()
