@@ -96,7 +96,7 @@ void attention_agrees(engine which) {
     const auto subject = has_mask ? masked : unmasked;
     const ops::dims batch = pick_shape(0, 2, 3);
     const bool is_long = one_in(4);
-    const index_t queries = pick(1, is_long ? 5 : 60);
+    const index_t queries = pick(1, is_long ? 5 : one_in(5) ? 210 : 60);
     const index_t keys = pick(1, is_long ? 1200 : 40);
     const index_t depth = pick(1, 20);
     const index_t channels = pick(1, one_in(4) ? 90 : 20);

@@ -79,6 +79,8 @@ int main() {
       shares<depthwise_backward_data<f32, nchw16c, on, window<3>, stride<2>>>({image}),
       shares<depthwise_backward_filter<f32, nchw16c, on>>({image, 3}),
       shares<conv1x1<f32, nchw16c, on>>({image, 38, 19}),
+      shares<conv1x1<f32, nchw16c, on>>({{1, 300, 12, 20}, 38}),
+      shares<conv2d<f32, nchw16c, on, winograd<4>>>({image, 21, 1, 3}),
       shares<conv1x1_backward_data<f32, nchw16c, on>>({image, 21, 1, 2}),
       shares<conv1x1_backward_filter<f32, nchw16c, on>>({image, 150}),
       shares<local<f32, nchw16c, on>>({small, 21, 1, 3}),

@@ -107,6 +107,14 @@ using task_range = void (*)(const void* job, index_t first, index_t last, std::b
 // Waking a thread costs about this many nanoseconds of work.
 inline constexpr index_t least_work_to_share = 4000;
 
+// For a job in which each share repeats the set-up of the block where it starts. It makes the work
+// seem so small that there are no more shares than blocks, or than workers.
+inline checked with_few_shares(const worker_set& workers, index_t blocks, checked nanoseconds) {
+  const index_t count = workers.executor.workers();
+  return lesser(nanoseconds.value(),
+                (checked(greater(count, blocks)) * least_work_to_share).value());
+}
+
 // Compiled for size: waking the workers takes much longer.
 [[gnu::cold]] inline void share_tasks(const worker_set& workers, index_t tasks, index_t worthwhile,
                                       const void* job, task_range run) {

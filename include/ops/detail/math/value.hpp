@@ -44,6 +44,7 @@ struct twin : pack_base {
 
   twin() = default;
   twin(element each) : first(each), second(each) {}
+  // NOLINTNEXTLINE(modernize-pass-by-value): a pack does not move.
   twin(const Half& one, const Half& other) : first(one), second(other) {}
 
   template <class Other>

@@ -4,8 +4,9 @@
 template <class Dtype, bool HasMask>
 class attention_job {
   using product = plain_product<Dtype>;
-  static constexpr index_t most_queries = 24;
-  static constexpr index_t block_keys = 192;  // Their scores stay in the first cache.
+  // A block's scores stay in the second cache. Microcontrollers have no room for so many.
+  static constexpr index_t most_queries = is_fallback ? 24 : 96;
+  static constexpr index_t block_keys = 384;
 
   // Offsets into a worker's scratch, which starts with a block's scores.
   struct scratch_map {

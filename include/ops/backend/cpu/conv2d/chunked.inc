@@ -56,7 +56,11 @@ class chunked_conv {
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io, pass_adder tiles) {
     const chunked_conv job(call, io, tiles);
-    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec, depth), job);
+    const index_t tasks = job.tasks_.count();
+    run_tasks(call.workers, tasks,
+              with_few_shares(call.workers, tasks / job.size_.panels.count,
+                              nanoseconds_of(*call.spec, depth)),
+              job);
   }
 
   void run(index_t first, index_t last, std::byte* scratch) const {

@@ -52,7 +52,11 @@ class winograd_conv {
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io, pass_adder tiles) {
     const winograd_conv job(call, io, tiles);
-    run_tasks(call.workers, job.tasks_.count(), nanoseconds_of(*call.spec, 2 * depth), job);
+    const index_t tasks = job.tasks_.count();
+    run_tasks(call.workers, tasks,
+              with_few_shares(call.workers, tasks / job.size_.panels.count,
+                              nanoseconds_of(*call.spec, 2 * depth)),
+              job);
   }
 
   // A task is one panel of one block.

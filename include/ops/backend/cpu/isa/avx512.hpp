@@ -22,6 +22,7 @@ struct target {
   static bool available() { return host_x86_features().avx512; }
 };
 
+#ifndef OPKILN_WITHOUT_AVX512
 OPKILN_BEGIN_AVX512
 
 inline constexpr int lanes = 16;
@@ -245,5 +246,6 @@ inline words dot_pairs(words sum, words a, words b) {
 }
 
 OPKILN_END_TARGET
+#endif
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::avx512

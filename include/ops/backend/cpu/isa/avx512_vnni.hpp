@@ -6,6 +6,10 @@
 
 namespace opkiln::detail::inline OPKILN_FLAGS::avx512_vnni {
 
+struct pair_products;
+struct quad_products;
+
+#ifndef OPKILN_WITHOUT_AVX512
 using avx512::words;
 
 // In assembly, so that they inline into kernels of the plain AVX-512 region. GCC 12 also copies the
@@ -34,6 +38,7 @@ struct quad_products {
 };
 
 OPKILN_END_TARGET
+#endif
 
 struct target : avx512::target {
   using isa = opkiln::isa::avx512_vnni;

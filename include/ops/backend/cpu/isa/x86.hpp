@@ -2,7 +2,23 @@
 #pragma once
 
 #include <cpuid.h>
+
+// AVX-512's intrinsics take half of the time in which a small kernel compiles, so a file without
+// that set leaves them out. The headers of g++ 12 check only this guard.
+#if defined(OPKILN_WITHOUT_AVX512) && __GNUC__ == 12 && !defined(__clang__) && \
+    !defined(__NVCC__) && !defined(_IMMINTRIN_H_INCLUDED)
+#define _IMMINTRIN_H_INCLUDED
+// clang-format off
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <f16cintrin.h>
+#include <fmaintrin.h>
+// clang-format on
+#undef _IMMINTRIN_H_INCLUDED
+#else
 #include <immintrin.h>
+#endif
 
 #include <ops/detail/base/flags.hpp>
 
