@@ -80,9 +80,9 @@ class AArch64(Case):
     def test_inner_loops(self):
         code = functions("aarch64-linux-gnu-objdump", KERNELS)
         for name, *expected in [
-            (r"multiply_rows<\S*neon::float_products, false, 4, 5>", "fmla", 40, 64),
-            (r"multiply_rows<\S*quad_products, true, 4, 5>", "sdot", 80, 110),
-            (r"multiply_rows<\S*neon::pair_products, true, 4, 5>", "smlal", 40, 68),
+            (r"multiply_rows<\S*neon::float_products, false, true, 4, 5>", "fmla", 40, 64),
+            (r"multiply_rows<\S*quad_products, true, false, 4, 5>", "sdot", 80, 110),
+            (r"multiply_rows<\S*neon::pair_products, true, false, 4, 5>", "smlal", 40, 68),
             (r"neon::roll_rows<1, 3, 2, .*adjacent_channels<float>", "fmla", 54, 115, 3),
             (
                 r"neon::sweep_track<\S*fixed_window<5, 1>, .*float_products, \S*<float>",

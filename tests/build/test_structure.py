@@ -34,7 +34,7 @@ OUTSIDE = {
     "detail/base/flags.hpp": r"opkiln needs C\+\+20.*",  # No file: a message that ends the compile.
     "c/dlpack.hpp": r"dlpack/dlpack\.h",
     "c/types.h": r"std(def|int)\.h",
-    "backend/cpu/isa/": r"(cpuid|immintrin|arm_neon|arm_acle|sys/auxv)\.h",
+    "backend/cpu/isa/": r"(cpuid|\w+intrin|arm_neon|arm_acle|sys/auxv)\.h",
     "backend/cuda/": r"(cuda_\w+|cublasLt)\.h",
     "backend/hip/": r"hip/\w+\.h",
 }

@@ -345,7 +345,8 @@ def quantized():
         yield node("QGemm", None, *x, weights.T, scales, np.zeros(19, I8), bias, *out, transB=1)
         yield node("QGemm", None, *x, weights, 0.01, I8(3), bias, alpha=0.5)
         yield node("MatMulIntegerToFloat", None, x[0], weights, x[1], scales, x[2], None, noise(19))
-        yield node("DynamicQuantizeMatMul", None, data(5, 37), codes(dtype, 37, 19), scales, zeros)
+        weights = weight_codes(U8, 37, 19) if dtype == I8 else codes(U8, 37, 19)
+        yield node("DynamicQuantizeMatMul", None, data(5, 37), weights, scales, zeros)
         x, out = coded(2, 5, 6, 19), quantizer(dtype, 0.03)
         for op in ("QLinearAdd", "QLinearMul"):
             yield node(op, None, *x, *coded(5, 1, 19), *out)

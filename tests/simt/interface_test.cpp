@@ -141,7 +141,7 @@ TEST_CASE("weights on a device are recognised without reading them") {
   };
   using enum ops::errc;
   check_error(run(kernel::plan({.input = box_sum::size, .window = 3, .flip = true}), *weights),
-              wrong_weights, "or flip");
+              wrong_weights, "flip");
   check_error(run(plan, ops::packed_weights(weights->bytes())), wrong_weights, "memory");
   check_error(
       run(ops::depthwise<ops::f32, ops::nchw, ops::reference>::plan({box_sum::size, 3}), *weights),

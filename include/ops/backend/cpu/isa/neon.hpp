@@ -43,7 +43,11 @@ using portable::words;
 
 inline floats multiply_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 // Where a factor is one value repeated, this becomes a product by one lane.
-inline floats accumulate(floats sum, floats a, floats b) { return vfmaq_f32(sum, a, b); }
+// In assembly, or GCC moves the sums from register to register.
+inline floats accumulate(floats sum, floats a, floats b) {
+  asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+  return sum;
+}
 // Adds lane 0 or 1 of `a` times `b`. In assembly, or GCC first copies the lane to all.
 [[gnu::always_inline]] inline floats accumulate_lane(floats sum, floats a, int lane, floats b) {
   if (lane == 0) {
