@@ -66,7 +66,8 @@ struct attention_op {
   using problem = attention_problem;
   using spec = attention_spec;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     resolved.arrays[4].element_bytes = resolved.arrays[0].element_bytes;
     return resolve_attention(given, HasMask, resolved, error);
   }

@@ -47,7 +47,8 @@ struct batch_matmul_op {
   using problem = batch_matmul_problem;
   using spec = matmul_spec;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     return resolve_matmul(given, resolved, error);
   }
 };

@@ -22,7 +22,8 @@ struct copy_op {
   using problem = copy_problem;
   using spec = map_spec<1>;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     const bool is_valid = check_form("input", given.input, resolved.arrays[1], error) &&
                           resolve_map<1>({{given.input}, given.output}, resolved, error);
     resolved.arrays[1].may_be_output = false;

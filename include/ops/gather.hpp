@@ -52,7 +52,8 @@ struct gather_op {
   using problem = gather_problem;
   using spec = gather_spec;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     return resolve_gather(given, resolved, error);
   }
 };

@@ -63,7 +63,8 @@ struct map_op {
   using problem = map_problem<inputs>;
   using spec = map_spec<inputs>;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     return resolve_map(given, resolved, error);
   }
 };

@@ -95,7 +95,8 @@ struct reduce_op {
   using problem = reduce_problem;
   using spec = reduce_spec;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     return resolve_reduce(given, gives_index(Kind), resolved, error);
   }
 };

@@ -119,7 +119,8 @@ struct resize_op {
   using problem = resize_problem;
   using spec = resize_spec;
 
-  static constexpr bool resolve(const problem& given, spec& resolved, status& error) {
+  OPKILN_BY_FLAGS static constexpr bool resolve(const problem& given, spec& resolved,
+                                                status& error) {
     return resolve_resize(given, resolved, error);
   }
 };

@@ -151,7 +151,8 @@ class MixedProcessors(Case):
         for compiler, level in [(GCC, "-O0"), (CLANG, "-O0"), (GCC, "-Os")]:
             with self.subTest(f"{compiler} {level}"):
                 flags = f"{level} -DISA=portable"
-                self.assertEqual(self.leaks(compiler, flags, HERE / "each_code_path.cpp"), [])
+                for source in ("each_code_path.cpp", "each_array_path.cpp"):
+                    self.assertEqual(self.leaks(compiler, flags, HERE / source), [])
 
     def test_a_program_runs_on_the_older_processor(self):
         for flags in ["-O0 -march=x86-64-v3", "-Os -mbmi2"]:

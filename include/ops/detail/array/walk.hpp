@@ -78,6 +78,8 @@ inline namespace OPKILN_FLAGS {
 template <std::size_t Arrays>
 class array_walk {
  public:
+  OPKILN_BY_FLAGS constexpr array_walk() = default;
+
   // `step_of(array)` gives bytes.
   template <class StepOf>
   OPKILN_BY_FLAGS constexpr void add_axis(index_t extent, const StepOf& step_of) {
