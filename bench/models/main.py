@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 import tempfile
@@ -71,13 +72,16 @@ def main() -> None:
         parser.error("two of the models have the same name")
     if given.chart and given.chart.suffix != ".svg":
         parser.error("--chart must end in .svg")
+    # Some runtimes print to the standard output, which is for the table.
+    results = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     is_earlier = [each.suffix for each in given.files] == [".json"]
     try:
         record = read_record(given.files[0]) if is_earlier else run_races(given)
     except (Refusal, OSError) as fault:
         sys.exit(f"bench-models: {fault}")
     outcomes = [Outcome(**each) for each in record["races"]]
-    print(table(outcomes), end="")
+    print(table(outcomes), end="", file=results, flush=True)
     if given.chart:
         draw(outcomes, f"{record['processor']}, {record['isa']}", given.chart)
 

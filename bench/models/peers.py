@@ -6,7 +6,7 @@ The packages of OpenVINO and MNN report their use from their Python layers, so t
 import importlib.util
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,14 @@ import onnx
 from entrant import Array, CannotRun, Course, Run
 
 
-def on_onnx_runtime(course: Course) -> Run:
+def on_onnx_runtime(course: Course, optimises: bool = True) -> Run:
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = course.threads
     settings.log_severity_level = 3
+    if not optimises:
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(course.model, settings, ["CPUExecutionProvider"])
     return lambda: session.run(None, course.inputs)
 
@@ -129,8 +131,14 @@ def on_mnn(course: Course) -> Run:
     return run
 
 
+def right_results(course: Course) -> Sequence[Array]:
+    """Optimised, ONNX Runtime's sums of 8-bit products saturate on some processors."""
+    is_tflite = course.model.suffix.lower() == ".tflite"
+    return (on_litert(course) if is_tflite else on_onnx_runtime(course, optimises=False))()
+
+
 def peers_for(model: Path) -> dict[str, Callable[[Course], Run]]:
-    """The first is the format's own runtime, whose results the others are held to."""
+    """The first is the format's own runtime, which always takes part."""
     if model.suffix.lower() == ".tflite":
         return {"LiteRT": on_litert, "OpenVINO": on_openvino}
     return {

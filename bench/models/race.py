@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from entrant import Array, Course, Run
 from opkiln.network.runner import CompiledModel
-from peers import peers_for
+from peers import peers_for, right_results
 
 FEWEST_TURNS = 7
 # Of the largest output. Quantized networks amplify a rounding that goes the other way.
@@ -29,7 +29,6 @@ class Outcome:
     model: str
     threads: int
     code_bytes: int
-    departure: float
     milliseconds: dict[str, float]  # Of opkiln and each peer.
 
     @property
@@ -121,22 +120,20 @@ def race(model: Path, folder: Path, isa: str, threads: list[int], seconds: float
     for count in threads:
         course = Course(model, named, count, folder)
         ours.context = thread_pool(folder, count) if count > 1 else None
-        (judge, set_up), *others = peers_for(model).items()
-        runs = {"opkiln": ours.bound_to(*course.arrays), judge: set_up(course)}
-        right = [np.copy(each) for each in runs[judge]()]
+        (first, set_up), *others = peers_for(model).items()
+        runs = {"opkiln": ours.bound_to(*course.arrays), first: set_up(course)}
+        right = right_results(course)
         if not (departure := departure_of(runs["opkiln"](), right)) <= LARGEST_DEPARTURE:
-            sys.exit(
-                f"{model}: opkiln departs from {judge} by {departure:.2g} of the largest output"
-            )
+            sys.exit(f"{model}: opkiln is off by {departure:.2g} of the largest output")
         for name, set_up in others:
             try:
                 if not departure_of((run := set_up(course))(), right) <= LARGEST_DEPARTURE:
-                    raise ValueError(f"its results are not those of {judge}")
+                    raise ValueError("its results are wrong")
                 runs[name] = run
             except ImportError:
                 raise
             except Exception as fault:  # Each runtime has errors of its own.
                 print(f"{model.name}: without {name}: {str(fault).strip():.100}", file=sys.stderr)
         times = time_in_turns(runs, seconds, count)
-        outcomes.append(Outcome(model.stem, count, code_bytes, float(f"{departure:.2g}"), times))
+        outcomes.append(Outcome(model.stem, count, code_bytes, times))
     return outcomes

@@ -45,7 +45,7 @@ def draw(outcomes: list[Outcome], title: str, file: Path) -> None:
     )
     axes.bar_label(bars, [each.best_peer for each in ranked], padding=3, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.margins(x=0.15, y=0.01)
+    axes.margins(x=0.2, y=0.01)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_xlabel(f"The best peer's time over opkiln's, on {threads} thread(s)")
     axes.set_title(title, fontsize=10)

@@ -75,7 +75,7 @@ class CompiledModel:
             raise Refusal(f"{title} is {dtype}, but the array is {array.dtype}")
         if [1] * (len(shape) - array.ndim) + list(array.shape) != shape:
             raise Refusal(f"{title} is {times(shape)}, but the array is {times(array.shape)}")
-        return np.ascontiguousarray(array, dtype)
+        return np.asarray(array, dtype, order="C")
 
     def bound_to(self, *inputs: Array) -> Callable[[], list[Array]]:
         """A run on these inputs, which are checked only once. Each overwrites the last results."""
