@@ -131,7 +131,7 @@ class Passes(unittest.TestCase):
         x = d.conv(d.input("x", [1, 3, 22, 26]), 3, 32, 3)
         x = d.Relu(d.Add(x, d.conv(x, 32, 32, 3)))
         x = d.conv(d.conv(x, 32, 64, 3, strides=[4, 5]), 64, 64, 3)
-        file = d.save("winograd", d.GlobalMaxPool(x))
+        file = d.save("dense_layers", d.GlobalMaxPool(x))
         self.assertEqual(kernels_of(file, ["winograd"])[:4], ["", "4", "", "2"])
         self.assertNotIn("winograd", run(*OPKILN, "scan", file, "--no-winograd"))
         self.assertNotIn("winograd", run(*OPKILN, "scan", file, "--cross-file", "cortex-m4"))
