@@ -51,9 +51,8 @@ struct plain_product {
 
   static void multiply(line_multiplier tiles, const input_words& left, index_t rows,
                        const std::byte* panel, index_t width, strided to) {
-    alignas(cache_line) static constexpr std::uint32_t zeros[4 * lanes]{};
     row_product job{
-        left,    panel, zeros, to.data, {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
+        left,    panel, zero_starts, to.data, {0, vector_bytes, 2 * vector_bytes, 3 * vector_bytes},
         to.step, 0,     {}};
     tiles(job, width, rows);
   }

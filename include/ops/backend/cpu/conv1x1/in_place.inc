@@ -130,7 +130,6 @@ class in_place_conv1x1 {
   // All panels take one part of the inputs before any takes the next, so that it stays in the
   // second cache and a panel's weights for it in the first. The sums grow in the output.
   void multiply_in_passes(index_t n, index_t x, interval panels) const {
-    alignas(cache_line) static constexpr std::uint32_t zeros[4 * lanes]{};
     const index_t pixels = lesser(block_, pixels_of(call_) - x);
     const index_t each = pass_depth(call_);
     const auto weights_of = [&](index_t number, index_t done) {
@@ -149,7 +148,7 @@ class in_place_conv1x1 {
                                ? weights_of(number + 1, done)
                                : weights_of(panels.first, is_last ? 0 : done + each);
         if (done > 0) {
-          job.starts = zeros;
+          job.starts = zero_starts;
           job.addend = job.out;
         } else if (call_.residual.is_present()) {
           job.addend = reinterpret_cast<const std::byte*>(

@@ -170,7 +170,6 @@ class panel_product {
 
   [[gnu::noinline]] void multiply_by_blocks(row_product job, index_t width,
                                             const patch& part) const {
-    static constexpr std::uint32_t zeros[widest_panel<Products> * lanes]{};
     auto* const sums = reinterpret_cast<float*>(job.out);
     float* const block = sums + long_sums_capacity;
     blocked_sums blocks(sums, block + long_sums_capacity, part.pixels() * width);
@@ -179,7 +178,7 @@ class panel_product {
       if (done > 0) {
         job.inputs.skip(product_block_terms);
         job.weights += product_block_terms * width * vector_bytes;
-        job.starts = zeros;
+        job.starts = zero_starts;
         job.out = reinterpret_cast<std::byte*>(block);
       }
       job.inputs.depth = lesser(product_block_terms, size_.depth - done);

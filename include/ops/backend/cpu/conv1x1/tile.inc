@@ -48,6 +48,9 @@ struct input_words {
   }
 };
 
+// In place of a bias, for the widest panel.
+alignas(cache_line) inline constexpr std::uint32_t zero_starts[4 * lanes]{};
+
 // One line of pixels by one panel.
 struct row_product {
   input_words inputs;

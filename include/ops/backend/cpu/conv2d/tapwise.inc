@@ -96,7 +96,6 @@ class tapwise_conv {
 
   void add_tap(const patch& block, index_t tap, index_t group, interval panels,
                std::byte* scratch) const {
-    alignas(cache_line) static constexpr std::uint32_t zeros[widest_pitch / 4]{};
     const reach inside(call_.spec->geometry, tap, block);
     if (inside.pixels() == 0) return;
     auto* const corner_table = reinterpret_cast<index_t*>(scratch + corners);
@@ -111,7 +110,7 @@ class tapwise_conv {
         gather_weights(group, panel, tap, channels, scratch + weights);
         add_pass_(
             {call_.src.data, corner_table, place_table, channels.size() / turn, scratch + weights,
-             c == 0 ? zeros : nullptr, scratch + tap_sums + (i * panel_bytes)},
+             c == 0 ? zero_starts : nullptr, scratch + tap_sums + (i * panel_bytes)},
             panel.size(), inside.pixels());
       }
     }

@@ -120,7 +120,6 @@ class winograd_conv {
   }
 
   void multiply(index_t tiles, index_t group, interval panel, std::byte* scratch) const {
-    alignas(cache_line) static constexpr std::uint32_t zeros[widest_pitch / 4]{};
     const index_t turns = size_.depth / turn;
     const index_t each = even_share(turns, pass_words / turn);
     window_pass job{scratch + map_.inputs,
@@ -132,7 +131,7 @@ class winograd_conv {
                     scratch + map_.sums};
     for (index_t place = 0; place < size_.places; ++place) {
       job.places = reinterpret_cast<const index_t*>(scratch + map_.turns);
-      job.starts = zeros;
+      job.starts = zero_starts;
       for (index_t done = 0; done < turns; done += each) {
         job.turns = lesser(each, turns - done);
         add_pass_(job, panel.size(), tiles);
