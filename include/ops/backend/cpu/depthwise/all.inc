@@ -10,6 +10,7 @@
 #include <ops/backend/cpu/depthwise/float/few_taps.inc>
 #include <ops/backend/cpu/depthwise/float/rolling_3x3.inc>
 #include <ops/backend/cpu/depthwise/float/sweep.inc>
+#include <ops/backend/cpu/depthwise/float/dense_rows.inc>
 #include <ops/backend/cpu/depthwise/float/windows.inc>
 #include <ops/backend/cpu/depthwise/float/direct.inc>
 #include <ops/backend/cpu/depthwise/float/compact.inc>

@@ -44,6 +44,10 @@ constexpr depthwise_schedule every_depthwise_schedule() {
   if (fills && type.is_float() && (!is_fallback || type == f32{})) {
     // The parts of a strided gradient have shorter windows.
     direct.by_channel = every_window(channels, is_forward || fixed.stride == 1 ? taps : 0, stride);
+    if (has_few_registers && !is_nhwc && type == f32{}) {
+      direct.by_channel.dense_lengths = row_tiling::every_length;
+      direct.by_channel.dense_block = static_cast<std::uint8_t>(order.block());
+    }
     direct.has_short_rows = is_nhwc;
     direct.has_phases = !is_forward;
   }

@@ -4,6 +4,10 @@
 // suit short rows.
 inline constexpr int wide_tile = registers >= 32 ? 14 : 8;
 inline constexpr int narrow_tile = 7;
+// Tiles are then so short that two more kinds pay: for rows of blocks without gaps, and for codes.
+inline constexpr bool has_few_registers = registers < 32 && !is_fallback;
+inline constexpr int longest_dense_tile = 10;
+inline constexpr int long_code_tile = 7;
 // In a tile of any window: the most outputs, and the most taps in registers.
 inline constexpr int general_tile = registers >= 32 ? 14 : is_fallback ? 8 : 11;
 inline constexpr int longest_chunk = registers >= 32 ? 7 : 3;

@@ -111,3 +111,12 @@ struct channel_lanes : Access {
   }
   static vector weight(const void* from) { return load_as<vector>(from); }
 };
+
+// The same for blocks of f32 that follow each other without gaps.
+template <int Block, class Lanes>
+struct dense_lanes : Lanes {
+  static constexpr index_t pixel_bytes = 4 * index_t{Block};
+  static constexpr index_t block_vectors = greater(Block / lanes, 1);
+
+  [[nodiscard]] const dense_lanes& reader(index_t /*position*/) const { return *this; }
+};

@@ -67,18 +67,21 @@ template <class Products, int First, int Last, int Stride, int SureFrom, int Sur
     taps[k - First] = pinned(reader.weight(line.weights + (k * line.tap_step)));
   // Opaque, or each test is hoisted out of the loop over lines, into a register of its own.
   const std::uint32_t present = opaque_here(line.present);
-  index_t step = opaque_here(line.in_step);
+  constexpr bool is_dense = requires { Reader::pixel_bytes; };
+  index_t step = is_dense ? line.in_step : opaque_here(line.in_step);
   const std::byte* in = line.in + (First * step);
+  if (is_dense && First > 0) in = opaque_here(in);  // Else it keeps the first pass's inputs.
 #pragma GCC unroll 40
   for (int i = 0; i < ((Tile - 1) * Stride) + Last - First; ++i) {
     // An address can add a step once or twice for free.
-    if (i > 0 && i % 3 == 0) in = opaque(in + opaque(3 * line.in_step));
+    if (!is_dense && i > 0 && i % 3 == 0) in = opaque(in + opaque(3 * line.in_step));
     const int input = First + i;
     if (!interval{SureFrom, SureTo}.contains(input) && rarely((present & (1U << input)) == 0)) {
       if (input >= SureTo || (SureFrom > 3 && (present >> input) == 0)) break;
       continue;
     }
-    add_to_outputs<Products, Stride>(sums, others, i, pinned(reader.input(in, i % 3 * step)), taps);
+    add_to_outputs<Products, Stride>(sums, others, i,
+                                     pinned(reader.input(in, (is_dense ? i : i % 3) * step)), taps);
   }
 }
 
@@ -88,8 +91,9 @@ template <int Taps, int Stride, int SureFrom, int SureTo, class Lanes, int Tile>
                                                tile_line line, index_t line_weights) {
   using products = typename Lanes::products;
   // Taps that do not fit in the registers beside the sums make a second pass.
+  constexpr int spare = requires { Lanes::pixel_bytes; } ? 0 : 1;
   constexpr int first_pass =
-      Tile + Taps + Lanes::temporaries < registers - 1 || Taps <= 4 ? Taps : (Taps + 1) / 2;
+      Tile + Taps + Lanes::temporaries < registers - spare || Taps <= 4 ? Taps : (Taps + 1) / 2;
   // Fewer than ten sums wait for each other's products, so a second set takes every other tap.
   constexpr bool splits =
       Tile < 10 && Taps > 1 && (2 * Tile) + Taps + Lanes::temporaries < registers - 1;

@@ -23,6 +23,9 @@ struct window_schedule {
   bool has_lone_rows = false;  // Rolled along rows, but not in pairs.
   bool fetches_rows = false;   // Rolled pairs do, where the tensors outgrow the caches.
   bool is_dilated = false;     // Along the tiles' axis.
+  // If not 0, the sliding tiles take only dense rows, and have these lengths of a `row_tiling`.
+  std::uint8_t dense_lengths = 0;
+  std::uint8_t dense_block = 0;
 
   [[nodiscard]] constexpr bool has_tile(int i) const { return ((tiles >> i) & 1) != 0; }
   constexpr explicit operator bool() const {
@@ -67,11 +70,12 @@ constexpr window_schedule every_window(lane_kind kind, int taps, int stride) {
 }
 
 // Which of the tiles `among` takes a track, or `general_window`. `along` is the track without its
-// dilation. Sliding tiles need adjacent weights, and at most half of a window in the padding.
+// dilation. Sliding tiles need the steps that they were made for, and at most half of a window in
+// the padding.
 constexpr int tile_for(const window_schedule& among, const window_axis& along, bool can_roll,
-                       bool has_adjacent_weights) {
+                       bool has_usual_steps) {
   const index_t end = along.origin + along.reach(along.outputs);
-  const bool can_slide = has_adjacent_weights && along.outputs >= narrow_tile &&
+  const bool can_slide = has_usual_steps && along.outputs >= narrow_tile &&
                          along.origin >= -(along.taps / 2) && end - along.inputs <= along.taps / 2;
 #pragma GCC unroll 8
   for (int i = 0; i < general_window; ++i) {
@@ -99,11 +103,19 @@ constexpr window_schedule choose_windows(const window_schedule& possible, const 
                          .fetches_rows = possible.fetches_rows,
                          .is_dilated = axis.dilation != 1};
   for (index_t i = 0; i < lesser(axis.period(), axis.outputs); ++i) {
-    const int tile = tile_for(possible, axis.undilated(i).axis, can_roll, true);
-    if (tile < general_window) {
-      chosen.tiles |= 1U << tile;
-    } else {
+    const window_axis along = axis.undilated(i).axis;
+    const bool is_dense = possible.dense_lengths != 0;
+    const int tile = tile_for(possible, along, can_roll, !is_dense || axis.dilation == 1);
+    if (tile == general_window) {
       chosen.general = possible.general;
+      continue;
+    }
+    chosen.tiles |= 1U << tile;
+    if (is_dense && !window_tiles[tile].rolls) {
+      const row_tiling row(along.outputs, row_tiling::longest(along.stride));
+      return {.tiles = chosen.tiles,
+              .dense_lengths = row.lengths(),
+              .dense_block = possible.dense_block};
     }
   }
   return chosen;
@@ -122,6 +134,9 @@ template <window_schedule Windows, int Tile = 0, class Lanes>
         } else if constexpr (own.rolls) {
           return roll_planes<own.stride, Windows.fetches_rows>(planes, form, along,
                                                                row_roller<Lanes>{});
+        } else if constexpr (Windows.dense_lengths != 0) {
+          return sweep_dense_rows<own.taps, own.stride, Windows.dense_lengths>(
+              planes, dense_lanes<Windows.dense_block, Lanes>{form}, along);
         } else {
           return sweep_track<fixed_window<own.taps, own.stride>>(planes, form, along);
         }
@@ -153,12 +168,15 @@ template <window_schedule Windows, class Lanes>
   const index_t dilation = Windows.is_dilated ? axis.dilation : 1;
   const index_t period = Windows.is_dilated ? axis.period() : 1;
   const index_t tracks = Windows.is_dilated ? lesser(period, axis.outputs) : 1;
+  const index_t dense_step = 4 * index_t{Windows.dense_block};
+  const bool has_usual_steps =
+      tap_step == Lanes::weight_bytes &&
+      (dense_step == 0 || (dilation == 1 && in_step == dense_step && out_step == dense_step));
   for (index_t i = 0; i < tracks; ++i, planes.dst += out_step) {
     const auto [part, first_input] =
         Windows.is_dilated ? axis.undilated(i) : window_axis::sampled{axis, 0};
     planes.src = src + (first_input * in_step);
-    sweep_with<Windows>(tile_for(Windows, part, can_roll, tap_step == Lanes::weight_bytes), planes,
-                        form,
+    sweep_with<Windows>(tile_for(Windows, part, can_roll, has_usual_steps), planes, form,
                         {part.outputs, part.inputs, part.origin, part.stride, part.taps,
                          in_step * dilation, out_step * period, tap_step, line_weights});
   }

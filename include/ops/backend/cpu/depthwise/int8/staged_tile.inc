@@ -219,6 +219,52 @@ template <class Window, bool Requantizes>
   }
 }
 
+// For products that take two instructions, and 16 registers. Each reads its input from memory,
+// which leaves the registers to the sums. They are stored as two fours that share a pixel.
+template <class Products, int Taps, int Stride>
+[[gnu::noinline]] void sum_long_code_tiles(const code_rows& rows) {
+  const byte_requantizer requantize = *rows.requantize;
+  const four_pixels pixels = rows.out_pixels;
+  const index_t outputs = rows.across.outputs;
+  for (index_t y = 0; y < rows.down.outputs; ++y) {
+    const code_lines lines = lines_of<Products::depth>(rows, y);
+    const std::byte* const end = lines.weights + (lines.count * Taps * vector_bytes);
+    for (index_t next = 0; next < outputs; next += long_code_tile) {
+      const index_t x = lesser(next, outputs - long_code_tile);
+      words sums[long_code_tile];
+#pragma GCC unroll 8
+      for (words& sum : sums) sum = load_as<words>(rows.starts);
+      const words* in = lines.first + (x * Stride);
+      for (const std::byte* weights = lines.weights; weights != end; in += lines.step) {
+#pragma GCC unroll 8
+        for (int k = 0; k < Taps; ++k, weights += vector_bytes) {
+          const words tap = pinned(load_as<words>(weights));
+          in = opaque_here(in);
+#pragma GCC unroll 8
+          for (int i = 0; i < long_code_tile; ++i)
+            sums[i] = Products::add(sums[i], in[(i * Stride) + k], tap);
+        }
+        pin_each(sums);
+      }
+      std::byte* const out = rows.out + (y * rows.out_row_step) + (x * pixels.pixel_step);
+      const floats multiplier = load(rows.multipliers);
+      constexpr int second = long_code_tile - 4;
+      pixels.store(out, requantize(sums, multiplier));
+      pixels.store(out + (second * pixels.pixel_step), requantize(sums + second, multiplier));
+    }
+  }
+}
+
+// Unless short tiles cover the row much better.
+template <class Products, int Taps, int Stride>
+[[gnu::noinline]] void sum_rows_to_codes(const code_rows& rows) {
+  const index_t outputs = rows.across.outputs;
+  const bool is_long = outputs >= long_code_tile &&
+                       round_up(outputs, long_code_tile) <= round_up(outputs, 4) + (outputs / 16);
+  is_long ? sum_long_code_tiles<Products, Taps, Stride>(rows)
+          : sum_code_rows<code_window<Products, Taps, Stride>, true>(rows);
+}
+
 struct code_tile {
   void (*to_sums)(const code_rows&) = nullptr;
   void (*to_codes)(const code_rows&) = nullptr;
@@ -227,6 +273,13 @@ struct code_tile {
   template <class Window>
   static constexpr code_tile of(bool every_row = false) {
     return {&sum_code_rows<Window, false>, &sum_code_rows<Window, true>, every_row};
+  }
+  template <class Products, int Taps, int Stride>
+  static constexpr code_tile of_length() {
+    code_tile tile = of<code_window<Products, Taps, Stride>>();
+    if constexpr (Products::temporaries > 0 && has_few_registers)
+      tile.to_codes = &sum_rows_to_codes<Products, Taps, Stride>;
+    return tile;
   }
 };
 
@@ -246,10 +299,10 @@ code_tile code_tile_for(const window_axes& axes) {
       return code_tile::of<small_code_window<Products, Stride>>(true);
   }
   if constexpr (Taps == 0 || Taps == 5) {
-    if (adjacent_taps == 5) return code_tile::of<code_window<Products, 5, Stride>>();
+    if (adjacent_taps == 5) return code_tile::of_length<Products, 5, Stride>();
   }
   if constexpr (Taps == 0 || Taps == 7) {
-    if (adjacent_taps == 7) return code_tile::of<code_window<Products, 7, Stride>>();
+    if (adjacent_taps == 7) return code_tile::of_length<Products, 7, Stride>();
   }
   return has_code_tile(across) ? code_tile::of<code_window<Products, 0, Stride>>() : code_tile{};
 }
