@@ -1,6 +1,9 @@
 // The CPU backend of local and its gradients.
 #pragma once
 
+#include <span>
+#include <utility>
+
 #include <ops/backend/cpu/conv.hpp>
 #include <ops/local.hpp>
 

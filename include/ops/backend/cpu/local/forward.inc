@@ -1,6 +1,6 @@
 // The local layer. Each position is a small matrix product of images by outputs, which reads the
-// filter where it lies, once and in order. There is no im2col: the inputs of a row are staged once,
-// with the images of a tile side by side.
+// filter where it lies, once and in order. There is no im2col: a batch of f32 is read where it lies
+// too, and of other inputs the rows that a task needs are staged once.
 
 template <class Element>
 class local_forward : local_forward_sizes {
@@ -10,43 +10,42 @@ class local_forward : local_forward_sizes {
     index_t outputs;
     index_t pitch;  // Of a position's sums.
     index_t positions;
-    index_t channels;     // Staged at once.
-    index_t tile_images;  // The pitch of a staged input.
+    index_t channels;  // In one pass.
+    bool is_staged;
     checked image_floats;
-    checked tiles_offset;
+    checked steps_offset;
     checked images_offset;
     checked totals_offset;
     checked end;
 
-    constexpr task_size(const local_geometry& g, index_t block)
+    constexpr task_size(const local_geometry& g, const kernel_key& key)
         : images(even_share(greater(g.input.n, 1), most_images)),
           outputs(round_up(even_share(g.outputs, most_outputs), lanes)),
           pitch(outputs + lanes),
           positions(
               even_share(g.output.w, lesser(images == 1 ? most_positions_alone : most_positions,
                                             finish_capacity / pitch))),
-          tile_images(images == 1          ? 1
-                      : g.outputs <= lanes ? tall_column_tile
-                                           : 8) {
-      const index_t wanted = images == 1 ? lesser(staged_floats / g.pixels_read(positions).value(),
-                                                  product_block_terms / g.taps())
-                                         : cached_taps / g.taps();
+          is_staged(images == 1 || key.types.src != f32{} ||
+                    (key.layout.src == nchw{} && images >= staged_planar_images)) {
+      index_t wanted = product_block_terms / g.taps();
+      if (is_staged)
+        wanted = lesser(wanted, staged_floats / images / g.pixels_read(positions).value());
       channels = lesser(greater(power_of_two_within(wanted), 4), g.inputs);
-      // A whole block is staged fastest.
-      if (images > 1 && block >= 4 && channels == 2 * block) channels = block;
       image_floats =
-          (g.pixels_read(positions) * pitch_for(channels) + lanes).in_whole_cache_lines();
-      const index_t tiles = divide_up(images, usual_column_tile - 1);
-      tiles_offset = round_up((images + tall_column_tile) * positions * pitch, cache_line);
-      images_offset = tiles_offset + image_floats * (tiles * tile_images);
-      totals_offset = images_offset + image_floats * tile_images;
-      end = totals_offset + blocked_sums::totals_size(tiles_offset, checked(g.inputs) * g.taps());
+          is_staged
+              ? (g.pixels_read(positions) * pitch_for(channels) + lanes).in_whole_cache_lines()
+              : 0;
+      steps_offset = round_up((images + batch_tile(1)) * positions * pitch, cache_line);
+      const checked steps = images == 1 ? 0 : checked(channels) * g.taps();
+      images_offset = steps_offset + (steps * (sizeof(window_step) / 4)).in_whole_cache_lines();
+      totals_offset = images_offset + image_floats * images;
+      end = totals_offset + blocked_sums::totals_size(steps_offset, checked(g.inputs) * g.taps());
     }
   };
 
  public:
   static constexpr checked scratch_bytes(const conv_spec& spec) {
-    return task_size(local_geometry(spec.geometry), spec.key.layout.src.block()).end * 4;
+    return task_size(local_geometry(spec.geometry), spec.key).end * 4;
   }
 
   [[gnu::noinline]] static void launch(const conv_call& call, const conv_io& io) {
@@ -71,7 +70,11 @@ class local_forward : local_forward_sizes {
       for (index_t c = 0; c < g_.inputs; c += size_.channels) {
         const interval channels{c, lesser(c + size_.channels, g_.inputs)};
         blocks.make_room(channels.size() * g_.taps());
-        add_channels(mine, channels, sums);
+        if (size_.images == 1) {
+          add_to_single_image(mine, channels, sums);
+        } else {
+          add_to_batch(mine, channels, sums);
+        }
       }
       blocks.finish();
       for (index_t n = mine.images.first; n < mine.images.last; ++n) {
@@ -94,117 +97,143 @@ class local_forward : local_forward_sizes {
   };
 
   local_forward(const conv_call& call, const conv_io& io)
-      : call_(call), io_(io), g_(call.spec->geometry), size_(g_, call.src.block()) {
+      : call_(call), io_(io), g_(call.spec->geometry), size_(g_, call.spec->key) {
     tasks_ = {{divide_up(g_.input.n, size_.images), g_.groups, g_.output.h,
                divide_up(g_.output.w, size_.positions),
                divide_up(greater(g_.outputs - lanes + 1, 1), size_.outputs)}};
   }
 
-  [[nodiscard]] int height_of(index_t images_left) const {
-    return column_tile_height(images_left, divide_up(g_.outputs, lanes));
-  }
-
-  void stage(const share& mine, patch read, float* scratch) const {
-    const index_t pitch = pitch_for(read.channels);
-    const index_t floats_each = size_.image_floats.value();
-    float* tile = scratch + size_.tiles_offset.value();
-    float* const apart = size_.tile_images == 1 ? tile : scratch + size_.images_offset.value();
-    for (read.n = mine.images.first; read.n < mine.images.last;
-         tile += floats_each * size_.tile_images) {
-      const index_t count = lesser(height_of(mine.images.last - read.n), mine.images.last - read.n);
-      const strided side_by_side{reinterpret_cast<std::byte*>(tile), 4 * size_.tile_images};
-      if (size_.tile_images > 1 && is_packed_already(read, pitch)) {
-        const tensor& src = call_.src;
-        const index_t row = read.columns * pitch;
-        weave<4, toward::pixels, line_kinds::any>(
-            {{reinterpret_cast<std::byte*>(src.at<float>(read.n, read.c, read.y, read.x)),
-              4 * src.step.batch},
-             side_by_side,
-             count,
-             size_.tile_images,
-             row,
-             0,
-             {read.rows, 4 * src.step.row, row * side_by_side.step}});
-        read.n += count;
-        continue;
-      }
-      for (index_t i = 0; i < count; ++i, ++read.n) {
-        io_.read_src(call_.src, read, {apart + (i * floats_each), pitch, read});
-      }
-      if (size_.tile_images == 1) return;
-      weave<4, toward::pixels, line_kinds::any>(
-          {{reinterpret_cast<std::byte*>(apart), 4 * floats_each},
-           side_by_side,
-           count,
-           size_.tile_images,
-           read.pixels() * pitch});
-    }
-  }
-
-  // True when each row of the patch is what staging would make of it.
-  [[nodiscard]] bool is_packed_already(const patch& read, index_t pitch) const {
-    const tensor& src = call_.src;
-    return src.bits == 32 && src.step.pixel == pitch && src.channel_run() == pitch &&
-           read.c % pitch == 0;
-  }
-
-  void add_channels(const share& mine, interval channels, float* scratch) const {
+  // The inputs of some channels. Those that are staged keep the tensor's coordinates.
+  [[nodiscard]] tensor inputs_of(const share& mine, interval channels, float* scratch) const {
+    if (!size_.is_staged) return call_.src;
     patch read = g_.inputs_of(mine.y, mine.xs);
     read.c = (mine.group * g_.inputs) + channels.first;
     read.channels = channels.size();
-    if (read.pixels() > 0) stage(mine, read, scratch);
+    const index_t pitch = pitch_for(read.channels);
+    float* const first = scratch + size_.images_offset.value();
+    for (index_t i = 0; i < mine.images.size() && read.pixels() > 0; ++i) {
+      read.n = mine.images.first + i;
+      io_.read_src(call_.src, read, {first + (i * size_.image_floats.value()), pitch, read});
+    }
+    read.n = mine.images.first;
+    return staged_as(first, read, {size_.image_floats.value(), 1, read.columns * pitch, pitch});
+  }
 
-    const auto* const filter = reinterpret_cast<const Element*>(call_.filter);
-    const auto* const bias = reinterpret_cast<const float*>(channel_table(call_).starts()) +
-                             (mine.group * g_.outputs) + mine.outputs.first;
-    const panel_split panels(mine.outputs.size(), lanes,
-                             mine.images.size() == 1 ? widest_single_row : widest_column_tile);
+  [[nodiscard]] const float* bias_of(const share& mine) const {
+    return reinterpret_cast<const float*>(channel_table(call_).starts()) +
+           (mine.group * g_.outputs) + mine.outputs.first;
+  }
+
+  // Those of the first tap inside the image.
+  [[nodiscard]] const Element* weights_of(const share& mine, index_t x, index_t channel) const {
+    return reinterpret_cast<const Element*>(call_.filter) + mine.outputs.first +
+           g_.weight(mine.group, size2{mine.y, x}, channel,
+                     {g_.rows_of(mine.y).first_tap, g_.columns_of(x).first_tap});
+  }
+
+  // The offset of a panel's last vector, which may overlap the one before.
+  static index_t last_vector_of(const share& mine, interval panel) {
+    return greater(lesser(panel.last * lanes, mine.outputs.size()) - ((panel.first + 1) * lanes),
+                   0);
+  }
+
+  // It takes several positions at once, where their windows are whole.
+  void add_to_single_image(const share& mine, interval channels, float* scratch) const {
+    const tensor src = inputs_of(mine, channels, scratch);
+    const panel_split panels(mine.outputs.size(), lanes, widest_single_row);
     const index_t pitch = panels.vectors * lanes;
-    const index_t pixel = pitch_for(read.channels) * size_.tile_images;
     const clipped_window rows = g_.rows_of(mine.y);
-    const index_t passes =
-        panels.count * divide_up(mine.images.size(), height_of(mine.images.size()));
-
-    column_product job{};
-    job.present = lesser(g_.outputs, lanes);
-    job.outer = {channels.size(), size_.tile_images, g_.taps() * g_.outputs};
-    job.middle = {read.rows, read.columns * pixel, rows.tap_step * g_.window.w * g_.outputs};
-    // A single image takes several positions at once, where their windows are whole.
     const interval clear = g_.clear_columns(mine.xs);
-    const index_t streams =
-        mine.images.size() == 1 && panels.count == 1 ? streams_for(panels.vectors) : 1;
+    const index_t streams = panels.count == 1 ? streams_for(panels.vectors) : 1;
     const index_t apart = clear.size() / streams;
-    job.out_step = streams > 1 ? apart * pitch : size_.positions * size_.pitch;
+
+    single_row_product job{};
+    job.present = lesser(g_.outputs, lanes);
+    job.outer = {channels.size(), 1, g_.taps() * g_.outputs};
+    job.middle = {rows.inputs.size(), src.step.row, rows.tap_step * g_.window.w * g_.outputs};
+    job.out_step = apart * pitch;
     job.start_step = channels.first == 0 ? 0 : job.out_step;
-    job.prefetch_step = divide_up(g_.outputs * index_t{sizeof(Element)}, passes);
     for (index_t x = mine.xs.first; x < mine.xs.last; ++x) {
       if (x == clear.first + apart) x += (streams - 1) * apart;
       if (x == mine.xs.last) break;
       job.streams = {interval{clear.first, clear.first + apart}.contains(x) ? streams : 1,
-                     apart * g_.stride.w * pixel, g_.weight(0, size2{0, apart}, 0, 0)};
+                     apart * g_.stride.w * src.step.pixel, g_.weight(0, size2{0, apart}, 0, 0)};
       const clipped_window columns = g_.columns_of(x);
-      job.inner = {columns.inputs.size(), pixel, columns.tap_step * g_.outputs};
-      const Element* const weights = filter + mine.outputs.first +
-                                     g_.weight(mine.group, size2{mine.y, x}, channels.first,
-                                               {rows.first_tap, columns.first_tap});
-      job.prefetch = reinterpret_cast<const std::byte*>(filter + next_weights(mine, x, channels));
+      job.inner = {columns.inputs.size(), src.step.pixel, columns.tap_step * g_.outputs};
+      job.column = src.at<float>(mine.images.first, (mine.group * g_.inputs) + channels.first,
+                                 rows.inputs.first, columns.inputs.first);
       for (index_t p = 0; p < panels.count; ++p) {
-        const interval panel = panels[p];
-        const index_t first = panel.first * lanes;
-        job.vectors = weights + first;
-        job.last_vector =
-            greater(lesser(panel.last * lanes, mine.outputs.size()) - lanes - first, 0);
-        job.column =
-            scratch + size_.tiles_offset.value() + ((columns.inputs.first - read.x) * pixel);
+        const index_t first = panels[p].first * lanes;
+        job.vectors = weights_of(mine, x, channels.first) + first;
+        job.last_vector = last_vector_of(mine, panels[p]);
         job.out = scratch + ((x - mine.xs.first) * pitch) + first;
-        for (index_t left = mine.images.size(); left > 0;) {
-          const int height = height_of(left);
-          job.start = channels.first == 0 ? bias + first : job.out;
-          multiply_columns<Element, 0>(job, g_.outputs < lanes ? 0 : panel.size(), height);
-          job.column += size_.image_floats.value() * size_.tile_images;
-          job.out += height * job.out_step;
-          left -= height;
+        job.start = channels.first == 0 ? bias_of(mine) + first : job.out;
+        multiply_single_row<Element>(job, g_.outputs < lanes ? 0 : panels[p].size());
+      }
+    }
+  }
+
+  // Of every `each`-th channel. Those that share a cache line come one after the other, so that the
+  // lines of a large window need not stay in the first cache.
+  std::span<window_step> list_steps(const tensor& src, const share& mine, index_t first_channel,
+                                    interval channels, index_t each, index_t x,
+                                    window_step* steps) const {
+    const clipped_window rows = g_.rows_of(mine.y);
+    const clipped_window columns = g_.columns_of(x);
+    const index_t together = greater(lesser(src.channel_run(), cache_line / 4) / each, 1) * each;
+    window_step* next = steps;
+    for (index_t first = channels.first; first < channels.last; first += together) {
+      for (index_t row = 0; row < rows.inputs.size(); ++row) {
+        for (index_t column = 0; column < columns.inputs.size(); ++column) {
+          const size2 tap{row * rows.tap_step, column * columns.tap_step};
+          for (index_t c = first; c < lesser(first + together, channels.last); c += each) {
+            *next++ = {src.offset(0, (mine.group * g_.inputs) + c, row, column),
+                       g_.weight(0, 0, c - first_channel, tap)};
+          }
         }
+      }
+    }
+    return {steps, next};
+  }
+
+  void add_to_batch(const share& mine, interval channels, float* scratch) const {
+    const tensor src = inputs_of(mine, channels, scratch);
+    const panel_split panels(mine.outputs.size(), lanes, widest_column_tile);
+    const index_t pitch = panels.vectors * lanes;
+    const index_t passes =
+        panels.count * divide_up(mine.images.size(), batch_tile(panels.widest()));
+    auto* const steps = reinterpret_cast<window_step*>(scratch + size_.steps_offset.value());
+
+    const bool has_quads =
+        src.channels_last || (src.block() >= 4 && mine.group * g_.inputs % 4 == 0);
+    const index_t middle = channels.first + (has_quads ? channels.size() & -4 : 0);
+
+    batch_product job{};
+    job.channel_weights = g_.taps() * g_.outputs;
+    job.present = lesser(g_.outputs, lanes);
+    job.image_step = src.step.batch;
+    job.out_step = size_.positions * size_.pitch;
+    job.start_step = channels.first == 0 ? 0 : job.out_step;
+    job.prefetch_step = divide_up(g_.outputs * index_t{sizeof(Element)}, passes);
+    for (index_t x = mine.xs.first, listed = -1; x < mine.xs.last; ++x) {
+      const clipped_window columns = g_.columns_of(x);
+      if (std::exchange(listed, columns.inputs.size()) != columns.inputs.size()) {
+        job.quads = list_steps(src, mine, channels.first, {channels.first, middle}, 4, x, steps);
+        job.singles = list_steps(src, mine, channels.first, {middle, channels.last}, 1, x,
+                                 steps + job.quads.size());
+      }
+      job.prefetch = reinterpret_cast<const std::byte*>(
+          reinterpret_cast<const Element*>(call_.filter) + next_weights(mine, x, channels));
+      for (index_t p = 0; p < panels.count; ++p) {
+        const index_t first = panels[p].first * lanes;
+        job.weights = weights_of(mine, x, channels.first) + first;
+        job.last_vector = last_vector_of(mine, panels[p]);
+        job.inputs = src.at<float>(mine.images.first, 0, g_.rows_of(mine.y).inputs.first,
+                                   columns.inputs.first);
+        job.out = scratch + ((x - mine.xs.first) * pitch) + first;
+        job.start = channels.first == 0 ? bias_of(mine) + first : job.out;
+        job.images = mine.images.size();
+        multiply_batch<Element>(job, g_.outputs < lanes ? 0 : panels[p].size());
       }
     }
   }

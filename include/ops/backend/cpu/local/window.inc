@@ -65,3 +65,17 @@ inline floats fold_lanes(floats v, index_t apart, index_t count) {
   }
   return v;
 }
+
+// Packed f32 pixels in scratch, under the coordinates of the patch that they hold.
+inline tensor staged_as(float* first, const patch& part, const strides& step) {
+  tensor made{};
+  made.bits = 32;
+  made.channels_last = true;
+  made.size.c = part.channels;
+  made.step = step;
+  // As a number, because element (0, 0, 0, 0) may lie far outside the scratch.
+  const auto origin = static_cast<std::uintptr_t>(4 * made.offset(part.n, part.c, part.y, part.x));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  made.data = reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(first) - origin);
+  return made;
+}
