@@ -53,6 +53,7 @@ inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm256_cvtps
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = false;
 constexpr bool gains_by_fetching_pages() { return false; }
+inline bool has_near_third_cache() { return !host_x86_features().is_intel; }
 using mask = words;  // The top bit of each lane.
 inline mask mask_of(std::uint32_t bits) {
   return (words{} + bits) << words{31, 30, 29, 28, 27, 26, 25, 24};

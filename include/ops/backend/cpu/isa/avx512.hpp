@@ -62,6 +62,7 @@ inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
 // It helps Skylake-SP, and slows Zen by a quarter.
 inline bool gains_by_fetching_pages() { return host_x86_features().is_intel; }
+inline bool has_near_third_cache() { return !host_x86_features().is_intel; }
 using mask = __mmask16;
 inline mask mask_of(std::uint32_t bits) { return static_cast<mask>(bits); }
 

@@ -85,6 +85,8 @@ inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = false;
 // True if a long stream from memory is faster when its coming pages are prefetched.
 constexpr bool gains_by_fetching_pages() { return false; }
+// Whether the third cache is so quick that fetching from it early gains nothing.
+constexpr bool has_near_third_cache() { return false; }
 // Chooses lanes: bit i of `bits` stands for lane i.
 using mask = std::uint32_t;
 inline mask mask_of(std::uint32_t bits) { return bits; }

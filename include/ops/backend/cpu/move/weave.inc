@@ -103,6 +103,37 @@ struct weave_tile {
     }
   }
 
+  // The same for a line of half a piece or more, as its two ends, which overlap. The second lies
+  // `apart` pixels after the first.
+  template <toward Goal>
+  [[gnu::always_inline]] static void move_ends(strided planar, std::byte* packed, index_t apart,
+                                               index_t present, piece fill) {
+    static_assert(is_piece && Dense && Count % 2 == 0);
+    using ends = elements_of<std::uint64_t, piece>;
+    const auto packed_piece = [=](int i) {
+      return packed + (i % (Count / 2) * piece_bytes) + (i / (Count / 2) * apart * Count * Unit);
+    };
+    piece v[Count];
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; ++i) {
+      const std::byte* const line = planar.data + (i * planar.step);
+      v[i] = Goal == toward::planes ? load_as<piece>(packed_piece(i))
+             : i < present          ? as<piece>(ends{load_as<std::uint64_t>(line),
+                                            load_as<std::uint64_t>(line + (apart * Unit))})
+                                    : fill;
+    }
+    Goal == toward::pixels ? pack_planes<Unit>(v) : unpack_planes<Unit>(v);
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; ++i, planar.data += planar.step) {
+      if (Goal == toward::pixels) {
+        store_whole(packed_piece(i), v[i]);
+      } else if (i < present) {
+        store_whole(planar.data, +as<ends>(v[i])[0]);
+        store_whole(planar.data + (apart * Unit), +as<ends>(v[i])[1]);
+      }
+    }
+  }
+
   // The same for fewer pixels, of which a plane has this many `bytes`.
   template <toward Goal>
   [[gnu::always_inline]] static void move_first(strided planar, std::byte* packed, index_t bytes,
@@ -221,6 +252,18 @@ template <int Unit, toward Goal, class Tile>
   }
 }
 
+// Lines of half a piece or more.
+template <int Unit, toward Goal, class Tile>
+[[gnu::noinline]] void weave_line_ends(const weaving& area) {
+  auto [planar, packed, planes, width, pixels, fill_byte, lines] = area;
+  const piece fill = piece{} + in_each_byte(fill_byte);
+  for (; lines.count > 0; --lines.count) {
+    Tile::template move_ends<Goal>(planar, packed.data, pixels - (Tile::pixels / 2), planes, fill);
+    planar.data += lines.planar_step;
+    packed.data += lines.packed_step;
+  }
+}
+
 // What a weave must be ready for. Long lines have no gaps, and fill a vector; their packed pixels
 // fill a piece.
 enum class line_kinds : std::uint8_t { any, only_long };
@@ -241,8 +284,15 @@ inline bool weave_if_suited(const weaving& area) {
     } else if constexpr (has_free_masks && tile::moves_whole) {
       weave_short_lines<Unit, Goal, tile>(area);
     } else {
-      if (area.pixels * Unit < piece_bytes) return false;
-      weave_tiles<Unit, Goal, weave_tile<Unit, Count, Dense, piece>, piece>(area);
+      using short_tile = weave_tile<Unit, Count, Dense, piece>;
+      if (area.pixels * Unit >= piece_bytes) {
+        weave_tiles<Unit, Goal, short_tile, piece>(area);
+      } else if constexpr (Dense && Unit == 1 && Count == 4) {  // NHWCD4's rows cannot be joined.
+        if (2 * area.pixels < piece_bytes) return false;
+        weave_line_ends<Unit, Goal, short_tile>(area);
+      } else {
+        return false;
+      }
     }
     return true;
   }

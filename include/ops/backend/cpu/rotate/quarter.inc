@@ -108,14 +108,16 @@ template <class Tile, bool Spills>
 }
 
 // Strips one cache line wide, a block of rows at a time. Hardware foresees neither side's accesses,
-// so both are fetched early.
+// so both are fetched early, unless the image is so small that this costs more than it saves.
 template <class Tile>
 [[gnu::noinline]] void transpose_tiles(const transposition& given, interval columns) {
   const transposition area = given;
   constexpr index_t bytes = Tile::pixel_bytes;
   constexpr index_t width = cache_line / bytes / Tile::columns * Tile::columns;
   constexpr index_t rows_ahead = turned_rows_ahead + (Tile::rows / 2);
-  const index_t height = round_up(even_share(area.rows, turned_rows), Tile::rows);
+  const bool fetches = area.rows * area.columns * bytes > unfetched_image_bytes();
+  const index_t height =
+      round_up(even_share(area.rows, fetches ? turned_rows : turned_rows / 2), Tile::rows);
   for (index_t top = 0; top < area.rows; top += height) {
     const index_t bottom = lesser(top + height, area.rows);
     for (index_t next_left = columns.first; next_left < columns.last; next_left += width) {
@@ -126,8 +128,9 @@ template <class Tile>
         const index_t y = lesser(next_y, area.rows - Tile::rows);
         const strided src{area.src.data + (y * area.src.step) + (left * bytes), area.src.step};
         const strided dst{area.dst.data + (left * area.dst.step) + (y * bytes), area.dst.step};
-        prefetch_rows<Tile::rows>(src.data + (rows_ahead * src.step) + cache_line - 1, src.step);
-        if (y * bytes >= fetched) {
+        if (fetches)
+          prefetch_rows<Tile::rows>(src.data + (rows_ahead * src.step) + cache_line - 1, src.step);
+        if (fetches && y * bytes >= fetched) {
           prefetch_rows<width>(dst.data + (width * dst.step), dst.step);
           fetched += cache_line;
         }
