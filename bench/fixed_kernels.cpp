@@ -18,7 +18,7 @@ ops::result<ops::any_plan<ops::depthwise>> plan_fixed(testing::engine isa, ops::
   const ops::kernel_key key{type, ops::nchw16c{}, ops::cpu{}};
   if (isa == testing::engine::portable)
     return fixed_kernels<ops::isa::portable>::plan<ops::depthwise>(key, problem);
-  if (isa == testing::engine::avx2)
+  if (isa == testing::engine::avx2 || isa == testing::engine::avx_vnni)
     return fixed_kernels<ops::isa::avx2>::plan<ops::depthwise>(key, problem);
   return fixed_kernels<ops::isa::avx512>::plan<ops::depthwise>(key, problem);
 }

@@ -56,6 +56,7 @@ std::string set_up_onednn(const conditions& held, bool limit_isa) {
     using testing::engine;
     dnnl::set_max_cpu_isa(held.isa == engine::avx512_vnni ? dnnl::cpu_isa::avx512_core_bf16
                           : held.isa == engine::avx512    ? dnnl::cpu_isa::avx512_core
+                          : held.isa == engine::avx_vnni  ? dnnl::cpu_isa::avx2_vnni
                           : held.isa == engine::avx2      ? dnnl::cpu_isa::avx2
                                                           : dnnl::cpu_isa::sse41);
   }

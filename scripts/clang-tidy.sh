@@ -9,7 +9,7 @@ units=$build/lint
 rm -rf "$units"
 mkdir -p "$units"
 flags=(-std=c++20 -fopenmp -Wall -Wextra -I. -Ipackaging -Iinclude -Itests -Ibench -Iexamples
-    -DOPKILN_TEST_ENGINES=78 -DOPKILN_BENCH_WORKLOADS='"list"')
+    -DOPKILN_TEST_ENGINES=150 -DOPKILN_BENCH_WORKLOADS='"list"')
 left_out=()
 if find_peers; then
     flags+=("-isystem${peers:-/usr}/include/opencv"{4,5} ${peers:+"-isystem$peers/include"})

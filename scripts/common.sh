@@ -153,12 +153,13 @@ configure_tests() {
 
 # The instruction sets of this machine, best first, separated by commas.
 host_isas() {
-    local flags
+    local flags vnni=''
     flags=" $(grep -m 1 -E '^(flags|Features)' /proc/cpuinfo || true) "
+    [[ $flags != *' avx_vnni '* ]] || vnni=avx_vnni,
     case $flags in
-    *' avx512_vnni '*) echo avx512_vnni,avx512,avx2,portable ;;
+    *' avx512_vnni '*) echo "avx512_vnni,avx512,${vnni}avx2,portable" ;;
     *' avx512bw '*) echo avx512,avx2,portable ;;
-    *' avx2 '*) echo avx2,portable ;;
+    *' avx2 '*) echo "${vnni}avx2,portable" ;;
     *' asimddp '*) echo neon_dot,neon,portable ;;
     *' asimd '*) echo neon,portable ;;
     *) echo portable ;;

@@ -23,6 +23,10 @@ struct avx512_vnni {
 struct avx512 {
   static constexpr const char* name = "avx512";
 };
+/// `avx2` with AVX-VNNI, which only 8-bit convolutions use: Alder Lake and later.
+struct avx_vnni {
+  static constexpr const char* name = "avx_vnni";
+};
 /// x86-64 with AVX2, FMA and F16C: Haswell, Zen and later.
 struct avx2 {
   static constexpr const char* name = "avx2";
@@ -50,8 +54,8 @@ struct portable {
 
 /// Every instruction set, the better before the worse.
 using all_instruction_sets =
-    boost::mp11::mp_list<isa::avx512_vnni, isa::avx512, isa::avx2, isa::neon_dot, isa::neon,
-                         isa::mcu, isa::portable>;
+    boost::mp11::mp_list<isa::avx512_vnni, isa::avx512, isa::avx_vnni, isa::avx2, isa::neon_dot,
+                         isa::neon, isa::mcu, isa::portable>;
 
 namespace detail {
 

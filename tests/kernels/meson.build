@@ -8,6 +8,7 @@ device_engines = []
 foreach name, is_built : {
   'avx512_vnni': is_x86 and 'avx512_vnni' in get_option('test_isas'),
   'avx512': is_x86 and 'avx512' in get_option('test_isas'),
+  'avx_vnni': is_x86 and 'avx_vnni' in get_option('test_isas'),
   'avx2': is_x86 and 'avx2' in get_option('test_isas'),
   'neon_dot': is_arm and 'neon_dot' in get_option('test_isas'),
   'neon': is_arm and 'neon' in get_option('test_isas'),
@@ -23,7 +24,7 @@ foreach name, is_built : {
 }
   bit = bit * 2
   engine_bits += is_built ? bit : 0
-  device_engines += is_built and bit >= 128 ? [name] : []
+  device_engines += is_built and bit >= 256 ? [name] : []
 endforeach
 engines_flag = '-DOPKILN_TEST_ENGINES=@0@'.format(engine_bits)
 kernel_user_dep = declare_dependency(

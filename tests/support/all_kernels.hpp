@@ -40,7 +40,9 @@ auto on_backend_of(engine which, const Visit& visit, const Otherwise& otherwise)
   using backends = ops::mp_list<
       ops::reference,
       ops::cpu_with<std::conditional_t<has_integer_products<Operator>, avx512_vnni, avx512>>,
-      ops::cpu_with<avx512>, ops::cpu_with<avx2>,
+      ops::cpu_with<avx512>,
+      ops::cpu_with<std::conditional_t<has_integer_products<Operator>, avx_vnni, avx2>>,
+      ops::cpu_with<avx2>,
       ops::cpu_with<std::conditional_t<has_integer_products<Operator>, neon_dot, neon>>,
       ops::cpu_with<neon>, ops::cpu_with<portable>, simt::backend, simt::backend, simt::backend,
       simt::backend,

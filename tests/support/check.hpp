@@ -27,6 +27,7 @@
 #define TEST_ON_EACH_ISA(name, function)      \
   TEST_ON_ENGINE(name, function, avx512_vnni) \
   TEST_ON_ENGINE(name, function, avx512)      \
+  TEST_ON_ENGINE(name, function, avx_vnni)    \
   TEST_ON_ENGINE(name, function, avx2)        \
   TEST_ON_ENGINE(name, function, portable)
 #endif
@@ -35,7 +36,7 @@
   TEST_ON_EACH_ISA(name, function)
 
 // The devices' cases exist only in a build that has one. Each engine's are a suite of its name.
-#if OPKILN_TEST_ENGINES >> 7
+#if OPKILN_TEST_ENGINES >> 8
 #define TEST_ON_DEVICE(name, function, which)                             \
   TEST_CASE(name " on " #which* doctest::test_suite(#which) *             \
             doctest::skip(!testing::host_runs(testing::engine::which))) { \

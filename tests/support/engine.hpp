@@ -16,6 +16,7 @@ enum class engine : std::uint8_t {
   reference,
   avx512_vnni,
   avx512,
+  avx_vnni,
   avx2,
   neon_dot,
   neon,
@@ -30,15 +31,18 @@ enum class engine : std::uint8_t {
   hip,
 };
 
-inline constexpr std::array engine_names{"reference", "avx512_vnni",     "avx512",
-                                         "avx2",      "neon_dot",        "neon",
-                                         "portable",  "simt32",          "simt32_reversed",
-                                         "simt64",    "simt64_reversed", "simt_cublas",
-                                         "cuda",      "cuda_cublas",     "hip"};
+inline constexpr std::array engine_names{"reference",   "avx512_vnni",
+                                         "avx512",      "avx_vnni",
+                                         "avx2",        "neon_dot",
+                                         "neon",        "portable",
+                                         "simt32",      "simt32_reversed",
+                                         "simt64",      "simt64_reversed",
+                                         "simt_cublas", "cuda",
+                                         "cuda_cublas", "hip"};
 
 inline constexpr std::array host_engines{engine::reference, engine::avx512_vnni, engine::avx512,
-                                         engine::avx2,      engine::neon_dot,    engine::neon,
-                                         engine::portable};
+                                         engine::avx_vnni,  engine::avx2,        engine::neon_dot,
+                                         engine::neon,      engine::portable};
 
 constexpr const char* name_of(engine which) {
   return engine_names.at(static_cast<std::size_t>(which));
@@ -58,10 +62,10 @@ constexpr engine best_built() {
 }
 
 template <engine Which>
-using isa_of =
-    boost::mp11::mp_at_c<ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx2,
-                                      ops::isa::neon_dot, ops::isa::neon, ops::isa::portable>,
-                         static_cast<std::size_t>(Which)>;
+using isa_of = boost::mp11::mp_at_c<
+    ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx_vnni, ops::isa::avx2,
+                 ops::isa::neon_dot, ops::isa::neon, ops::isa::portable>,
+    static_cast<std::size_t>(Which)>;
 
 // Asks in a way of its own, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.
@@ -70,6 +74,7 @@ inline bool processor_has(engine which) {
   __builtin_cpu_init();
   if (which == engine::avx512_vnni) return __builtin_cpu_supports("avx512vnni");
   if (which == engine::avx512) return __builtin_cpu_supports("avx512bw");
+  if (which == engine::avx_vnni) return __builtin_cpu_supports("avxvnni");
   if (which == engine::avx2) return __builtin_cpu_supports("avx2");
 #elif defined(__aarch64__)
   if (which == engine::neon_dot) {

@@ -27,7 +27,10 @@ from .passes.windows import transposed_as_phases, use_winograd
 from .stack import stack_bound
 from .weights_file import MAGIC
 
-OWN_SETS = {"x86_64": ["avx512_vnni", "avx512", "avx2"], "aarch64": ["neon_dot", "neon"]}
+OWN_SETS = {
+    "x86_64": ["avx512_vnni", "avx512", "avx_vnni", "avx2"],
+    "aarch64": ["neon_dot", "neon"],
+}
 # In elements. Below it a block's tensors stay in the second cache, and strips only cost time.
 LEAST_FUSED = 192 << 10
 LEAST_FUSED_WITHOUT_CACHE = 8 << 10
@@ -79,11 +82,17 @@ class Target:
         if self.cpu_family != "x86_64":
             return {}
         sets = self.compiled_sets or [*OWN_SETS["x86_64"], "portable"]
-        if not multiplies_codes and "avx512" in sets:
-            sets = [each for each in sets if each != "avx512_vnni"]
+        if not multiplies_codes:
+            sets = [x for x in sets if not (x.endswith("vnni") and family_of(x) in sets)]
         found = {family: list(group) for family, group in groupby(sets, family_of)}
         is_split = len(found) > 1 and sum(map(len, found.values())) == len(sets)
         return found if is_split else {}
+
+    @property
+    def multiplies_unsigned_codes(self) -> bool:
+        """As VNNI does. Its kernels would first copy signed ones, to flip their sign."""
+        sets = self.compiled_sets or OWN_SETS.get(self.cpu_family, [])
+        return any(each.endswith("vnni") for each in sets)
 
     @property
     def blocked_layout(self) -> str:
@@ -91,7 +100,7 @@ class Target:
         sets = self.instruction_sets or ["avx512"]
         if is_x86 and any(name.startswith("avx512") for name in sets):
             return "nchw16c"
-        return "nchw88" if is_x86 and "avx2" in sets else "nchw44"
+        return "nchw88" if is_x86 and "avx2" in map(family_of, sets) else "nchw44"
 
 
 @dataclass(frozen=True)
@@ -125,7 +134,7 @@ def lower(model: Model, target: Target) -> Network:
     graph = model.graph
     assert isinstance(graph, Builder)
     least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
-    optimise(graph, least if target.fuses else None)
+    optimise(graph, least if target.fuses else None, target.multiplies_unsigned_codes)
     if not target.is_bare_metal:  # There, memory counts for more.
         rewrite(graph, transposed_as_phases(target.uses_winograd))
         rewrite(graph, *[use_winograd()] * target.uses_winograd)

@@ -49,7 +49,8 @@ def filled_in(template: str, fields: dict[str, str]) -> str:
 
 def family_of(instruction_set: str) -> str:
     """The sets of a family share most of their kernels."""
-    return {"avx512_vnni": "avx512", "mcu": "portable"}.get(instruction_set, instruction_set)
+    derived = {"avx512_vnni": "avx512", "avx_vnni": "avx2", "mcu": "portable"}
+    return derived.get(instruction_set, instruction_set)
 
 
 def unused_sets(sets: list[str]) -> str:

@@ -39,11 +39,17 @@ def usable_codes(stage: Stage) -> Coded | None:
     return coded if len(set(signed_form(coded)[1])) == 1 else None
 
 
-def code_dtype(graph: Builder) -> Dtype:
-    """Of all the network's codes. Only unsigned ones go with weights that have a zero point."""
-    ops = [node.op for node in graph.nodes() if isinstance(node.op, Convolution)]
-    weights = filter(None, (usable_codes(op.last) for op in ops))
-    return U8 if any(signed_form(each)[1].any() for each in weights) else I8
+def code_dtype(graph: Builder, likes_unsigned: bool) -> Dtype:
+    """Of all the network's codes.
+
+    Only unsigned ones go with weights that have a zero point, and only signed ones give floats.
+    """
+    layers = [(x.op, x.output) for x in graph.nodes() if isinstance(x.op, Convolution)]
+    coded = [(codes, result) for op, result in layers if (codes := usable_codes(op.last))]
+    if any(signed_form(codes)[1].any() for codes, _ in coded):
+        return U8
+    requantized = sum(any(isinstance(x.op, Quantize) for x in result.users) for _, result in coded)
+    return U8 if likes_unsigned and 2 * requantized > len(coded) else I8
 
 
 def with_sign(dtype: Dtype) -> Rule:
@@ -235,11 +241,11 @@ def dequantize_by_function(to: Builder, node: Node) -> Value | None:
     return to.cast(steps, F32) * np.full(dims, op.quantizer.scale)
 
 
-def use_integers(graph: Builder, *others: Rule) -> None:
+def use_integers(graph: Builder, likes_unsigned: bool, *others: Rule) -> None:
     """`others` apply to what these rules uncover."""
     rewrite(
         graph,
-        with_sign(code_dtype(graph)),
+        with_sign(code_dtype(graph, likes_unsigned)),
         cancel_quantize,
         convert_later,
         quantize_earlier,

@@ -46,7 +46,9 @@ def pad_by_joining(to: Builder, node: Node) -> Value | None:
     return x
 
 
-def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) -> None:
+def optimise(
+    graph: Builder, least_fused: int | None, likes_unsigned: bool = False, has_ports: bool = True
+) -> None:
     """Blocks with at least `least_fused` elements become fused kernels."""
     widen_halves(graph, has_ports)
     for node in graph.nodes():
@@ -56,7 +58,7 @@ def optimise(graph: Builder, least_fused: int | None, has_ports: bool = True) ->
     rewrite(graph, patterns.log_of_softmax_sum)
     rewrite(graph, *simplify.RULES, *epilogues.RULES)
     rewrite(graph, simplify.pool_whole_image, simplify.join_views)
-    use_integers(graph, simplify.join_views, epilogues.take_padding)
+    use_integers(graph, likes_unsigned, simplify.join_views, epilogues.take_padding)
     rewrite(graph, pad_by_joining, windows.drop_taps_on_padding)
     rewrite(graph, maps.join_maps)
     rewrite(graph, maps.reduce_function, maps.tabulate, epilogues.take_expression)

@@ -13,6 +13,7 @@
 #include <ops/backend/cpu/isa/avx2.hpp>
 #include <ops/backend/cpu/isa/avx512.hpp>
 #include <ops/backend/cpu/isa/avx512_vnni.hpp>
+#include <ops/backend/cpu/isa/avx_vnni.hpp>
 #elif defined(__aarch64__)
 #include <ops/backend/cpu/isa/neon.hpp>
 #include <ops/backend/cpu/isa/neon_dot.hpp>
@@ -26,8 +27,8 @@ inline namespace OPKILN_FLAGS {
 
 // Best first.
 #ifdef __x86_64__
-using usual_targets =
-    mp::mp_list<avx512_vnni::target, avx512::target, avx2::target, portable::target>;
+using usual_targets = mp::mp_list<avx512_vnni::target, avx512::target, avx_vnni::target,
+                                  avx2::target, portable::target>;
 #elif defined(__aarch64__)
 using usual_targets = mp::mp_list<neon_dot::target, neon::target>;
 #elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'

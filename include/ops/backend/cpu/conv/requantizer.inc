@@ -24,14 +24,14 @@ class byte_requantizer {
         as<words>(elements_of<std::int16_t>{} + static_cast<std::int16_t>(dst.zero_point - shift));
     flip_ = words{} + in_each_byte(shift);
     // Below a multiplier of 1 no product leaves the 32-bit integers.
-    only_saturates_ = shift == 0 && low_code_[0] == -128 && high_[0] == range.highest[0] &&
+    only_saturates_ = low_code_[0] == -128 && high_[0] == range.highest[0] &&
                       channel_table(call).largest_multiplier() < 1;
   }
 
   // True when nothing but the codes' own range bounds the results. Then `saturated` will do.
   [[nodiscard]] bool only_saturates() const { return only_saturates_; }
   [[nodiscard, gnu::always_inline]] words saturated(const ints (&rounded)[4]) const {
-    return pack_saturated(rounded, offsets_);
+    return pack_saturated(rounded, offsets_) ^ flip_;
   }
 
   // Four vectors of sums, each in the place of a pixel. The codes are in piece order.
@@ -49,7 +49,7 @@ class byte_requantizer {
     // Only the upper bound is needed in float: what is too low converts to the lowest integer.
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) rounded[i] = round_to_ints(min(scaled[i], high_));
-    const auto codes = as<bytes>(saturated(rounded));
+    const auto codes = as<bytes>(pack_saturated(rounded, offsets_));
     return as<words>(codes < low_code_ ? low_code_ : codes) ^ flip_;
   }
   // Four pixels of the same channels.

@@ -77,7 +77,7 @@ class conv1x1_product {
                         lesser(blocks_.block.h, size.h - y),
                         lesser(blocks_.block.w, size.w - x)};
       if (task == first || panel == 0) {
-        inputs = blocks_.is_staged ? stage(block, scratch + sums_bytes) : in_place(block);
+        inputs = is_staged_ ? stage(block, scratch + sums_bytes) : in_place(block);
       }
       multiply_(block, inputs, group, size_.panels[panel], scratch);
     }
@@ -89,16 +89,24 @@ class conv1x1_product {
         size_(*call.spec),
         blocks_(call, block_pixels(size_, call.src.bits != 32)),
         multiply_(call_, io, size_, tiles),
-        steps_(call.src) {
+        steps_(call.src),
+        is_staged_(blocks_.is_staged && !has_words_of_codes()) {
     const shape& size = call_.dst.size;
     tasks_ = {{size.n, divide_up(size.h, blocks_.block.h), divide_up(size.w, blocks_.block.w),
                call.spec->geometry.groups, size_.panels.count}};
   }
 
+  // True when the tensor holds its codes just as products of quads take them.
+  [[nodiscard]] bool has_words_of_codes() const {
+    return depth == 4 && sign_flip(*call_.spec) == 0 && call_.src.channels_last &&
+           size_.inputs % 4 == 0 && !blocks_.is_padded && has_long_lines(call_.src, blocks_.block);
+  }
+
   [[nodiscard]] input_words in_place(const patch& block) const {
     const tensor& src = call_.src;
-    return {reinterpret_cast<const std::byte*>(src.at<float>(block.n, block.c, block.y, block.x)),
-            4 * src.step.pixel, 4 * src.step.row, size_.depth, steps_.from(block.c)};
+    return {src.data + (read_bytes * src.offset(block.n, block.c, block.y, block.x)),
+            read_bytes * src.step.pixel, read_bytes * src.step.row, size_.depth,
+            steps_.from(block.c)};
   }
 
   input_words stage(const patch& block, std::byte* scratch) const {
@@ -142,6 +150,7 @@ class conv1x1_product {
   const conv_call& call_ = blocks_.call;
   panel_product<Products, ExtraStore> multiply_;
   block_steps steps_;
+  bool is_staged_;
   task_grid<5> tasks_{};
 };
 

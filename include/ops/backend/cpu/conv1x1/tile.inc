@@ -301,7 +301,7 @@ template <class Products, bool ExtraStore, bool Adds, int Width, int Height>
 [[gnu::noinline]] void multiply_rows(row_product& job, index_t tiles) {
   using vector = typename Products::vector;
   constexpr index_t word_weights = Width * vector_bytes;
-  constexpr int turn = turn_words<Products>;  // Integer inputs are always staged, and need no ring.
+  constexpr int turn = turn_words<Products>;  // Integer inputs are adjacent, and need no ring.
   constexpr index_t turn_weights = turn * word_weights;
   weights_fetcher<Products, Width> fetch_weights(job.weights, job.inputs.depth,
                                                  Adds ? job.next_weights : nullptr);

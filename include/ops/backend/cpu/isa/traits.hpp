@@ -23,6 +23,8 @@ inline constexpr isa_traits traits_of<isa::avx512_vnni>{16, 32, true, true};
 template <>
 inline constexpr isa_traits traits_of<isa::avx512>{16, 32};
 template <>
+inline constexpr isa_traits traits_of<isa::avx_vnni>{8, 16, true, true};
+template <>
 inline constexpr isa_traits traits_of<isa::avx2>{8, 16};
 template <>
 inline constexpr isa_traits traits_of<isa::neon_dot>{4, 32, true, false, true};

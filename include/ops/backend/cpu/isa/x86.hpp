@@ -29,6 +29,7 @@ struct alignas(8) x86_features {
   bool avx2 = false;
   bool avx512 = false;
   bool avx512_vnni = false;
+  bool avx_vnni = false;
   bool is_intel = false;
 };
 
@@ -52,9 +53,12 @@ struct alignas(8) x86_features {
   const bool avx2 = has(saved, ymm_state) && has(ebx, bit_AVX2);
   const bool avx512 = avx2 && has(saved, zmm_and_mask_state) &&
                       has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  const bool avx512_vnni = avx512 && has(ecx, bit_AVX512VNNI);
+  __cpuid_count(7, 1, eax, ebx, ecx, edx);  // All zeros, where there is no such subleaf.
+  const bool avx_vnni = avx2 && has(eax, bit_AVXVNNI);
   unsigned vendor = 0;
   __get_cpuid_max(0, &vendor);
-  return {true, avx2, avx512, avx512 && has(ecx, bit_AVX512VNNI), vendor == signature_INTEL_ebx};
+  return {true, avx2, avx512, avx512_vnni, avx_vnni, vendor == signature_INTEL_ebx};
 }
 
 // CPUID takes microseconds in a virtual machine, so it is kept. Threads that race store the same
