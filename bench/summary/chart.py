@@ -1,4 +1,4 @@
-"""Each family's speed-up as a bar, its workloads as dots and its target as a tick."""
+"""Each family's speed-up as a bar, and its workloads as dots."""
 
 from pathlib import Path
 
@@ -19,14 +19,13 @@ def draw(families: Families, held: Conditions, file: Path) -> None:
         middle = mean(families[name], Workload.speed_up) or 1
         axes.barh(row, middle - 1, left=1, color=WIN if middle >= 1 else LOSS)
         axes.plot(ratios, [row] * len(ratios), ".", color="#444444", markersize=3)
-        axes.plot(TARGETS[name], row, "|", color="#c02020", markersize=15, markeredgewidth=2)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
-    axes.set_xlabel("Bar: geometric mean. Dots: workloads. Red: target. Left of 1x is a loss.")
-    axes.set_title(f"The best peer's time over opkiln's ({held})")
+    axes.set_xlabel("Bar: geometric mean. Dots: workloads. Left of 1x is a loss.")
+    axes.set_title(f"Speed-up over the faster of oneDNN and OpenCV ({held})")
     # Text stays text, and the same figures give the same file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "opkiln"}):
         figure.savefig(file, metadata={"Date": None, "Creator": None})

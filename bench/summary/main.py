@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md from runs of ./dev bench --json."""
+"""Prints each family's figures and its target, from runs of ./dev bench --json."""
 
 import argparse
 from collections.abc import Iterable, Sequence
