@@ -43,9 +43,10 @@ struct product_form {
   // Words in one turn of a tile's loop.
   [[nodiscard]] constexpr int turn_words() const { return depth == 4 ? 4 : 2; }
   // Vectors of outputs in a tile. A spare register leaves 16 no room for a third, and over windows
-  // floats too need one: without it, GCC keeps a sum on the stack.
+  // floats too need one: without it, GCC keeps a sum on the stack. Codes are stored four pixels at
+  // a time, which the tiles of a third vector are too low for.
   [[nodiscard]] constexpr int widest_panel(bool over_windows = false) const {
-    return registers >= 32 ? 4 : temporaries > 0 || over_windows ? 2 : 3;
+    return registers >= 32 ? 4 : depth > 1 || over_windows ? 2 : 3;
   }
   friend constexpr bool operator==(const product_form&, const product_form&) = default;
 };
