@@ -64,6 +64,7 @@ layer_tests = executable(
   'layer-tests',
   'layers/dense_test.cpp',
   'layers/elementwise_test.cpp',
+  'layers/firmware_test.cpp',
   'layers/fused_test.cpp',
   'layers/long_sums_test.cpp',
   'layers/reductions_test.cpp',

@@ -39,9 +39,14 @@ struct neon_dot {
 struct neon {
   static constexpr const char* name = "neon";
 };
-/// `portable`, except that depthwise and conv1x1 in qs8 are small kernels on 32-bit words, which
-/// read the filter where it lies. They use Arm's DSP extension if the compiler has it. On Cortex-M
-/// this is what `cpu` means; elsewhere it must be asked for.
+/// `mcu`, with Arm's M-profile vector extension in each `firmware_plan`: Cortex-M55 and M85. It
+/// exists where the compiler's flags have that extension.
+struct helium {
+  static constexpr const char* name = "helium";
+};
+/// `portable`, except for small kernels in qs8 on 32-bit words: those of `firmware_plan`, and a
+/// depthwise and a conv1x1 that read the filter where it lies. They use Arm's DSP extension if the
+/// compiler has it. On Cortex-M and 32-bit RISC-V `cpu` has it; elsewhere it must be asked for.
 struct mcu {
   static constexpr const char* name = "mcu";
 };
@@ -55,7 +60,7 @@ struct portable {
 /// Every instruction set, the better before the worse.
 using all_instruction_sets =
     boost::mp11::mp_list<isa::avx512_vnni, isa::avx512, isa::avx_vnni, isa::avx2, isa::neon_dot,
-                         isa::neon, isa::mcu, isa::portable>;
+                         isa::neon, isa::helium, isa::mcu, isa::portable>;
 
 namespace detail {
 

@@ -86,7 +86,8 @@ class Structure(unittest.TestCase):
     def test_every_inner_file_is_included(self):
         used = {name for file in INCLUDES for name in ours(file)}
         inner = {x for x in INCLUDES if x.startswith("detail/") or x.count("/") > 1}
-        inner.remove("backend/cpu/packer.hpp")  # Public, but for build programs alone.
+        # Public, but for build programs and firmware alone.
+        inner -= {"backend/cpu/packer.hpp", "backend/cpu/firmware.hpp"}
         self.assertEqual(inner - used, set())
 
     def test_the_macros_have_the_version_of_the_build(self):

@@ -45,8 +45,8 @@ constexpr void prepare(target<Isa> /*isa*/, Operator /*operator*/, Config /*kern
                 "opkiln: packer_for takes depthwise, conv1x1, conv2d, conv_transpose, "
                 "fully_connected and fused ones");
   constexpr product_form form = form_for<target<Isa>, Config>;
-  if constexpr (std::is_same_v<Isa, isa::mcu> && mcu::has_own_kernel<Config> &&
-                (is_depthwise || is_pointwise)) {
+  if constexpr ((std::is_same_v<Isa, isa::mcu> || std::is_same_v<Isa, isa::helium>) &&
+                mcu::has_own_kernel<Config> && (is_depthwise || is_pointwise)) {
     mcu::describe_weights<Config>(spec);
   } else if constexpr (is_depthwise) {
     describe_depthwise_weights<form, Config>(spec);

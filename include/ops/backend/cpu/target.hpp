@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <ops/backend.hpp>
+#include <ops/backend/cpu/isa/helium.hpp>
 #include <ops/backend/cpu/isa/mcu.hpp>
 #include <ops/backend/cpu/isa/portable.hpp>
 #include <ops/detail/core/target.hpp>
@@ -31,7 +32,10 @@ using usual_targets = mp::mp_list<avx512_vnni::target, avx512::target, avx_vnni:
                                   avx2::target, portable::target>;
 #elif defined(__aarch64__)
 using usual_targets = mp::mp_list<neon_dot::target, neon::target>;
-#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#elif defined(__ARM_FEATURE_MVE)
+using usual_targets = mp::mp_list<helium::target>;
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M' || \
+    defined(__riscv) && __riscv_xlen == 32
 using usual_targets = mp::mp_list<mcu::target>;
 #else
 using usual_targets = mp::mp_list<portable::target>;

@@ -11,10 +11,11 @@
 #include <opkiln needs C++20: compile with -std=c++20>
 #endif
 
-// `word` if `macro` is defined as 1, and else nothing.
+// `word` if `macro` is defined as 1 or, as for Helium with floats, as 3; and else nothing.
 #define OPKILN_IF(macro, word) OPKILN_IF_VALUE(macro, word)
 #define OPKILN_IF_VALUE(value, word) OPKILN_SECOND(OPKILN_IF_##value(word), , )
 #define OPKILN_IF_1(word) , word
+#define OPKILN_IF_3(word) , word
 #define OPKILN_SECOND(...) OPKILN_SECOND_OF(__VA_ARGS__)
 #define OPKILN_SECOND_OF(first, second, ...) second
 
@@ -55,7 +56,8 @@
     OPKILN_JOIN(OPKILN_IF(__ARM_FEATURE_BF16, _bf16), OPKILN_IF(__ARM_FEATURE_SVE, _sve), \
                 OPKILN_IF(__ARM_FEATURE_SVE2, _sve2), OPKILN_IF(__ARM_FEATURE_MOPS, _mops), \
                 OPKILN_IF(__ARM_FEATURE_CSSC, _cssc), OPKILN_IF(__ARM_FEATURE_FMA, _fma), \
-                OPKILN_IF(__ARM_FEATURE_IDIV, _idiv), OPKILN_IF(__riscv_vector, _rvv)), , , , , , )
+                OPKILN_IF(__ARM_FEATURE_IDIV, _idiv), OPKILN_IF(__riscv_vector, _rvv)), \
+    OPKILN_IF(__ARM_FEATURE_SIMD32, _dsp), OPKILN_IF(__ARM_FEATURE_MVE, _mve), , , , )
 #endif
 // clang-format on
 

@@ -93,6 +93,15 @@ struct value_traits {
   template <class Other>
   using with = Other;
 };
+// A literal stands for the dtype, also on processors where int32_t is long.
+template <>
+struct value_traits<int> : value_traits<void> {
+  using element = std::int32_t;
+};
+template <>
+struct value_traits<unsigned> : value_traits<void> {
+  using element = std::uint32_t;
+};
 template <packed V>
 struct value_traits<V> {
   using element = typename V::element;

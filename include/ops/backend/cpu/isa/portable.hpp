@@ -69,7 +69,7 @@ inline ints round_to_ints(floats v) {
 #else
   v = max(v, floats{} - 0x1p31F);
   // From 2^23 on floats are whole, so adding that much rounds.
-  const floats big =
+  const auto big =
       reinterpret_cast<floats>((reinterpret_cast<words>(v) & 0x80000000U) | 0x4B000000U);
   const floats rounded = pinned(v + big) - big;
   // One comparison, of the bits: for Helium, g++ 12 joins the masks of two in lane 0 alone.

@@ -20,13 +20,12 @@ inline float fenced(float value) {
 }
 
 // docs/quantization.md has the steps. The code lacks its zero point.
-inline std::int32_t requantize_in_floats(const conv_spec& spec, std::int32_t sum, float sum_scale,
+inline std::int32_t requantize_in_floats(const quantization& codes, const activation& f,
+                                         std::int32_t sum, float sum_scale,
                                          const std::int8_t* residual) {
   const auto clamped = [](float v, float low, float high) {
     return v > high ? high : v > low ? v : low;
   };
-  const quantization& codes = spec.quantization;
-  const activation& f = spec.activation;
   const bool divides_last = codes.rounding == rounding::megdnn;
   const float unit = divides_last ? 1 : codes.dst.scale;
   float v = fenced(static_cast<float>(sum) * (sum_scale / unit));
@@ -78,7 +77,8 @@ template <bool UsesFloats>
                     spec.lowest_code - zero_point, spec.highest_code - zero_point));
       } else {
         code = requantize_in_floats(
-            spec, static_cast<std::int32_t>(sum), bits_as<float>(table[c].multiplier.mantissa),
+            spec.quantization, spec.activation, static_cast<std::int32_t>(sum),
+            bits_as<float>(table[c].multiplier.mantissa),
             call.residual.data == nullptr ? nullptr : code_at(call.residual, at, c));
       }
     }
@@ -99,12 +99,6 @@ template <bool UsesFloats>
                                                 index_t input, index_t tap) {
   // In every format a window's rows follow each other.
   return reinterpret_cast<const std::int8_t*>(call.filter)[order_of(call)(output, input, 0, tap)];
-}
-
-[[gnu::always_inline]] inline word load_word(const std::int8_t* from) {
-  word four = 0;
-  __builtin_memcpy(&four, from, sizeof four);
-  return four;
 }
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::mcu
