@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import signal
 import sys
 from pathlib import Path
@@ -44,20 +45,29 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     sets = read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
     # Without packed copies, each run would transform the weights again.
     uses_winograd = given.winograd and getattr(given, "pack", None) is not False
-    target = Target(sets, given.cross_file, given.layout, given.fuse, uses_winograd)
+    most_ram, writes_sources = getattr(given, "ram", None), getattr(given, "sources", False)
+    target = Target(
+        sets, given.cross_file, given.layout, given.fuse, uses_winograd, most_ram, writes_sources
+    )
     network = read_network(given.model, given.input_shape, target)
     if "output" not in given:
         print(manifest_text(network, Settings(name, sets)), end="")
         return
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
-    packs = not target.is_bare_metal if given.pack is None else given.pack
-    families = {} if target.is_bare_metal else target.families(network.multiplies_codes)
     settings = Settings(
-        name, target.compiled_sets, given.workers, packs, target.is_bare_metal, families
+        name,
+        target.compiled_sets,
+        given.workers,
+        packs=not target.is_bare_metal if given.pack is None else given.pack,
+        is_bare_metal=target.is_bare_metal,
+        families=target.families(network.multiplies_codes),
+        has_messages=not target.is_bare_metal if given.messages is None else given.messages,
+        has_own_arena=not given.callers_arena,
+        arena_section=given.arena_section,
     )
     request = Request(given.output, given.cross_file, given.define, given.name is None)
-    compile_network(network, settings, given.model.name, request)
+    compile_network(network, target, settings, given.model.name, request)
 
 
 def run_run(given: argparse.Namespace) -> None:
@@ -106,6 +116,43 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
     command.set_defaults(run=run_model_compiler)
 
 
+def byte_count(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d{1,12})([KM]?)", text, re.ASCII | re.IGNORECASE)):
+        raise argparse.ArgumentTypeError("give a number of bytes, or of KiB or MiB as 48K or 2M")
+    return int(found[1]) << {"": 0, "K": 10, "M": 20}[found[2].upper()]
+
+
+def section_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.$]{1,200}", text, re.ASCII):
+        raise argparse.ArgumentTypeError("a section's name has only letters, digits and _.$")
+    return text
+
+
+def add_firmware_arguments(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("firmware")
+    group.add_argument(
+        "--ram",
+        type=byte_count,
+        metavar="BYTES",
+        help="the most static RAM; layers go in strips to fit",
+    )
+    group.add_argument(
+        "--sources", action="store_true", help="write sources that stand alone, and no library"
+    )
+    group.add_argument(
+        "--messages",
+        action=argparse.BooleanOptionalAction,
+        help="give errors a text; by default not on bare metal",
+    )
+    arena = group.add_mutually_exclusive_group()
+    arena.add_argument(
+        "--arena-section", type=section_name, metavar="NAME", help="put the arena in this section"
+    )
+    arena.add_argument(
+        "--callers-arena", action="store_true", help="have no arena; each run is given one"
+    )
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="opkiln",
@@ -141,6 +188,7 @@ def make_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="keep packed copies in RAM where the build cannot pack; not on bare metal",
     )
+    add_firmware_arguments(compiled)
     for command in (built, scan, compiled):
         command.add_argument(
             "--cross-file",

@@ -64,15 +64,18 @@ class Build:
     ledger: Ledger
     objects: BuildFolder
 
-    def publish(self, sources: Mapping[str, str]) -> list[str]:
-        """Gives the libraries' names."""
+    def publish(
+        self, sources: Mapping[str, str], headers: Mapping[str, bytes] | None = None
+    ) -> list[str]:
+        """Gives the libraries' names. With `headers` it writes those in their place."""
         name, folder = self.project.name, self.folder
-        libraries = {x: (self.objects.path / x).read_bytes() for x in self.objects.libraries()}
+        made = [] if headers else self.objects.libraries()
+        libraries = {x: (self.objects.path / x).read_bytes() for x in made}
         # Again, because compiling takes a while.
         self.ledger.check_places(libraries)
         check_places(self.project.data, folder, self.project.data_mark)
         self.ledger.announce(libraries)
-        publish(sources, folder, name, self.project.data | libraries)
+        publish(sources, folder, name, {**self.project.data, **libraries, **(headers or {})})
         for file in folder.glob(f"lib{name}.*"):
             is_library = file.name.partition(".")[2] in ("a", "so", "dylib", "dll", "dll.a")
             if is_library and file.name not in libraries and self.ledger.owns(file.name):

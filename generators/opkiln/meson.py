@@ -29,6 +29,8 @@ class Project:
     data: dict[str, bytes] = field(default_factory=dict)  # What the sources embed.
     data_mark: bytes = b""  # How each of those starts.
     packer: str | None = None  # The source of a program that packs those as it builds.
+    packed_sets: list[str] = field(default_factory=list)  # It writes a file for each.
+    lists_headers: bool = False  # Those of the packer, in headers.d.
     # Sources that are compiled first and at the same time, and one that needs their objects.
     parts: dict[str, str] = field(default_factory=dict)
     last_part: Callable[["BuildFolder"], dict[str, str]] | None = None
@@ -72,19 +74,25 @@ def weights_text(project: Project) -> str:
     if project.packer:
         # By the bare compiler, since the user's flags may be for another processor.
         text += f"""if add_languages('cpp', native: true, required: false)
+  compiler = [meson.get_compiler('cpp', native: true).cmd_array(), '-std=c++20',
+              '-I../subprojects/opkiln/include', opkiln.get_variable('mp11_flags')]
+  custom_target(
+    input: '{name}_packer.cpp',
+    output: 'headers.d',
+    command: [compiler, '-M', '-MF', '@OUTPUT@', '@INPUT@'],
+    build_by_default: {str(project.lists_headers).lower()},
+  )
   packer = custom_target(
     input: '{name}_packer.cpp',
     output: build_machine.system() == 'windows' ? 'packer.exe' : 'packer',
     depfile: 'packer.d',
-    command: [meson.get_compiler('cpp', native: true).cmd_array(), '-std=c++20', '-O1',
-              '-I../subprojects/opkiln/include', opkiln.get_variable('mp11_flags'),
-              '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    command: [compiler, '-O1', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
   )
   packed = custom_target(
     input: '{name}.weights',
-    output: ['{name}.packed', '{name}_packed.h'],
+    output: {[f"{name}_packed.h", *(f"{name}.{x}.packed" for x in project.packed_sets)]!r},
     command: [packer, '@INPUT@', '@OUTPUT@'],
-  )[1]
+  )[0]
   flags += '-D{name.upper()}_IS_PACKED'
 endif
 """

@@ -117,16 +117,16 @@ class Boards(unittest.TestCase):
         report = run(*OPKILN, "compile", model(), "-o", out, "--cross-file", cpu, *options)
         figures = {what: int(n) for n, what in re.findall(r"(\d+) bytes +(?:the )?(\w+)", report)}
         self.assertEqual(figures["packed"], 0)
-        self.assertIn("ops::inverted_residual<", (out / "net.cpp").read_text())
+        self.assertIn("ops::row_pipeline<", (out / "net.cpp").read_text())
         needed = run("arm-none-eabi-nm", "--undefined-only", out / "libnet.a")
         self.assertEqual(re.findall("atomic|__sync|sleep", needed), [])
 
         # The caller has its input, and 1 KB for all else.
         ram = figures["RAM"] + figures["stack"] + 4 * 3 * 64 * 64 + 1024
-        script = (FIRMWARE / "mps2.ld").read_text().replace("32K", "512K")
-        (out / "board.ld").write_text(script.replace(" 8K", f" {ram + -ram % 8}"))
         flags = f"-mcpu={cpu} -mthumb -mfloat-abi={abi} -nostartfiles --specs=nano.specs".split()
-        flags += [f"-I{out}", f"-T{out}/board.ld", "-Wl,--gc-sections,-z,noexecstack"]
+        flags += [f"-I{out}", "-Wl,--gc-sections,-z,noexecstack"]
+        flags += [f"-Wl,--defsym=flash_bytes=512K,--defsym=ram_bytes={ram + -ram % 8}"]
+        flags += [f"-T{FIRMWARE}/mps2.ld"]
         files = [CALLER, FIRMWARE / "mps2.S", out / "libnet.a", "-o", out / "elf"]
         run("arm-none-eabi-gcc", *flags, *files)
         board = f"-M {machine} -display none -monitor none -serial none -nic none -semihosting"

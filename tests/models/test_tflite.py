@@ -242,6 +242,7 @@ class Results(unittest.TestCase):
             d.DEQUANTIZE(x, dtype=float32),
         ]
         self.check("int8", d, outputs, micro_results)
+        self.check("int8_for_firmware", d, outputs, micro_results, "mcu")
 
     def test_the_fast_tiles_have_them_too(self):
         d = TfliteBuilder()

@@ -11,18 +11,21 @@ from pathlib import Path
 from ..build import Request, building, find_cross_file
 from ..manifest import VERSION
 from ..meson import BuildFolder, Project
+from ..output import check_places
 from ..refusal import Refusal
 from ..sizes import code_bytes, sections_of
-from .emit.sources import Figures, Settings, family_of, generate
+from .emit.sources import Figures, Settings, family_of, generate, is_firmware
+from .emit.standalone import HEADER_MARK, headers_for, standalone_sources
 from .ir.graph import F32, Model
 from .ir.program import Call, Repeat
 from .limits import MOST_BYTES, MOST_LAYERS
 from .ops.builder import Builder
 from .passes.arena import plan_arena
 from .passes.layouts import place_in_best_layout
-from .passes.pipeline import optimise
+from .passes.pipeline import Preferences, optimise
 from .passes.placement import place_model
 from .passes.rewrite import rewrite
+from .passes.strips import take_in_strips
 from .passes.windows import transposed_as_phases, use_winograd
 from .stack import stack_bound
 from .weights_file import MAGIC
@@ -43,6 +46,8 @@ class Target:
     layout: str | None  # Of the convolutions, if the user chose it.
     fuses: bool
     uses_winograd: bool = True
+    most_ram: int | None = None
+    writes_sources: bool = False  # For firmware that is built elsewhere.
 
     @cached_property
     def cross_settings(self) -> configparser.ConfigParser:
@@ -59,7 +64,7 @@ class Target:
 
     @property
     def is_bare_metal(self) -> bool:
-        return self.host_machine("system") == "none"
+        return self.writes_sources or self.host_machine("system") == "none"
 
     @property
     def cpu_family(self) -> str:
@@ -70,16 +75,25 @@ class Target:
     def compiled_sets(self) -> list[str]:
         """Those that the model is compiled for. Empty for all of the processor's."""
         own = OWN_SETS.get(self.cpu_family, [])
+        if self.writes_sources or (self.is_bare_metal and self.cpu_family == "arm"):
+            own = ["helium"]
         if not self.instruction_sets:
-            return ["mcu"] if self.is_bare_metal and not own else []
+            return [*own, "mcu"] if self.is_bare_metal and own in ([], ["helium"]) else []
         sets = [each for each in self.instruction_sets if each in [*own, "mcu", "portable"]]
+        if self.writes_sources and not is_firmware(sets):
+            raise Refusal("--sources is for firmware, whose --isa is helium, mcu or both")
         if not sets:
             raise Refusal(f"--isa names no instruction set of {self.cpu_family}; add portable")
-        return sets
+        # `mcu` runs anywhere, so what follows it would never run.
+        return (
+            [x for x in ("helium", "mcu") if x in sets[: 1 + (sets[0] == "helium")]]
+            if is_firmware(sets)
+            else sets
+        )
 
     def families(self, multiplies_codes: bool) -> dict[str, list[str]]:
         """The sets that are worth compiling apart, the best first. Empty if there is one family."""
-        if self.cpu_family != "x86_64":
+        if self.cpu_family != "x86_64" or self.is_bare_metal:
             return {}
         sets = self.compiled_sets or [*OWN_SETS["x86_64"], "portable"]
         if not multiplies_codes:
@@ -96,7 +110,7 @@ class Target:
 
     @property
     def blocked_layout(self) -> str:
-        is_x86 = self.cpu_family == "x86_64"
+        is_x86 = self.cpu_family == "x86_64" and not self.writes_sources
         sets = self.instruction_sets or ["avx512"]
         if is_x86 and any(name.startswith("avx512") for name in sets):
             return "nchw16c"
@@ -134,17 +148,25 @@ def lower(model: Model, target: Target) -> Network:
     graph = model.graph
     assert isinstance(graph, Builder)
     least = LEAST_FUSED_WITHOUT_CACHE if target.is_bare_metal else LEAST_FUSED
-    optimise(graph, least if target.fuses else None, target.multiplies_unsigned_codes)
-    if not target.is_bare_metal:  # There, memory counts for more.
+    for_firmware = is_firmware(target.compiled_sets)
+    optimise(
+        graph,
+        Preferences(
+            least if target.fuses else None, target.multiplies_unsigned_codes, for_firmware
+        ),
+    )
+    if not target.is_bare_metal and not for_firmware:  # There, memory counts for more.
         rewrite(graph, transposed_as_phases(target.uses_winograd))
         rewrite(graph, *[use_winograd()] * target.uses_winograd)
     if target.layout:
-        network = Network(model, place_model(graph, target.layout))
+        program = place_model(graph, target.layout, for_firmware)
     else:
-        network = Network(model, place_in_best_layout(graph, target.blocked_layout))
-    if (count := len(network.calls)) > MOST_LAYERS:
+        program = place_in_best_layout(graph, target.blocked_layout, for_firmware)
+    if (count := sum(len(step.calls) for step in program)) > MOST_LAYERS:
         raise Refusal(f"it has {count} layers; the limit is {MOST_LAYERS}")
-    return network
+    if for_firmware and target.fuses:
+        program = take_in_strips(program, target.most_ram)
+    return Network(model, program)
 
 
 def read_network(file: Path, input_shapes: list[str], target: Target) -> Network:
@@ -163,25 +185,35 @@ def manifest_text(network: Network, settings: Settings) -> str:
     return text + "".join(f"\n[[kernel]]\n{table}" for table in dict.fromkeys(tables))
 
 
-def memory_report(code: list[Path], figures: Figures, weights: int, settings: Settings) -> str:
-    sections = [each for file in code for each in sections_of(file)]
-    ram = sum(each.size for each in sections if each.is_variable)
-    rows = [
-        (code_bytes(sections), "code"),
+def ram_bytes(code: list[Path]) -> int:
+    return sum(each.size for file in code for each in sections_of(file) if each.is_variable)
+
+
+def memory_report(
+    code: list[Path], figures: Figures, weights: int, settings: Settings, is_for_target: bool
+) -> str:
+    """The code and the stack are left out if they were compiled for another processor."""
+    ram, arena = ram_bytes(code), figures.arena * settings.has_own_arena
+    rows = [(code_bytes([x for file in code for x in sections_of(file)]), "code")] * is_for_target
+    rows += [
         (weights, "weights"),
         (ram, "RAM, of which"),
-        (figures.arena, "  the arena, with the workspace"),
+        (arena, "  the arena, with the workspace"),
         (figures.packed, "  packed copies of the weights"),
-        (ram - figures.arena - figures.packed, "  other variables"),
+        (ram - arena - figures.packed, "  other variables"),
     ]
-    if settings.is_bare_metal:
+    if not settings.has_own_arena:
+        rows.append((figures.workspace, "workspace from the caller, besides that RAM"))
+    if settings.is_bare_metal and is_for_target:
         entries = [f"{settings.name}_{each}" for each in ("prepare", "run")]
         rows.append((stack_bound(code[0], entries), "stack at most, besides that RAM"))
     return "\n".join(f"{count:>10} bytes  {what}" for count, what in rows)
 
 
-def compile_network(network: Network, settings: Settings, origin: str, request: Request) -> None:
-    name, arena = settings.name, plan_arena(network.program)
+def compile_network(
+    network: Network, target: Target, settings: Settings, origin: str, request: Request
+) -> None:
+    name, arena = settings.name, plan_arena(network.program, settings.is_firmware)
     if arena.tensor_bytes > MOST_BYTES:
         raise Refusal(f"the arena would have {arena.tensor_bytes} bytes; the limit is {MOST_BYTES}")
     if (
@@ -206,7 +238,9 @@ def compile_network(network: Network, settings: Settings, origin: str, request: 
         [main],
         data={f"{name}.weights": generated.weights},
         data_mark=MAGIC,
-        packer=generated.packer() if settings.only_set else None,
+        packer=generated.packer() if settings.packed_sets else None,
+        packed_sets=settings.packed_sets,
+        lists_headers=target.writes_sources,
         parts=parts,
         last_part=functions_part if parts else None,
     )
@@ -214,8 +248,20 @@ def compile_network(network: Network, settings: Settings, origin: str, request: 
         code = [built.objects.object_of(each) for each in [main, *parts]]
         figures = Figures.read(code[0])
         embedded = code_bytes(sections_of(built.objects.object_of(f"{name}_weights.cpp")))
-        report = memory_report(code, figures, embedded, settings)
-        libraries = built.publish(generated.sources(figures))
+        is_for_target = not target.writes_sources or target.host_machine("system") == "none"
+        report = memory_report(code, figures, embedded, settings, is_for_target)
+        ram = ram_bytes(code) + figures.arena * (not settings.has_own_arena)
+        if target.most_ram is not None and ram > target.most_ram:
+            raise Refusal(f"it does not fit --ram {target.most_ram}; it takes {ram}")
+        sources, headers = generated.sources(figures), None
+        if target.writes_sources:
+            objects = built.objects.path
+            whole = standalone_sources(generated, sources, settings.packed_sets, objects)
+            sources, headers = whole, headers_for(sources[f"{name}.cpp"], objects)
+            check_places(headers, request.folder, HEADER_MARK)
+        libraries = built.publish(sources, headers)
     print(report)
-    written = [f"{name}.h", f"{name}.cpp", *project.data, *libraries]
-    print("wrote", *(request.folder / file for file in written))
+    others = [f"{name}_weights.cpp", "include"] if headers else libraries
+    print(
+        "wrote", *(request.folder / x for x in [f"{name}.h", f"{name}.cpp", *project.data, *others])
+    )

@@ -7,6 +7,7 @@ from ...refusal import quoted
 from ..ir.graph import BOOL, F16, F32, I8, I16, I32, I64, U8, Array, Dtype
 from ..ir.placed import Placed
 from ..ir.program import Call, Repeat, Weights, braced
+from ..ir.sliding import lead_bytes
 from ..passes.arena import Arena
 from ..weights_file import WeightsFile
 
@@ -49,8 +50,8 @@ def wrapped(code: str, indent: str, continued: str) -> str:
     return filled(pieces_of(code, WIDTH - len(continued)), indent, continued)
 
 
-def function(head: str, result: str, attributes: str) -> str:
-    body = wrapped(f"return {result};", "  ", " " * 6)
+def function(head: str, result: str, attributes: str, opening: str = "") -> str:
+    body = opening + wrapped(f"return {result};", "  ", " " * 6)
     return f"template <class On>\n[[{attributes}]] {head} {{\n{body}}}\n"
 
 
@@ -63,7 +64,10 @@ class LayerText:
 
 
 class LayerWriter:
-    def __init__(self, calls: list[Call], arena: Arena, file: WeightsFile) -> None:
+    def __init__(
+        self, calls: list[Call], arena: Arena, file: WeightsFile, is_firmware: bool
+    ) -> None:
+        self.plan_kind = "firmware_plan" if is_firmware else "constant_plan"
         self.arena, self.file = arena, file
         self.plans: dict[tuple[str, ...], int] = {}  # The first layer with each plan.
         self.slots: dict[tuple[object, ...], int] = {}  # Of each set of packed weights.
@@ -121,7 +125,7 @@ class LayerWriter:
             + wrapped(problem, "", " " * 4)
             + "template <class On>\n"
             + f"using plan_{number} = "
-            + f"ops::constant_plan<layer_{number}<On>, problem_{number}{options}>;\n"
+            + f"ops::{self.plan_kind}<layer_{number}<On>, problem_{number}{options}>;\n"
         )
 
     def text_of(self, call: Call, number: int, is_repeated: bool) -> LayerText:
@@ -141,8 +145,45 @@ class LayerWriter:
         workspace_end = f"{start} + plan_{number}<On>::workspace_bytes(workers)"
         return LayerText(self.plan(call, number), packing, running, workspace_end)
 
+    def pipeline_texts(self, step: Repeat, numbers: list[int]) -> list[LayerText]:
+        """The last layer's text runs them all."""
+        start, texts, weights = str(self.arena.free_from[step.calls[0]]), [], []
+        for call, number in zip(step.calls, numbers, strict=True):
+            packing, slot = self.packing(call, number) if call.weights else ("", None)
+            weights.append("{}" if slot is None else f"packed<On, {slot}>(on, {start}, ok)")
+            start += f" + packing_bytes<On, {slot}>" * (slot is not None)
+            texts.append(LayerText(self.plan(call, number), packing, "", start))
+        plans = ", ".join(f"plan_{number}<On>" for number in numbers)
+        arguments = list(map(self.pointer, step.arrays))
+        if len(numbers) > 1:
+            plans = f"ops::row_pipeline<{plans}>"
+            arguments.insert(1, braced(weights))
+        elif step.calls[0].weights:
+            arguments.insert(1, weights[0])
+        room, lead = step.workspace, lead_bytes(step.layers)
+        arguments.append(f"on.workspace_at({self.arena.offsets.get(room, 0)}, {room.bytes})")
+        fits = f"plan::workspace_bytes() <= {room.bytes}"
+        if lead is not None and step.calls[-1].output.buffer.bytes == step.calls[-1].output.size:
+            fits += f" && plan::lead_bytes() <= {lead}"
+        texts[-1].running = function(
+            f"bool run_{numbers[-1]}(const run_state& on, reporter& ok)",
+            f"ok(plan::run({', '.join(arguments)}).code())",
+            "gnu::noinline, gnu::cold",
+            wrapped(f"using plan = {plans};", "  ", " " * 6) + f"  static_assert({fits});\n",
+        )
+        return texts
+
+    def texts_of(self, step: Repeat, numbers: list[int]) -> list[LayerText]:
+        if step.is_pipeline:
+            return self.pipeline_texts(step, numbers)
+        return [
+            self.text_of(*each, step.turns > 1) for each in zip(step.calls, numbers, strict=True)
+        ]
+
 
 def running_text(step: Repeat, numbers: list[int]) -> str:
+    if step.is_pipeline:
+        return f"run_{numbers[-1]}<On>(on, ok)"
     if step.turns == 1:
         return " && ".join(f"run_{i}<On>(on, ok)" for i in numbers)
     body = " &&\n                  ".join(f"run_{i}<On>(on, ok, turn)" for i in numbers) or "true"

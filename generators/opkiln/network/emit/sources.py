@@ -11,7 +11,7 @@ from ...kernel import backend_tag
 from ...library import PACKAGE
 from ...sources import banner, c_types, includes
 from ..ir.graph import Model, Value, times
-from ..ir.program import Repeat
+from ..ir.program import Call, Repeat
 from ..limits import MOST_BYTES
 from ..passes.arena import Arena
 from ..weights_file import WeightsFile, fletcher_sums
@@ -36,11 +36,30 @@ class Settings:
     packs: bool = True  # Once. Else each layer does as it runs, unless the build has.
     is_bare_metal: bool = False
     families: dict[str, list[str]] = field(default_factory=dict)  # Of sets, if compiled apart.
+    has_messages: bool = True
+    has_own_arena: bool = True
+    arena_section: str | None = None
 
     @property
-    def only_set(self) -> str | None:
-        """For one instruction set, the build packs the weights."""
-        return self.instruction_sets[0] if len(self.instruction_sets) == 1 else None
+    def is_firmware(self) -> bool:
+        return is_firmware(self.instruction_sets)
+
+    @property
+    def packed_sets(self) -> list[str]:
+        """The build packs for one instruction set, or for the two of which flags choose one."""
+        is_settled = len(self.instruction_sets) == 1 or self.is_firmware
+        return self.instruction_sets if is_settled else []
+
+    @property
+    def backend(self) -> str:
+        tag = backend_tag("cpu", self.instruction_sets)
+        return (
+            f"boost::mp11::mp_front<ops::instruction_sets_of<{tag}>>" if self.is_firmware else tag
+        )
+
+
+def is_firmware(instruction_sets: list[str]) -> bool:
+    return instruction_sets[:1] in (["helium"], ["mcu"])
 
 
 def filled_in(template: str, fields: dict[str, str]) -> str:
@@ -49,7 +68,7 @@ def filled_in(template: str, fields: dict[str, str]) -> str:
 
 def family_of(instruction_set: str) -> str:
     """The sets of a family share most of their kernels."""
-    derived = {"avx512_vnni": "avx512", "avx_vnni": "avx2", "mcu": "portable"}
+    derived = {"avx512_vnni": "avx512", "avx_vnni": "avx2", "helium": "portable", "mcu": "portable"}
     return derived.get(instruction_set, instruction_set)
 
 
@@ -86,6 +105,13 @@ class Generated:
     fields: dict[str, str]  # Of the templates.
     packer_fields: dict[str, str]
     weights: bytes
+    packed_sets: list[str]
+
+    def for_the_flags(self, lines: list[str]) -> str:
+        """One of these, which are for each packed set, as the preprocessor chooses."""
+        if len(lines) < 2:
+            return "".join(lines)
+        return "#ifdef __ARM_FEATURE_MVE\n{}#else\n{}#endif\n".format(*lines)
 
     def sources(self, figures: Figures | None = None) -> dict[str, str]:
         name, workspace = self.fields["name"], ""
@@ -97,7 +123,8 @@ class Generated:
             f"{name}.cpp": "model.cpp",
             f"{name}_weights.cpp": "weights.cpp",
         }
-        fields = self.fields | {"workspace": workspace}
+        files = [f'#define EMBEDDED "{name}.{each}.packed"\n' for each in self.packed_sets]
+        fields = self.fields | {"workspace": workspace, "packed_files": self.for_the_flags(files)}
         return {
             file: banner(name) + filled_in(source, fields) for file, source in templates.items()
         }
@@ -163,22 +190,28 @@ def port_texts(model: Model, name: str) -> dict[str, str]:
     }
 
 
+def reporter_text(has_messages: bool) -> str:
+    return filled_in("reporter.cpp", {"has_messages": str(has_messages).lower()})
+
+
 def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settings) -> Generated:
     name, calls = settings.name, [call for step in program for call in step.calls]
     file = WeightsFile(described(model))
-    writer = LayerWriter(calls, arena, file)
+    writer = LayerWriter(calls, arena, file, settings.is_firmware)
     numbers = {call: number for number, call in enumerate(calls, start=1)}
-    texts = {
-        x: writer.text_of(x, numbers[x], step.turns > 1) for step in program for x in step.calls
-    }
+    texts: dict[Call, LayerText] = {}
+    for step in program:
+        texts |= zip(
+            step.calls, writer.texts_of(step, [numbers[x] for x in step.calls]), strict=True
+        )
     weights = file.finish()
 
     def shared_part(plans: list[LayerText]) -> str:
-        sizes = ", ".join(f"plan_{number}<On>::packed_bytes()" for number in writer.packers)
+        packed = ", ".join(f"plan_{number}<On>" for number in writer.packers)
         slots = range(len(writer.packers))
         own = {
             "plans": "\n".join(text.plan + text.packing for text in plans),
-            "packed_sizes": wrapped(sizes, " " * 4, " " * 4),
+            "packed_plans": wrapped(packed, " " * 4, " " * 4),
             "packing": conjunction(
                 [
                     f"pack<On>(slot_number<{i}>{{}}, slot_of<On, {i}>.within(storage), ok)"
@@ -189,20 +222,27 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
         return filled_in("plans.cpp", own)
 
     word_sum, sum_of_sums = fletcher_sums(weights)
-    plans, running = shared_part(list(texts.values())), "\n".join(x.running for x in texts.values())
+    plans, running = (
+        shared_part(list(texts.values())),
+        "\n".join(x.running for x in texts.values() if x.running),
+    )
     ends = ", ".join(dict.fromkeys(text.workspace_end for text in texts.values()))
     headers = {f"backend/cpu/{header}" for call in calls for header in call.kernel.headers}
     headers |= {"functions.hpp"} if "backend/cpu/epilogue.hpp" in headers else set()
+    plan_headers = {"constant_plan.hpp", *["backend/cpu/firmware.hpp"] * settings.is_firmware}
+    section = f'[[gnu::section("{settings.arena_section}")]] ' * bool(settings.arena_section)
     steps = [running_text(step, [numbers[x] for x in step.calls]) for step in program if step.calls]
     fields = port_texts(model, name) | {
         "name": name,
         "NAME": name.upper(),
         "types": c_types(),
         "includes": unused_sets(settings.instruction_sets)
-        + includes(headers | {"backend/cpu/instruction_sets.hpp", "constant_plan.hpp"}),
-        "backend": backend_tag("cpu", settings.instruction_sets),
+        + includes(headers | {"backend/cpu/instruction_sets.hpp"} | plan_headers),
+        "backend": settings.backend,
+        "has_own_arena": str(settings.has_own_arena).lower(),
+        "arena_section": section,
         "workers": str(settings.workers),
-        "reporter": filled_in("reporter.cpp", {}),
+        "reporter": reporter_text(settings.has_messages),
         "shared_part": plans,
         "keeps_copies": str(settings.packs).lower(),
         "layers": running,
@@ -221,7 +261,8 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
     own |= {"functions.hpp"} if "epilogue.hpp" in own else set()
     packer_fields = {
         "shared_part": shared_part([texts[call] for call in packed]),
-        "includes": includes(own | {"backend/cpu/packer.hpp", "c/types.h", "constant_plan.hpp"}),
-        "isa": settings.only_set or "",
+        "includes": includes(own | {"backend/cpu/packer.hpp", "c/types.h"} | plan_headers),
+        "reporter": reporter_text(has_messages=True),
+        "isas": ", ".join(f"ops::isa::{each}" for each in settings.packed_sets),
     }
-    return Generated(fields, packer_fields, weights)
+    return Generated(fields, packer_fields, weights, settings.packed_sets)

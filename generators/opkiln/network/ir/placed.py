@@ -65,6 +65,10 @@ class Placed:
     def dense(cls, buffer: Buffer, dims: Dims, dtype: Dtype) -> Self:
         return cls(buffer, dtype, dims, layout_strides(dims, "nchw"))
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.dims)
+
     def without_block(self) -> Self | None:
         """The same elements by strides alone, as with one block or one pixel."""
         if self.block == 1:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ...expression import Expression, float_literal
 from ...kernel import read_kernel
 from ...refusal import Refusal
 from ..limits import MOST_AXES
 from .graph import TAGS, Array, Dims, Dtype, Quantizer
-from .placed import Placed, joined_axes
+from .placed import Buffer, Placed, joined_axes
+from .sliding import Sliding, workspace_bytes
 
 Entry = dict[str, str]  # Of a manifest.
 
@@ -65,15 +67,37 @@ class Call:
     options: list[str] = field(default_factory=list)  # Of its constant plan.
     works_in_place: bool = False
     scratch: int = 0  # Roughly the bytes of a worker's workspace, where that can be large.
+    sliding: Sliding | None = None  # If it has such a firmware kernel.
     names: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Repeat:
-    """Calls that run so many times in turn."""
+    """Calls that run so many times in turn; or, once, a pipeline of firmware kernels."""
 
     calls: list[Call]
     turns: int = 1
+    is_loop: bool = False
+
+    @cached_property
+    def layers(self) -> list[Sliding]:
+        return [call.sliding for call in self.calls if call.sliding]
+
+    @property
+    def is_pipeline(self) -> bool:
+        return bool(self.layers) and not self.is_loop
+
+    @cached_property
+    def workspace(self) -> Buffer:
+        """Of a pipeline. Any other call's lies above the tensors."""
+        return Buffer(workspace_bytes(self.layers) if self.is_pipeline else 0)
+
+    @property
+    def arrays(self) -> list[Placed]:
+        """Those between a pipeline's layers never exist."""
+        if self.is_pipeline:
+            return [self.calls[0].inputs[0], *self.calls[-1].inputs[1:], self.calls[-1].output]
+        return [each for call in self.calls for each in (*call.inputs, call.output)]
 
 
 def braced(values: Iterable[object]) -> str:

@@ -1,15 +1,30 @@
 """Products with constant weights, which are packed once: convolutions and linear layers."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
 from ...expression import Expression, float_literal
 from ...refusal import Refusal
-from ..ir.graph import F32, I32, Array, Coded, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
+from ..ir.graph import (
+    F32,
+    I8,
+    I32,
+    Array,
+    Coded,
+    Dims,
+    Dtype,
+    Form,
+    Node,
+    Op,
+    Quantizer,
+    Value,
+    times,
+)
 from ..ir.placed import Placed
 from ..ir.program import Call, Entry, Weights, braced, designated, quantizer_text, tensor_kernel
+from ..ir.sliding import Sliding
 from ..passes.placement import Placer
 from .images import TENSOR_TAGS, Window
 
@@ -175,12 +190,19 @@ class Convolution(Op):
         result = at.sliced_result if is_image and not residual else at.result
         return [result(node.output, after, inputs), *inputs]
 
+    def has_firmware_kernel(self, node: Node) -> bool:
+        dtypes = {node.inputs[0].dtype, self.last.filter.dtype, node.output.dtype}
+        return dtypes == {I8} and len(self.stages) == 1 and self.kind != "conv_transpose"
+
     def emit(self, at: Placer, node: Node) -> None:
         given = node.inputs[0]
         shape, before, after = given.dims, at.working, at.working
+        slides = at.is_firmware and self.has_firmware_kernel(node)
         if self.kind == "linear":
             shape, before, after = (1, shape[-1], 1, given.size // shape[-1]), "nchw", "nchw"
-        elif self.kind in ("conv2d", "conv_transpose"):  # They read any layout.
+        elif self.kind in ("conv2d", "conv_transpose") and not (
+            slides and after == "nhwc"
+        ):  # They read any layout.
             before = at.placed(given).layout(at.working) or at.working
         output, *inputs = self.place(at, node, before, after)
         options = ["with_residual"] * (len(inputs) > 1)
@@ -193,4 +215,13 @@ class Convolution(Op):
         scratch = 4 * self.window.reach(0) * (self.window.reach(1) + 64) * max(shape[1], 16)
         kernel = tensor_kernel(entry, self.epilogue)
         problem = self.problem(shape)
-        at.call(Call(kernel, problem, inputs, output, weights, packing, options, scratch=scratch))
+        call = Call(kernel, problem, inputs, output, weights, packing, options, scratch=scratch)
+        if slides and entry["layout"] == "nhwc":
+            result = (1, output.dims[-1], *shape[2:]) if self.kind == "linear" else output.dims
+            groups = shape[1] // self.last.filter.shape[1]
+            size, stride, padding, dilation = astuple(self.window)
+            call.sliding = Sliding(
+                shape, result, size, stride, padding, dilation, groups, whole[0] or 0
+            )
+            call.packing = (*packing, result[2:] == (1, 1))
+        at.call(call)

@@ -128,7 +128,9 @@ class Lookup(Op):
         problem = designated(
             table="{256}", indices=braced([np.prod(source.split().dims, dtype=int)])
         )
-        at.call(program.Call(kernel, problem, [table, source], output))
+        at.call(
+            program.Call(kernel, problem, [table, source], output, works_in_place=at.is_firmware)
+        )
 
 
 class Conversion(Op):

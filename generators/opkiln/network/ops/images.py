@@ -1,10 +1,11 @@
 """Windows over images: pooling and resizing. Their values are (batch, channels, height, width)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from ..ir.graph import F32, I8, U8, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
 from ..ir.program import Call, array_kernel, braced, designated, quantizer_text, tensor_kernel
+from ..ir.sliding import Sliding
 from ..passes.placement import Placer
 
 TENSOR_TAGS: dict[Dtype, str] = {F32: "f32", I8: "qs8", U8: "qa8"}
@@ -58,7 +59,8 @@ class Pool(Op):
 
     def emit(self, at: Placer, node: Node) -> None:
         (given,) = node.inputs
-        layout = at.placed(given).layout(at.working) or at.working
+        slides = at.is_firmware and self.kind == "max" and given.dtype == I8
+        layout = "nhwc" if slides else at.placed(given).layout(at.working) or at.working
         source = at.in_layout(given, layout)
         output = at.result(node.output, layout, [source])
         op = f"{'global_' * (not self.window)}{self.kind}_pool"
@@ -74,7 +76,9 @@ class Pool(Op):
         kernel = tensor_kernel(entry | (self.window.options() if self.window else {}))
         width = given.dims[3] + (sum(self.window.sides()[1]) if self.window else 0)
         scratch = 8 * width * (given.dims[1] if layout == "nhwc" else 16)
-        at.call(Call(kernel, problem, [source], output, scratch=scratch))
+        window = self.window or Window(given.dims[2:])
+        sliding = Sliding(given.dims, output.dims, *astuple(window)) if slides else None
+        at.call(Call(kernel, problem, [source], output, scratch=scratch, sliding=sliding))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...expression import Arg, parts_of
-from ..ir.graph import F32, Array, Node, Value
+from ..ir.graph import F32, I8, Array, Node, Value
 from ..limits import LONGEST
 from ..ops.builder import Builder
 from ..ops.convolution import Activation, Convolution
@@ -140,8 +140,11 @@ def take_expression(to: Builder, node: Node) -> Value | None:
     return to.add(replace(op, epilogue=node.op.expression), *node.inputs[0].operands)
 
 
-def fuse_blocks(least: int) -> Rule:
-    """Where a tensor between the stages has at least this many elements for each image."""
+def fuse_blocks(least: int, is_firmware: bool) -> Rule:
+    """Where a tensor between the stages has at least `least` elements for each image.
+
+    Firmware takes its int8 layers in pipelines instead.
+    """
 
     def inner(value: Value, kind: str, last: Convolution) -> Convolution | None:
         op = value.op
@@ -167,6 +170,8 @@ def fuse_blocks(least: int) -> Rule:
     def fuse_block(to: Builder, node: Node) -> Value | None:
         project, filtered = node.op, node.inputs[0]
         if not isinstance(project, Convolution) or not is_pointwise(project, filtered):
+            return None
+        if is_firmware and filtered.dtype == I8:
             return None
         middle = (
             inner(filtered, "depthwise", project) if filtered.dtype == node.output.dtype else None

@@ -19,16 +19,19 @@ def copied_elements(program: list[Repeat]) -> int:
     return sum(math.prod(each.output.dims) for each in copies)
 
 
-def place_in_best_layout(graph: Graph, blocked: str) -> list[Repeat]:
+def place_in_best_layout(graph: Graph, blocked: str, is_firmware: bool) -> list[Repeat]:
     """`blocked` fills the target's vectors of floats, but can be cut only between blocks."""
     nodes = [x for x in graph.nodes() if isinstance(x.op, Convolution) and x.op.kind != "linear"]
-    if 2 * sum(node.inputs[0].dtype != F32 for node in nodes) > len(nodes):
-        return place_model(graph, "nhwc")
+    on_codes = sum(node.inputs[0].dtype != F32 for node in nodes)
+    if 2 * on_codes > len(nodes) or (is_firmware and not nodes):
+        return place_model(graph, "nhwc", is_firmware)
     results = [node.output for node in nodes]
     elements = sum(x.size for x in results)
     padded = sum(x.size // x.dims[1] * (x.dims[1] + -x.dims[1] % BLOCKS[blocked]) for x in results)
-    usual = place_model(graph, blocked if padded <= MOST_PADDING * elements else "nchw")
+    usual = place_model(
+        graph, blocked if padded <= MOST_PADDING * elements else "nchw", is_firmware
+    )
     if not nodes or (spare := copied_elements(usual) - LEAST_SAVING * elements) <= 0:
         return usual
-    channels_last = place_model(graph, "nhwc")
+    channels_last = place_model(graph, "nhwc", is_firmware)
     return channels_last if copied_elements(channels_last) < spare else usual

@@ -89,6 +89,19 @@ def join_maps(to: Builder, node: Node) -> Value | None:
     return None
 
 
+def fix_integers(to: Builder, node: Node) -> Value | None:
+    """Firmware has the multipliers and shifts of a requantization in its instructions."""
+    if not isinstance(node.op, Map):
+        return None
+    fixed = [x for x in node.inputs if x.rank and x.scalar is not None and x.dtype == I32]
+    if (
+        not fixed
+        or max((x.rank for x in node.inputs if x not in fixed), default=-1) < node.output.rank
+    ):
+        return None
+    return to.add(node.op, *(to.constant(x.scalar, I32) if x in fixed else x for x in node.inputs))
+
+
 def reduce_function(to: Builder, node: Node) -> Value | None:
     op, given = node.op, node.inputs[0]
     if not isinstance(op, Reduce) or not isinstance(given.op, Map) or len(given.operands) > 1:

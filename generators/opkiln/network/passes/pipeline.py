@@ -1,6 +1,6 @@
 """The order of the passes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..ir.graph import F16, F32, Node, Value
 from ..ops.builder import Builder
@@ -46,21 +46,27 @@ def pad_by_joining(to: Builder, node: Node) -> Value | None:
     return x
 
 
-def optimise(
-    graph: Builder, least_fused: int | None, likes_unsigned: bool = False, has_ports: bool = True
-) -> None:
-    """Blocks with at least `least_fused` elements become fused kernels."""
+@dataclass(frozen=True)
+class Preferences:
+    """Of the target."""
+
+    least_fused: int | None = None  # Elements, from which a block becomes a fused kernel.
+    likes_unsigned: bool = False
+    is_firmware: bool = False
+
+
+def optimise(graph: Builder, wanted: Preferences, has_ports: bool = True) -> None:
     widen_halves(graph, has_ports)
     for node in graph.nodes():
         if isinstance(node.op, Loop) and isinstance(node.op.body, Builder):
-            optimise(node.op.body, None, has_ports=False)
+            optimise(node.op.body, Preferences(is_firmware=wanted.is_firmware), has_ports=False)
     rewrite(graph, patterns.gated_activation, patterns.normalization, patterns.attention)
     rewrite(graph, patterns.log_of_softmax_sum)
     rewrite(graph, *simplify.RULES, *epilogues.RULES)
     rewrite(graph, simplify.pool_whole_image, simplify.join_views)
-    use_integers(graph, likes_unsigned, simplify.join_views, epilogues.take_padding)
+    use_integers(graph, wanted.likes_unsigned, simplify.join_views, epilogues.take_padding)
     rewrite(graph, pad_by_joining, windows.drop_taps_on_padding)
-    rewrite(graph, maps.join_maps)
+    rewrite(graph, *[maps.fix_integers] * wanted.is_firmware, maps.join_maps)
     rewrite(graph, maps.reduce_function, maps.tabulate, epilogues.take_expression)
-    if least_fused:
-        rewrite(graph, epilogues.fuse_blocks(least_fused))
+    if wanted.least_fused:
+        rewrite(graph, epilogues.fuse_blocks(wanted.least_fused, wanted.is_firmware))

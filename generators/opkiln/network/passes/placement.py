@@ -30,7 +30,10 @@ def four_axes(dims: Dims) -> Dims:
 
 
 class Placer:
-    def __init__(self, working: str, inputs: dict[Value, Placed], outputs: list[Placed]) -> None:
+    def __init__(
+        self, working: str, inputs: dict[Value, Placed], outputs: list[Placed], is_firmware: bool
+    ) -> None:
+        self.is_firmware = is_firmware
         self.working = working  # The layout of the convolutions.
         self.places, self.outputs = inputs, outputs
         self.converted: dict[tuple[Value, str], Placed] = {}
@@ -148,7 +151,7 @@ class Placer:
 
     def relayout(self, source: Placed, target: Placed) -> bool:
         """If both have a layout, and those differ."""
-        tag = RELAYOUT_TAGS.get(source.dtype)
+        tag = None if self.is_firmware else RELAYOUT_TAGS.get(source.dtype)  # Its copy is smaller.
         before, after = (x.layout(BLOCKED.get(x.block, "nchw")) for x in (source, target))
         if not tag or not before or not after or source.as_layout(after) or len(source.dims) < 2:
             return False
@@ -163,20 +166,22 @@ class Placer:
         self.call(Call(kernel, problem, [source], target))
 
     def repeat(self, body: Graph, inputs: list[Placed], outputs: list[Placed], turns: int) -> None:
-        inner = Placer(self.working, dict(zip(body.inputs, inputs, strict=True)), outputs)
+        inner = Placer(
+            self.working, dict(zip(body.inputs, inputs, strict=True)), outputs, self.is_firmware
+        )
         calls = [call for each in inner.emit(body) for call in each.calls]
         for call in calls:
             call.names = self.names
-        self.program.append(Repeat(calls, turns))
+        self.program.append(Repeat(calls, turns, is_loop=True))
 
 
-def place_model(graph: Graph, working: str) -> list[Repeat]:
+def place_model(graph: Graph, working: str, is_firmware: bool) -> list[Repeat]:
     def argument(name: str, value: Value) -> Placed:
         return Placed.dense(Buffer(argument=name), value.dims, value.dtype)
 
     inputs = {x: argument(f"input_{i}", x) for i, x in enumerate(graph.inputs)}
     outputs = [argument(f"output_{i}", x) for i, x in enumerate(graph.end.inputs)]
-    return Placer(working, inputs, outputs).emit(graph)
+    return Placer(working, inputs, outputs, is_firmware).emit(graph)
 
 
 def stepping(whole: Placed, first: int, direction: int) -> Placed:
