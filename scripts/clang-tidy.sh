@@ -39,14 +39,35 @@ cat >"$units/programs.cpp" <<END
 #include "camera.hpp"
 template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
 END
-git ls-files '*.c' ':!tests/compat' | xargs -I '{}' clang-tidy-19 --quiet '{}' -- -std=c99 "-isystem$units/generated" 2>&1 |
-    sed '/ warnings\{0,1\} generated\.$/d'
+# These stand for the headers that the firmware example and the tests of boards write as they run.
+cat >"$units/generated/person.h" <<END
+#include "net.h"
+enum { PERSON_INPUT_0_SIZE = 3, PERSON_OUTPUT_0_SIZE = 2 };
+int person_prepare(void*);
+int person_run(const int8_t*, int8_t*, void*, void*);
+END
+cat >"$units/generated/ports.h" <<END
+extern const struct { void* data; size_t bytes; } outputs[1];
+#define ARGUMENTS outputs[0].data, outputs[0].data
+#define CONTEXT NULL
+END
+tidy() { clang-tidy-19 --quiet --config-file=.clang-tidy "$@" 2>&1 | sed '/ warnings\{0,1\} generated\.$/d'; }
+mapfile -t hosted < <(git ls-files '*.c' ':!tests/compat' ':!tests/models/board.c')
+tidy "${hosted[@]}" -- -std=c99 "-isystem$units/generated"
+for target in thumbv7em-none-eabi riscv32-unknown-elf; do
+    tidy tests/models/board.c -- "--target=$target" -ffreestanding "-isystem$units/generated"
+done
+mapfile -t newlib < <(arm-none-eabi-g++ -mcpu=cortex-m55 -mfloat-abi=hard -xc++ -E -v /dev/null 2>&1 |
+    sed -En 's,^ (/.*(newlib|arm-none-eabi/include).*),-isystem\1,p')
+tidy tests/arm/helium_layers.cpp -- --target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -std=c++20 \
+    -Iinclude "${newlib[@]}" -idirafter /usr/include
 
 while read -r file; do
     case $file in
     # each_code_path.cpp reaches the same code with a fraction of the kernels.
     tests/kernels/*) continue ;;
     tests/compat/*) continue ;; # They never change.
+    tests/arm/helium_layers.cpp) continue ;;
     tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
         tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;

@@ -1,7 +1,7 @@
-/* As much memory as a small part has. There is no heap. */
+/* As much memory as a small part has, unless the link defines more. There is no heap. */
 MEMORY {
-  flash (rx) : ORIGIN = 0, LENGTH = 32K
-  ram (rw) : ORIGIN = 0x20000000, LENGTH = 8K
+  flash (rx) : ORIGIN = 0, LENGTH = DEFINED(flash_bytes) ? flash_bytes : 32K
+  ram (rw) : ORIGIN = 0x20000000, LENGTH = DEFINED(ram_bytes) ? ram_bytes : 8K
 }
 ENTRY(reset)
 

@@ -29,6 +29,11 @@ namespace page_readme {
 extern std::vector<float> image, blurred;
 }  // namespace page_readme
 
+namespace page_firmware {
+extern std::int8_t *pixels, *features;
+extern ops::packed_weights widen_weights, halve_weights;
+}  // namespace page_firmware
+
 namespace page_gpus {
 extern ops::float16 *src, *dst, *filter, *bias;
 extern std::byte *storage, *workspace;
