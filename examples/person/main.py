@@ -14,10 +14,10 @@ MAKEFILE = Path(__file__).resolve().with_name("Makefile")
 
 
 def picture_text(file: Path, shape: list[int]) -> str:
-    """Such models take a level of 0 as the lowest code."""
+    """Such models take the whole picture, stretched, and a level of 0 as the lowest code."""
     _, height, width, channels = shape
     upright = ImageOps.exif_transpose(Image.open(file)).convert("L" if channels == 1 else "RGB")
-    codes = np.asarray(ImageOps.fit(upright, (width, height)), int).ravel() - 128
+    codes = np.asarray(upright.resize((width, height)), int).ravel() - 128
     return f"const signed char picture[] = {{{','.join(map(str, codes))}}};\n"
 
 
