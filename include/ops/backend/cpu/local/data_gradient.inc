@@ -1,5 +1,22 @@
-// The local layer's data gradient. Each input gathers from the outputs that read it, so that no two
-// tasks add to one element. Lanes are output channels, and a few images share each weight.
+// The local layer's data gradient. A task owns a part of one input row, and visits the outputs that
+// read it. Lanes are output channels, and a few images share each weight.
+
+// Lane i of the result is the sum of all lanes of `v[i]`.
+template <int Run = 1>
+[[gnu::always_inline]] inline floats sum_of_each(floats (&v)[lanes]) {
+  if constexpr (Run == lanes) {
+    return v[0];
+  } else {
+#pragma GCC unroll 8
+    for (int i = 0; i < lanes; i += 2 * Run) {
+      auto even = as<words>(v[i]);
+      auto odd = as<words>(v[i + Run]);
+      exchange<Run>(even, odd, std::make_integer_sequence<int, lanes>{});
+      v[i] = as<floats>(even) + as<floats>(odd);
+    }
+    return sum_of_each<2 * Run>(v);
+  }
+}
 
 template <class Element>
 class local_data_gradient : local_data_gradient_sizes {
@@ -51,8 +68,9 @@ class local_data_gradient : local_data_gradient_sizes {
       }
       const index_t pitch = round_up(channels.size(), lanes);
       const patch inputs{0, channels.first, y, xs.first, channels.size(), 1, xs.size()};
-      is_long_ ? gather_each<true>(read, gradients, inputs, group, sums)
-               : gather_each<false>(read, gradients, inputs, group, sums);
+      is_long_
+          ? gather_each(read, gradients, inputs, group, sums)
+          : scatter_each(read, {gradients, static_cast<std::size_t>(count)}, inputs, group, sums);
       for (index_t i = 0; i < count; ++i) {
         io_.finish(call_, io_,
                    {(batch * images) + i, (group * g_.inputs) + channels.first, y, xs.first,
@@ -73,19 +91,79 @@ class local_data_gradient : local_data_gradient_sizes {
         tasks_{{g_.groups, g_.input.h, divide_up(g_.input.w, most_columns),
                 divide_up(g_.inputs, most_channels), divide_up(g_.input.n, images)}} {}
 
-  template <bool IsLong>
+  // Output by output, since the weights of a row of taps are adjacent.
+  [[gnu::noinline]] void scatter_each(const patch read, std::span<const float* const> gradients,
+                                      const patch inputs, index_t group, float* sums) const {
+    const index_t pitch = round_up(inputs.channels, lanes);
+    for (index_t i = 0; i < std::ssize(gradients); ++i)
+      std::memset(sums + (i * image_sums), 0, static_cast<std::size_t>(4 * inputs.columns * pitch));
+    const index_t position = g_.inputs * g_.taps() * g_.outputs;
+    index_t pixel = 0;
+    for (index_t y = read.y; y < read.y + read.rows; ++y) {
+      const index_t down = inputs.y + g_.pad.top - (y * g_.stride.h);
+      for (index_t x = read.x; x < read.x + read.columns; ++x, pixel += pitch_) {
+        const index_t left = (x * g_.stride.w) - g_.pad.left - inputs.x;
+        const interval taps = steps_inside(left, 1, g_.window.w, inputs.columns);
+        for (index_t c = 0; c < inputs.channels; c += lanes) {
+          for (index_t across = taps.first; across < taps.last; ++across) {
+            const size2 tap = g_.flip ? size2(g_.window.h - 1 - down, g_.window.w - 1 - across)
+                                      : size2(down, across);
+            const Element* const weights = reinterpret_cast<const Element*>(call_.filter) +
+                                           g_.weight(group, {y, x}, inputs.c + c, tap);
+            float* to = sums + ((left + across) * pitch) + c;
+            index_t ahead = x + 1 < read.x + read.columns ? position : 0;
+            for (const float* const image : gradients) {
+              const floats v = products_of(weights, inputs.channels - c, image + pixel, ahead);
+              store(to, load(to) + v);
+              to += image_sums;
+              ahead = 0;
+            }
+          }
+        }
+      }
+    }
+  }
+
+  // Of one tap, for a vector of input channels. It fetches the weights that lie `ahead`.
+  [[gnu::always_inline]] floats products_of(const Element* weights, index_t channels,
+                                            const float* gradient, index_t ahead) const {
+    const index_t step = g_.taps() * g_.outputs;
+    floats sums[lanes]{};
+    index_t o = 0;
+    for (; o + lanes <= g_.outputs; o += lanes) {
+      const floats factor = load(gradient + o);
+      const Element* from = weights + o;
+#pragma GCC unroll 16
+      for (int c = 0; c < lanes; ++c) {
+        if (c >= channels) break;
+        __builtin_prefetch(from + ahead);
+        sums[c] = multiply_add(load(from), factor, sums[c]);
+        from = opaque(from + (c + 1 < channels ? step : 0));
+      }
+    }
+    if (const index_t rest = g_.outputs - o; rest > 0) {
+      const floats factor = load_first(gradient + o, rest);
+      floats last[lanes]{};
+      for (index_t c = 0; c < lesser(channels, lanes); ++c)
+        last[c] = load_first(weights + (c * step) + o, rest);
+#pragma GCC unroll 16
+      for (int c = 0; c < lanes; ++c) sums[c] = multiply_add(last[c], factor, sums[c]);
+    }
+    return sum_of_each(sums);
+  }
+
+  // Input by input, for sums that need compensation.
   [[gnu::noinline]] void gather_each(const patch read, const float* const (&gradients)[images],
                                      const patch inputs, index_t group, float* sums) const {
     const index_t pitch = round_up(inputs.channels, lanes);
     for (index_t x = 0; x < inputs.columns; ++x) {
       for (index_t c = 0; c < inputs.channels; ++c) {
-        gather<IsLong>(read, gradients, {0, inputs.c + c, inputs.y, inputs.x + x}, group,
-                       sums + (x * pitch) + c);
+        gather(read, gradients, {0, inputs.c + c, inputs.y, inputs.x + x}, group,
+               sums + (x * pitch) + c);
       }
     }
   }
 
-  template <bool IsLong>
   [[gnu::always_inline]] void gather(const patch& read, const float* const (&gradients)[images],
                                      const shape& at, index_t group, float* out) const {
     const interval columns =
@@ -96,7 +174,7 @@ class local_data_gradient : local_data_gradient_sizes {
     floats carried[images]{};
     index_t terms = 0;
     const auto count_term = [&] {
-      if (!IsLong || ++terms % product_block_terms != 0) return;
+      if (++terms % product_block_terms != 0) return;
 #pragma GCC unroll 4
       for (int i = 0; i < images; ++i) carry(carried[i], sums[i]);
     };
@@ -126,7 +204,7 @@ class local_data_gradient : local_data_gradient_sizes {
     }
 #pragma GCC unroll 4
     for (int i = 0; i < images; ++i)
-      out[i * image_sums] = fold_lanes(IsLong ? carried[i] + sums[i] : sums[i], 1, lanes)[0];
+      out[i * image_sums] = fold_lanes(carried[i] + sums[i], 1, lanes)[0];
   }
 
   const conv_call& call_;

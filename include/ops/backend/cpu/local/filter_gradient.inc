@@ -33,9 +33,16 @@ class local_filter_gradient : local_filter_gradient_sizes {
       window.channels = lesser(most_channels, g_.inputs - channel);
       const patch pixel{
           0, (group * g_.outputs) + output, y, x, lesser(most_outputs, g_.outputs - output), 1, 1};
+      Dst* const to =
+          static_cast<Dst*>(call_.filter) + g_.weight(group, {y, x}, channel, 0) + output;
+      if (g_.input.n == 1) {
+        write_one_image(window, pixel, totals, to);
+        continue;
+      }
       if (window.pixels() > 0) add_batch(window, pixel, totals);
-      write_totals(window, pixel, totals,
-                   static_cast<Dst*>(call_.filter) + g_.weight(group, {y, x}, channel, 0) + output);
+      const index_t pitch = round_up(pixel.channels, lanes);
+      write_each(window, pixel, to,
+                 [=](index_t row, index_t o) { return load(totals + (row * pitch) + o); });
     }
   }
 
@@ -69,22 +76,37 @@ class local_filter_gradient : local_filter_gradient_sizes {
     blocks.finish();
   }
 
+  // It has no sums, so its products go straight to their places.
+  void write_one_image(const patch& window, const patch& pixel, float* gradient, Dst* to) const {
+    float* const inputs = gradient + most_outputs;
+    if (window.pixels() > 0) {
+      read_(call_.src, window, {inputs, pitch_for(window.channels), window});
+      read_(call_.dst_gradient, pixel, {gradient, round_up(pixel.channels, lanes), pixel});
+    }
+    write_each(window, pixel, to, [=](index_t row, index_t o) {
+      return multiply_add(splat(inputs[row]), load(gradient + o), floats{});
+    });
+  }
+
   // Taps that read the padding have a gradient of zero.
-  void write_totals(const patch& window, const patch& pixel, const float* totals, Dst* to) const {
-    const index_t pitch = round_up(pixel.channels, lanes);
-    const size2 corner{(pixel.y * g_.stride.h) - g_.pad.top - window.y,
-                       (pixel.x * g_.stride.w) - g_.pad.left - window.x};
+  template <class Totals>
+  [[gnu::always_inline]] void write_each(const patch window, const patch pixel, Dst* to,
+                                         const Totals totals) const {
+    const local_geometry g = g_;
+    const size2 corner{(pixel.y * g.stride.h) - g.pad.top - window.y,
+                       (pixel.x * g.stride.w) - g.pad.left - window.x};
     for (index_t c = 0; c < window.channels; ++c) {
-      for (index_t fy = 0; fy < g_.window.h; ++fy) {
-        for (index_t fx = 0; fx < g_.window.w; ++fx, to += g_.outputs) {
-          const index_t y = corner.h + (g_.flip ? g_.window.h - 1 - fy : fy);
-          const index_t x = corner.w + (g_.flip ? g_.window.w - 1 - fx : fx);
+      for (index_t fy = 0; fy < g.window.h; ++fy) {
+        for (index_t fx = 0; fx < g.window.w; ++fx, to += g.outputs) {
+          const index_t y = corner.h + (g.flip ? g.window.h - 1 - fy : fy);
+          const index_t x = corner.w + (g.flip ? g.window.w - 1 - fx : fx);
           const bool inside = y >= 0 && y < window.rows && x >= 0 && x < window.columns;
           const index_t row = (((y * window.columns) + x) * pitch_for(window.channels)) + c;
-          for (index_t o = 0; o < pixel.channels; o += lanes) {
-            store_first(to + o, inside ? load(totals + (row * pitch) + o) : floats{},
-                        lesser(lanes, pixel.channels - o));
-          }
+          index_t o = 0;
+          for (; o + lanes <= pixel.channels; o += lanes)
+            store(to + o, inside ? totals(row, o) : floats{});
+          if (o < pixel.channels)
+            store_first(to + o, inside ? totals(row, o) : floats{}, pixel.channels - o);
         }
       }
     }
