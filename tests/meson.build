@@ -67,6 +67,7 @@ layer_tests = executable(
   'layers/firmware_test.cpp',
   'layers/fused_test.cpp',
   'layers/long_sums_test.cpp',
+  'layers/preprocess_test.cpp',
   'layers/reductions_test.cpp',
   'layers/transposed_test.cpp',
   'layers/winograd_test.cpp',

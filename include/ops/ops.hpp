@@ -27,6 +27,7 @@
 #include <ops/normalization.hpp>
 #include <ops/pool.hpp>
 #include <ops/precompiled.hpp>
+#include <ops/preprocess.hpp>
 #include <ops/reduce.hpp>
 #include <ops/relayout.hpp>
 #include <ops/resize.hpp>

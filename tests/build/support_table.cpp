@@ -40,6 +40,8 @@ second input is the output's gradient.
 )";
 
 constexpr const char* closing = R"(
+`preprocess` takes [a camera's frame](camera.md), and gives f32, f16, bf16, u8, qs8 or qa8 in any layout. It has no GPU kernels.
+
 ## Operators on arrays
 
 These have no layout, and run on the reference and the CPU. "Any" is f32, f16, bf16, i8, u8, i16, i32, i64 or
@@ -59,7 +61,7 @@ boolean.
 ## Generic paths
 
 On the CPU, the arithmetic of every combination is vector code. In these, data is moved element by
-element or pixel by pixel ([the same for GPUs](gpus.md#the-kernels)):
+element or pixel by pixel ([the same for GPUs](gpu-design.md#the-kernels)):
 
 | Operator | Case |
 |---|---|

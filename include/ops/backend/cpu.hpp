@@ -19,6 +19,7 @@
 #include <ops/backend/cpu/map.hpp>
 #include <ops/backend/cpu/normalization.hpp>
 #include <ops/backend/cpu/pool.hpp>
+#include <ops/backend/cpu/preprocess.hpp>
 #include <ops/backend/cpu/reduce.hpp>
 #include <ops/backend/cpu/relayout.hpp>
 #include <ops/backend/cpu/resize.hpp>

@@ -12,6 +12,7 @@
 #include <ops/backend/reference/map.hpp>
 #include <ops/backend/reference/normalization.hpp>
 #include <ops/backend/reference/pool.hpp>
+#include <ops/backend/reference/preprocess.hpp>
 #include <ops/backend/reference/reduce.hpp>
 #include <ops/backend/reference/relayout.hpp>
 #include <ops/backend/reference/resize.hpp>

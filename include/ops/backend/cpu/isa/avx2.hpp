@@ -229,6 +229,16 @@ inline ints doubled_high_product(ints a, ints b) {
                          reinterpret_cast<whole>((odd + (1U << 30)) << 1), 0xAA));
 }
 
+inline words pick_bytes(words v, words places) {
+  return reinterpret_cast<words>(
+      _mm256_shuffle_epi8(reinterpret_cast<__m256i>(v), reinterpret_cast<__m256i>(places)));
+}
+
+inline words high_products(words a, words b) {
+  return reinterpret_cast<words>(
+      _mm256_mulhi_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
+}
+
 inline words dot_pairs(words sum, words a, words b) {
   const __m256i products =
       _mm256_madd_epi16(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b));

@@ -238,6 +238,16 @@ inline ints doubled_high_product(ints a, ints b) {
                               reinterpret_cast<whole>((odd + (1U << 30)) << 1)));
 }
 
+inline words pick_bytes(words v, words places) {
+  return reinterpret_cast<words>(
+      _mm512_shuffle_epi8(reinterpret_cast<__m512i>(v), reinterpret_cast<__m512i>(places)));
+}
+
+inline words high_products(words a, words b) {
+  return reinterpret_cast<words>(
+      _mm512_mulhi_epi16(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
+}
+
 inline words dot_pairs(words sum, words a, words b) {
   const __m512i products =
       _mm512_madd_epi16(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b));

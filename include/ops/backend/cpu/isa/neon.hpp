@@ -159,6 +159,16 @@ inline words pack_saturated(const ints (&v)[4], words offsets) {
 
 inline ints doubled_high_product(ints a, ints b) { return vqrdmulhq_s32(a, b); }
 
+inline words pick_bytes(words v, words places) {
+  return reinterpret_cast<words>(
+      vqtbl1q_u8(reinterpret_cast<uint8x16_t>(v), reinterpret_cast<uint8x16_t>(places)));
+}
+
+inline words high_products(words a, words b) {
+  return reinterpret_cast<words>(
+      vqdmulhq_s16(reinterpret_cast<int16x8_t>(a), reinterpret_cast<int16x8_t>(b)) >> 1);
+}
+
 // The first of each pair goes to the low half. A tile does that once for each operand, which leaves
 // two instructions for eight products.
 inline words dot_pairs(words sum, words a, words b) {

@@ -241,6 +241,28 @@ inline ints doubled_high_product(ints a, ints b) {
   return high;
 }
 
+// Each byte of `places` becomes that byte of its piece of `v`, or 0 if its top bit is set.
+inline words pick_bytes(words v, words places) {
+  using bytes [[gnu::vector_size(16)]] = std::int8_t;
+  const auto each = reinterpret_cast<bytes>(places);
+  bytes picked{};
+  for (int i = 0; i < 4 * lanes; ++i) picked[i] = reinterpret_cast<bytes>(v)[each[i] & 15];
+  return reinterpret_cast<words>(picked & (each >= 0));
+}
+
+// (a * b) >> 16 of each int16. One factor is not the lowest.
+inline words high_products(words a, words b) {
+  using shorts [[gnu::vector_size(16)]] = short;
+  auto x = reinterpret_cast<shorts>(a);
+  const auto y = reinterpret_cast<shorts>(b);
+#ifdef __SSE2__
+  x = __builtin_ia32_pmulhw128(x, y);
+#else
+  for (int i = 0; i < 2 * lanes; ++i) x[i] = static_cast<short>((x[i] * y[i]) >> 16);
+#endif
+  return reinterpret_cast<words>(x);
+}
+
 // Adds to each lane the dot product of the two int16 in that lane of `a` and of `b`.
 inline words dot_pairs(words sum, words a, words b) {
 #ifdef __SSE2__
