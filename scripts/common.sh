@@ -46,7 +46,7 @@ cortex_m_toolchain=('arm-none-eabi-g++=gcc-arm-none-eabi'
 aarch64_toolchain=('aarch64-linux-gnu-g++=g++-aarch64-linux-gnu' qemu-aarch64=qemu-user)
 # For `python_tools`: what the `opkiln` command needs, and ONNX Runtime.
 # shellcheck disable=SC2034
-model_tools=(filelock lief meson ninja numpy onnx onnxruntime tflite)
+model_tools=(filelock lief meson ninja numpy onnx onnxruntime tflite cffi platformdirs)
 # shellcheck disable=SC2034
 export_tools=(onnxscript pillow timm torch torchvision)
 

@@ -1,6 +1,5 @@
 """One model's race: compiling it, checking every runtime's results, and timing them in turns."""
 
-import ctypes
 import os
 import re
 import statistics
@@ -14,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from entrant import Array, Course, Run
-from opkiln.network.runner import CompiledModel
+from opkiln.bindings.interface import ffi, open_library
+from opkiln.network.runner import CompiledModel, as_input
 from peers import peers_for, right_results
 
 FEWEST_TURNS = 7
@@ -78,13 +78,11 @@ def compiled(model: Path, folder: Path, options: list[str]) -> tuple[CompiledMod
     return CompiledModel(folder), int(re.findall(r"(\d+) bytes +code", done.stdout)[0])
 
 
-def thread_pool(folder: Path, threads: int) -> ctypes.c_void_p:
+def thread_pool(folder: Path, threads: int) -> object:
     source, library = Path(__file__).with_name("pool.c"), folder / "pool.so"
     flags = ["-O2", "-fopenmp", "-shared", "-fPIC", f"-I{folder}"]
     subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library], check=True)
-    context_with = ctypes.CDLL(str(library)).context_with
-    context_with.restype = ctypes.c_void_p
-    return ctypes.c_void_p(context_with(threads))
+    return open_library(library, "const opkiln_context* context_with(int);").context_with(threads)
 
 
 def departure_of(results: Sequence[Array], right: Sequence[Array]) -> float:
@@ -115,13 +113,13 @@ def race(model: Path, folder: Path, isa: str, threads: list[int], seconds: float
     options = [f"--isa={isa}", f"--workers={max(threads)}", *shape_options(model, inputs)]
     ours, code_bytes = compiled(model, folder, options)
     inputs = inputs or [random_input(x["shape"], np.dtype(x["dtype"])) for x in ours.inputs]
-    named = {x["name"]: ours.as_input(inputs[i], i) for i, x in enumerate(ours.inputs)}
+    named = {x["name"]: as_input(x, inputs[i]) for i, x in enumerate(ours.inputs)}
     outcomes = []
     for count in threads:
         course = Course(model, named, count, folder)
-        ours.context = thread_pool(folder, count) if count > 1 else None
+        context = thread_pool(folder, count) if count > 1 else ffi.NULL
         (first, set_up), *others = peers_for(model).items()
-        runs = {"opkiln": ours.bound_to(*course.arrays), first: set_up(course)}
+        runs = {"opkiln": ours.bound_to(*course.arrays, context=context), first: set_up(course)}
         right = right_results(course)
         if not (departure := departure_of(runs["opkiln"](), right)) <= LARGEST_DEPARTURE:
             sys.exit(f"{model}: opkiln is off by {departure:.2g} of the largest output")

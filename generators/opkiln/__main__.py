@@ -5,10 +5,12 @@ import io
 import re
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from . import library
 from .build import Request, build
+from .camera import add_camera_arguments, read_camera
 from .listing import listing
 from .manifest import name_like, read_instruction_sets, read_manifest, read_name
 from .output import publish
@@ -34,7 +36,11 @@ def run_build(given: argparse.Namespace) -> None:
     build(read_manifest(given.manifest), given.manifest.name, request)
 
 
-# The next two import NumPy and ONNX, which takes a second that the other commands can spare.
+def sets_of(given: argparse.Namespace) -> list[str]:
+    return read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
+
+
+# The next four import NumPy and ONNX, which takes a second that the other commands can spare.
 
 
 def run_model_compiler(given: argparse.Namespace) -> None:
@@ -42,14 +48,14 @@ def run_model_compiler(given: argparse.Namespace) -> None:
     from .network.emit.sources import Settings
 
     name = name_like(given.model.stem, "model") if given.name is None else read_name(given.name)
-    sets = read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
+    sets, camera = sets_of(given), read_camera(given)
     # Without packed copies, each run would transform the weights again.
     uses_winograd = given.winograd and getattr(given, "pack", None) is not False
     most_ram, writes_sources = getattr(given, "ram", None), getattr(given, "sources", False)
     target = Target(
         sets, given.cross_file, given.layout, given.fuse, uses_winograd, most_ram, writes_sources
     )
-    network = read_network(given.model, given.input_shape, target)
+    network = read_network(given.model, given.input_shape, target, camera)
     if "output" not in given:
         print(manifest_text(network, Settings(name, sets)), end="")
         return
@@ -71,9 +77,27 @@ def run_model_compiler(given: argparse.Namespace) -> None:
 
 
 def run_run(given: argparse.Namespace) -> None:
-    from .network.runner import run_model
+    from .network.inspect.run import run_model
+    from .network.runner import CompiledModel
 
-    run_model(given.folder, given.name, given.inputs, given.output, given.bench)
+    model = CompiledModel(given.folder, given.name)
+    run_model(model, given.inputs, given.output, given.bench, given.profile)
+
+
+def run_verify(given: argparse.Namespace) -> None:
+    from .network.compiler import Target
+    from .network.inspect.verify import verify
+
+    if given.tolerance is not None and not given.tolerance >= 0:
+        raise Refusal(f"--tolerance is {given.tolerance}, but must be at least 0")
+    target = Target(sets_of(given), [], given.layout, given.fuse, given.winograd)
+    verify(given.model, given.input_shape, target, given.define, given.inputs, given.tolerance)
+
+
+def run_report(given: argparse.Namespace) -> None:
+    from .network.inspect.report import write_report
+
+    write_report(given.folder, given.name, given.inputs, given.output)
 
 
 def run_path(given: argparse.Namespace) -> None:
@@ -89,7 +113,6 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
         metavar="[INPUT=]1x3x224x224",
         help="for an input whose shape the model leaves open",
     )
-    command.add_argument("--name", help="of the library; by default, from the model's file")
     command.add_argument(
         "--isa",
         action="append",
@@ -113,7 +136,6 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
         default=True,
         help="use Winograd's method for the 3x3 convolutions where it is faster",
     )
-    command.set_defaults(run=run_model_compiler)
 
 
 def byte_count(text: str) -> int:
@@ -153,6 +175,28 @@ def add_firmware_arguments(command: argparse.ArgumentParser) -> None:
     )
 
 
+def add_folder_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    ran = add_command("run", help="run a compiled model on arrays")
+    reported = add_command("report", help="describe a compiled model in a web page")
+    for command, run in ((ran, run_run), (reported, run_report)):
+        command.add_argument("folder", type=Path, metavar="DIR")
+        command.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy")
+        command.add_argument("--name", help="which model, if the folder has several")
+        command.set_defaults(run=run)
+    ran.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OUTPUT.npy",
+        help="once for each output",
+    )
+    ran.add_argument("--bench", action="store_true", help="also time it")
+    ran.add_argument("--profile", action="store_true", help="also time each layer")
+    reported.add_argument("-o", "--output", type=Path, required=True, metavar="REPORT.html")
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="opkiln",
@@ -177,8 +221,19 @@ def make_parser() -> argparse.ArgumentParser:
 
     scan = commands.add_parser("scan", help="print the manifest that a model needs")
     compiled = commands.add_parser("compile", help="build a library that runs a model")
-    for command in (scan, compiled):
+    verified = commands.add_parser("verify", help="compare a model with ONNX Runtime or LiteRT")
+    for command in (scan, compiled, verified):
         add_model_arguments(command)
+    for command in (scan, compiled):
+        command.add_argument("--name", help="of the library; by default, from the model's file")
+        command.set_defaults(run=run_model_compiler)
+    verified.add_argument(
+        "inputs", type=Path, nargs="*", metavar="INPUT.npy", help="by default, random ones"
+    )
+    verified.add_argument(
+        "--tolerance", type=float, metavar="SHARE", help="of a tensor's largest value"
+    )
+    verified.set_defaults(run=run_verify)
     compiled.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     compiled.add_argument(
         "--workers", type=int, default=1, metavar="N", help="the most workers that a run may use"
@@ -188,6 +243,7 @@ def make_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="keep packed copies in RAM where the build cannot pack; not on bare metal",
     )
+    add_camera_arguments(compiled)
     add_firmware_arguments(compiled)
     for command in (built, scan, compiled):
         command.add_argument(
@@ -197,7 +253,7 @@ def make_parser() -> argparse.ArgumentParser:
             metavar="FILE",
             help=f"a Meson cross file, or one of: {', '.join(library.cross_files())}",
         )
-    for command in (built, compiled):
+    for command in (built, compiled, verified):
         command.add_argument(
             "-D",
             dest="define",
@@ -207,21 +263,7 @@ def make_parser() -> argparse.ArgumentParser:
             help="a Meson option, such as optimization=s or opkiln:nvidia_architectures=90",
         )
 
-    ran = commands.add_parser("run", help="run a compiled model on arrays")
-    ran.add_argument("folder", type=Path, metavar="DIR")
-    ran.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy")
-    ran.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="OUTPUT.npy",
-        help="once for each output",
-    )
-    ran.add_argument("--name", help="which model, if the folder has several")
-    ran.add_argument("--bench", action="store_true", help="also time it")
-    ran.set_defaults(run=run_run)
+    add_folder_commands(commands.add_parser)
 
     path = commands.add_parser("path", help="print where the bundled files are")
     path.add_argument("folder", choices=["include", "cmake", "cross"])

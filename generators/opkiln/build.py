@@ -65,7 +65,10 @@ class Build:
     objects: BuildFolder
 
     def publish(
-        self, sources: Mapping[str, str], headers: Mapping[str, bytes] | None = None
+        self,
+        sources: Mapping[str, str],
+        headers: Mapping[str, bytes] | None = None,
+        hidden: Mapping[str, bytes] | None = None,
     ) -> list[str]:
         """Gives the libraries' names. With `headers` it writes those in their place."""
         name, folder = self.project.name, self.folder
@@ -75,7 +78,8 @@ class Build:
         self.ledger.check_places(libraries)
         check_places(self.project.data, folder, self.project.data_mark)
         self.ledger.announce(libraries)
-        publish(sources, folder, name, {**self.project.data, **libraries, **(headers or {})})
+        others = {**self.project.data, **libraries, **(headers or {}), **(hidden or {})}
+        publish(sources, folder, name, others)
         for file in folder.glob(f"lib{name}.*"):
             is_library = file.name.partition(".")[2] in ("a", "so", "dylib", "dll", "dll.a")
             if is_library and file.name not in libraries and self.ledger.owns(file.name):

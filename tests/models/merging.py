@@ -7,8 +7,10 @@ import onnx
 from making import FOLDER, OPKILN, run
 from onnx import helper
 from opkiln.network.compiler import Target, read_network
-from opkiln.network.runner import MOST_PORTS, CompiledModel
+from opkiln.network.runner import CompiledModel
 from opkiln.refusal import Refusal
+
+MOST_PORTS = 1000  # Of one merged model.
 
 
 @dataclass

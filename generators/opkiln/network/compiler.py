@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ..build import Request, building, find_cross_file
+from ..camera import Camera
 from ..manifest import VERSION
 from ..meson import BuildFolder, Project
 from ..output import check_places
@@ -16,6 +17,8 @@ from ..refusal import Refusal
 from ..sizes import code_bytes, sections_of
 from .emit.sources import Figures, Settings, family_of, generate, is_firmware
 from .emit.standalone import HEADER_MARK, headers_for, standalone_sources
+from .frontend.frames import take_frames
+from .inspect.layers import layers_file
 from .ir.graph import F32, Model
 from .ir.program import Call, Repeat
 from .limits import MOST_BYTES, MOST_LAYERS
@@ -131,11 +134,15 @@ class Network:
         return any(call.weights and call.inputs[0].dtype != F32 for call in self.calls)
 
 
+def is_tflite(file: Path) -> bool:
+    with file.open("rb") as stream:
+        has_mark = file.is_file() and stream.read(8)[4:] == b"TFL3"
+    return has_mark or file.suffix.lower() == ".tflite"
+
+
 def read_model(file: Path, input_shapes: list[str]) -> Model:
     """Each format's package takes a while to load."""
-    with file.open("rb") as stream:
-        is_tflite = file.is_file() and stream.read(8)[4:] == b"TFL3"
-    if is_tflite or file.suffix.lower() == ".tflite":
+    if is_tflite(file):
         from .frontend.tflite.reader import read_model as read_tflite
 
         return read_tflite(file, input_shapes)
@@ -169,9 +176,14 @@ def lower(model: Model, target: Target) -> Network:
     return Network(model, program)
 
 
-def read_network(file: Path, input_shapes: list[str], target: Target) -> Network:
+def read_network(
+    file: Path, input_shapes: list[str], target: Target, camera: Camera | None = None
+) -> Network:
     try:
-        return lower(read_model(file, input_shapes), target)
+        model = read_model(file, input_shapes)
+        if camera:
+            take_frames(model, camera)
+        return lower(model, target)
     except Refusal as refusal:
         raise Refusal(f"{file}: {refusal}") from None
 
@@ -259,7 +271,8 @@ def compile_network(
             whole = standalone_sources(generated, sources, settings.packed_sets, objects)
             sources, headers = whole, headers_for(sources[f"{name}.cpp"], objects)
             check_places(headers, request.folder, HEADER_MARK)
-        libraries = built.publish(sources, headers)
+        layers = {f".{name}.layers": layers_file(network.program, arena, generated.weights)}
+        libraries = built.publish(sources, headers, layers)
     print(report)
     others = [f"{name}_weights.cpp", "include"] if headers else libraries
     print(

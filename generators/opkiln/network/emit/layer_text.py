@@ -139,7 +139,7 @@ class LayerWriter:
         turn = ", [[maybe_unused]] std::ptrdiff_t turn" * is_repeated
         running = function(
             f"bool run_{number}(const run_state& on, reporter& ok{turn})",
-            f"ok(plan_{number}<On>::run({', '.join(arguments)}).code())",
+            f"ok.layer_ended(plan_{number}<On>::run({', '.join(arguments)}).code())",
             "gnu::noinline",
         )
         workspace_end = f"{start} + plan_{number}<On>::workspace_bytes(workers)"
@@ -167,7 +167,7 @@ class LayerWriter:
             fits += f" && plan::lead_bytes() <= {lead}"
         texts[-1].running = function(
             f"bool run_{numbers[-1]}(const run_state& on, reporter& ok)",
-            f"ok(plan::run({', '.join(arguments)}).code())",
+            f"ok.layer_ended(plan::run({', '.join(arguments)}).code())",
             "gnu::noinline, gnu::cold",
             wrapped(f"using plan = {plans};", "  ", " " * 6) + f"  static_assert({fits});\n",
         )

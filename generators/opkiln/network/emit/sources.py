@@ -168,12 +168,13 @@ def described(model: Model) -> dict[str, list[dict[str, object]]]:
 
 
 def port_texts(model: Model, name: str) -> dict[str, str]:
-    parameters, arguments, fields, facts, arrays = [], [], "", "", ""
+    parameters, names, arguments, fields, facts, arrays = [], [], [], "", "", ""
     for side, ports in ports_of(model).items():
         for number, (title, value) in enumerate(ports):
             argument, constness = f"{side}_{number}", "const " * (side == "input")
             given, own = (f"{constness}{x[value.dtype]}*" for x in (C_TYPES, CPP_TYPES))
             parameters.append(f"{given} {argument}")
+            names.append(argument)
             arguments.append(argument if given == own else f"reinterpret_cast<{own}>({argument})")
             fields += f"  {own} {argument};\n"
             size = f"{name}_{argument}_size".upper()
@@ -182,6 +183,7 @@ def port_texts(model: Model, name: str) -> dict[str, str]:
             arrays += f'      {{"{argument}", on.{argument}, {size}}},\n'
     return {
         "parameters": ", ".join(parameters),
+        "port_names": ", ".join(names),
         "arguments": ", ".join(arguments),
         "port_fields": fields,
         "port_arrays": arrays,
@@ -190,8 +192,9 @@ def port_texts(model: Model, name: str) -> dict[str, str]:
     }
 
 
-def reporter_text(has_messages: bool) -> str:
-    return filled_in("reporter.cpp", {"has_messages": str(has_messages).lower()})
+def reporter_text(has_messages: bool, can_trace: bool = False) -> str:
+    fields = {"has_messages": has_messages, "can_trace": can_trace}
+    return filled_in("reporter.cpp", {key: str(each).lower() for key, each in fields.items()})
 
 
 def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settings) -> Generated:
@@ -242,7 +245,8 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
         "has_own_arena": str(settings.has_own_arena).lower(),
         "arena_section": section,
         "workers": str(settings.workers),
-        "reporter": reporter_text(settings.has_messages),
+        "reporter": reporter_text(settings.has_messages, not settings.is_bare_metal),
+        "can_trace": str(int(not settings.is_bare_metal)),
         "shared_part": plans,
         "keeps_copies": str(settings.packs).lower(),
         "layers": running,

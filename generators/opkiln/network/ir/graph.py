@@ -297,3 +297,6 @@ class Model:
     graph: Graph
     input_names: list[str]
     output_names: list[str]
+    # For each node of the file, in an order that works: the tensors that it computes, by name.
+    tensors: dict[str, dict[str, Value]] = field(default_factory=dict)
+    input_quantizers: dict[int, Quantizer] = field(default_factory=dict)

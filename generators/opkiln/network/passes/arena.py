@@ -39,6 +39,7 @@ class Lease:
 class Arena:
     offsets: dict[Buffer, int]  # Of all but the caller's arrays and the constants.
     free_from: dict[Call, int]  # Where a call's workspace can start.
+    leases: list[Lease]
 
     @property
     def tensor_bytes(self) -> int:
@@ -146,4 +147,4 @@ def plan_arena(program: list[Repeat], is_tight: bool) -> Arena:
         for step in range(lease.first, lease.last + 1):
             ends[step] = max(ends[step], lease.end + -lease.end % ALIGNMENT)
     free_from = {call: end for each, end in zip(program, ends, strict=True) for call in each.calls}
-    return Arena({buffer: lease.offset for buffer, lease in leases.items()}, free_from)
+    return Arena({buffer: lease.offset for buffer, lease in leases.items()}, free_from, distinct)

@@ -95,6 +95,7 @@ class Reader:
         self.functions = {(x.domain, x.name, x.overload): x for x in proto.functions}
         self.sizes: dict[FunctionKey, int] = {}
         self.weights = self.nodes = 0
+        self.tensors: dict[str, dict[str, Value]] = {}
 
     def count_nodes(self, nodes: Iterable[onnx.NodeProto], depth: int = 0) -> int:
         """As they would be inlined."""
@@ -178,6 +179,10 @@ class Reader:
             results = [form and Value(self.to, *form) for form in standard.inferred(node, at)]
         scope.values.update(dict.fromkeys(filter(None, node.output)))
         scope.values.update(x for x in zip(node.output, results, strict=False) if x[0])
+        is_in_main_graph = scope.caller is None and len(scope.values.maps) == 1
+        for tensor, value in zip(node.output, results, strict=False):
+            if is_in_main_graph and tensor and isinstance(value, Value) and value.node:
+                self.tensors.setdefault(name, {})[tensor] = value
 
     def results_of(
         self, node: onnx.NodeProto, at: OnnxNode, scope: Scope, name: str
@@ -334,7 +339,7 @@ def translate(proto: onnx.ModelProto, folder: Path, input_shapes: list[str]) -> 
     general += ["it has no outputs"] * (not names)
     reader.faults.raise_any()
     reader.to.set_outputs([each for each in results if isinstance(each, Value)])
-    return Model(reader.to, [each.name for each in ports], names)
+    return Model(reader.to, [each.name for each in ports], names, reader.tensors)
 
 
 def read_model(file: Path, input_shapes: list[str]) -> Model:

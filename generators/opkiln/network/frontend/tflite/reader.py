@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from ....refusal import Refusal, quoted
-from ...ir.graph import Dims, Model, PastLimit, Value
+from ...ir.graph import Dims, Model, PastLimit, Quantizer, Value
 from ...limits import MOST_ELEMENTS
 from ...ops.builder import Builder
 from ..faults import Faults
@@ -140,4 +140,12 @@ def read_model(file: Path, input_shapes: list[str]) -> Model:
     general += ["it has no outputs"] * (not graph.outputs)
     reader.faults.raise_any()
     reader.to.set_outputs(list(filter(None, results)))
-    return Model(reader.to, input_names, output_names)
+    tensors = {
+        x.name: {x.name: value} for x, value in reader.values.items() if value and value.node
+    }
+    quantizers = {
+        i: Quantizer(float(x.scales[0]), int(x.zero_points[0]))
+        for i, x in enumerate(graph.inputs)
+        if x.scales.size == x.zero_points.size == 1
+    }
+    return Model(reader.to, input_names, output_names, tensors, quantizers)

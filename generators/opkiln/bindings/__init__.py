@@ -1,0 +1,1 @@
+"""Generated libraries, called from Python."""

@@ -1,0 +1,1 @@
+"""Seeing inside a compiled model: its layers, their times and their results."""
