@@ -39,12 +39,18 @@ cat >"$units/programs.cpp" <<END
 #include "camera.hpp"
 template class opkiln::c_interface<camera_kernels::all, opkiln::with_dlpack>;
 END
-# These stand for the headers that the firmware example and the tests of boards write as they run.
+# These stand for the headers that two examples and the tests of boards write as they run.
 cat >"$units/generated/person.h" <<END
 #include "net.h"
 enum { PERSON_INPUT_0_SIZE = 3, PERSON_OUTPUT_0_SIZE = 2 };
 int person_prepare(void*);
 int person_run(const int8_t*, int8_t*, void*, void*);
+END
+cat >"$units/generated/classifier.h" <<END
+#include "net.h"
+constexpr int CLASSIFIER_INPUT_0_SIZE = 3, CLASSIFIER_OUTPUT_0_SIZE = 2;
+int classifier_prepare(opkiln_error*);
+int classifier_run(const float*, float*, void*, opkiln_error*);
 END
 cat >"$units/generated/ports.h" <<END
 extern const struct { void* data; size_t bytes; } outputs[1];

@@ -1,26 +1,34 @@
-"""A timm model from Hugging Face as an ONNX file, and a picture as its input."""
+"""Downloads one of timm's ImageNet models, and writes classifier.onnx and settings.json."""
 
+import json
+import sys
 from pathlib import Path
 
-import numpy as np
 import timm
 import torch
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 
-def load(name: str) -> torch.nn.Module:
-    return timm.create_model(name, pretrained=True).eval()
+def export(name: str, folder: Path) -> None:
+    if name not in timm.list_pretrained("*in1k"):
+        sys.exit(f"classify: timm has no ImageNet-1k model {name!r}")
+    try:
+        model = timm.create_model(name, pretrained=True).eval()
+    except OSError as fault:
+        sys.exit(f"classify: {name} cannot be downloaded from Hugging Face: {fault}")
+    config, labels = timm.data.resolve_model_data_config(model), timm.data.ImageNetInfo()
+    folder.mkdir(parents=True, exist_ok=True)
+    example = (torch.zeros(1, *config["input_size"]),)
+    torch.onnx.export(model, example, folder / "classifier.onnx", dynamo=True, verbose=False)
+    settings = {
+        "height": config["input_size"][1],
+        "width": config["input_size"][2],
+        "crop": config["crop_pct"],
+        "mean": [255 * each for each in config["mean"]],
+        "deviation": [255 * each for each in config["std"]],
+        "labels": [labels.index_to_description(i) for i in range(labels.num_classes())],
+    }
+    (folder / "settings.json").write_text(json.dumps(settings))
 
 
-def tensor_of(picture: Image.Image, name: str) -> NDArray[np.float32]:
-    """Resized, cropped and normalised as the model was trained."""
-    config = timm.data.resolve_data_config(timm.models.get_pretrained_cfg(name).to_dict())
-    upright = ImageOps.exif_transpose(picture).convert("RGB")
-    return np.asarray(timm.data.create_transform(**config)(upright)[None], np.float32)
-
-
-def export(model: torch.nn.Module, file: Path) -> None:
-    example = (torch.zeros(1, *model.pretrained_cfg["input_size"]),)
-    names = {"input_names": ["image"], "output_names": ["logits"]}
-    torch.onnx.export(model, example, file, dynamo=True, verbose=False, **names)
+if __name__ == "__main__":
+    export(sys.argv[1], Path(sys.argv[2]))

@@ -1,5 +1,5 @@
-# The target opkiln::opkiln, and opkiln_add_library(). This file serves a checkout and a wheel, where
-# it lies in packaging/cmake/, and an installation, where it lies in share/cmake/opkiln/.
+# The target opkiln::opkiln, opkiln_add_library() and opkiln_add_model(). This file serves a checkout
+# and a wheel, where it lies in packaging/cmake/, and an installation, where it lies in share/cmake/opkiln/.
 if(NOT TARGET opkiln::opkiln)
   get_filename_component(_opkiln_root "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
   if(NOT EXISTS "${_opkiln_root}/include/ops/ops.hpp")
@@ -68,4 +68,43 @@ function(opkiln_add_library target manifest)
   if(hip_shims)
     _opkiln_add_hip(${target} "${hip_shims}")
   endif()
+endfunction()
+
+# opkiln_add_model(NAME MODEL [OPTION...]) compiles a model into the library NAME, whose header is
+# NAME.h. The options are those of `opkiln compile`.
+function(opkiln_add_model name model)
+  find_program(OPKILN_COMMAND opkiln REQUIRED)
+  get_filename_component(model "${model}" ABSOLUTE)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.generated")
+  string(TOLOWER "${name}" own)
+  set(made "${folder}/lib${own}.a")
+  set(environment "")
+  if("--sources" IN_LIST ARGN)
+    set(made "${folder}/${own}.cpp" "${folder}/${own}_weights.cpp")
+  elseif(CMAKE_CROSSCOMPILING AND NOT "${ARGN}" MATCHES "--cross-file")
+    message(FATAL_ERROR "${name}: a cross build needs --cross-file, or for firmware --sources")
+  elseif(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING)
+    set(environment "CXX=${CMAKE_CXX_COMPILER}")
+  endif()
+
+  # Files that do not change keep their times, so a stamp stands for the step. External weights lie
+  # beside an ONNX file, as a rule under its name.
+  file(GLOB external_data "${model}?*")
+  add_custom_command(OUTPUT "${folder}.stamp" BYPRODUCTS ${made} "${folder}/${own}.h"
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment}
+            "${OPKILN_COMMAND}" compile "${model}" -o "${folder}" --name "${own}" ${ARGN}
+    COMMAND "${CMAKE_COMMAND}" -E touch "${folder}.stamp"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    DEPENDS "${model}" ${external_data} "${OPKILN_COMMAND}" VERBATIM)
+  add_custom_target(${name}_compiled DEPENDS "${folder}.stamp")
+  file(MAKE_DIRECTORY "${folder}")
+  if("--sources" IN_LIST ARGN)
+    add_library(${name} STATIC ${made})
+    target_compile_features(${name} PRIVATE cxx_std_20)
+  else()
+    add_library(${name} STATIC IMPORTED GLOBAL)
+    set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${made}")
+  endif()
+  add_dependencies(${name} ${name}_compiled)
+  target_include_directories(${name} INTERFACE "${folder}")
 endfunction()
