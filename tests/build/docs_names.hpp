@@ -29,6 +29,10 @@ namespace page_readme {
 extern std::vector<float> image, blurred;
 }  // namespace page_readme
 
+namespace page_camera {
+extern const std::uint8_t *luma, *chroma;
+}  // namespace page_camera
+
 namespace page_firmware {
 extern std::int8_t *pixels, *features;
 extern ops::packed_weights widen_weights, halve_weights;
