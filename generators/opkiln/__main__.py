@@ -271,12 +271,23 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def read_arguments() -> argparse.Namespace:
+    """argparse takes no input file after an option."""
+    parser = make_parser()
+    given, rest = parser.parse_known_args()
+    if rest and ("inputs" not in given or any(each.startswith("-") for each in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        given.inputs = [*given.inputs, *map(Path, rest)]
+    return given
+
+
 def main() -> None:
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # For `opkiln list | head`.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # A path may be in any encoding.
-    given = make_parser().parse_args()
+    given = read_arguments()
     try:
         given.run(given)
     except Refusal as refusal:

@@ -227,16 +227,17 @@ class Network(Case):
         file, inputs, wanted = network()
         for core, (most_instructions, most_code) in MOST_COST.items():
             with self.subTest(core):
+                out = f"network for {core}"
                 report = run(
-                    *OPKILN, "compile", file, "-o", core, "--name", "net", *cross_files(core)
+                    *OPKILN, "compile", file, "-o", out, "--name", "net", *cross_files(core)
                 )
-                outcome = run_on(core, core, [f"{core}/libnet.a"], inputs, wanted)
+                outcome = run_on(core, out, [f"{out}/libnet.a"], inputs, wanted)
                 self.assert_equal_outputs(outcome.outputs, wanted)
                 self.assertLessEqual(outcome.instructions, most_instructions)
                 self.assertLessEqual(outcome.sections[".text"], most_code)
                 self.assertLessEqual(outcome.sections[".bss"], 13_000)
                 self.assertLessEqual(outcome.stack, min(figures_of(report)["stack"], 1024))
-                self.assertNotIn(b"context:", (FOLDER / core / "libnet.a").read_bytes())
+                self.assertNotIn(b"context:", (FOLDER / out / "libnet.a").read_bytes())
 
     def test_only_joins_that_save_much_are_made_unless_the_ram_asks_for_more(self):
         d = TfliteBuilder()
@@ -279,10 +280,15 @@ class Network(Case):
 
     def test_a_build_of_ones_own_packs_as_it_runs(self):
         file, inputs, wanted = network()
-        run(*OPKILN, "compile", file, "-o", "own", *ON_HOST)
-        sources = ["own/net.cpp", "own/net_weights.cpp", f"-I{ROOT / 'include'}", "-Iown"]
-        run("c++", "-std=c++20", "-shared", "-fPIC", *sources, "-o", "own/libnet.so")
-        self.assert_equal_outputs(CompiledModel(FOLDER / "own")(*inputs), wanted)
+        run(*OPKILN, "compile", file, "-o", "self_built", *ON_HOST)
+        sources = [
+            "self_built/net.cpp",
+            "self_built/net_weights.cpp",
+            f"-I{ROOT / 'include'}",
+            "-Iself_built",
+        ]
+        run("c++", "-std=c++20", "-shared", "-fPIC", *sources, "-o", "self_built/libnet.so")
+        self.assert_equal_outputs(CompiledModel(FOLDER / "self_built")(*inputs), wanted)
 
     def test_sources_replace_no_file_of_the_users(self):
         mine = FOLDER / "taken/include/ops/shape.hpp"

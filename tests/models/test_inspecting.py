@@ -57,7 +57,7 @@ class Profile(unittest.TestCase):
 
 class Verify(unittest.TestCase):
     def test_it_agrees(self):
-        said = run(*OPKILN, "verify", "inner.onnx", "inner.npy", *QUICK)
+        said = run(*OPKILN, "verify", "inner.onnx", *QUICK, "inner.npy")
         self.assertIn("agrees with ONNX Runtime on the given inputs", said)
 
     def test_it_names_the_first_layer_that_is_not_exact(self):
@@ -101,8 +101,8 @@ class Report(unittest.TestCase):
         x = d.input([1, 6, 6, 4], np.int8, (0.1, 0))
         for _ in range(2):
             x = d.CONV_2D(x, *weights(d, x, (4, 3, 3, 4)), **window(), quantizer=(0.3, 0))
-        run(*OPKILN, "compile", d.save("far", x), "-o", "far", "--cross-file=cortex-m4")
-        run(*OPKILN, "report", "far", "-o", "far.html")
-        texts = Page((FOLDER / "far.html").read_text()).texts
+        run(*OPKILN, "compile", d.save("distant", x), "-o", "distant", "--cross-file=cortex-m4")
+        run(*OPKILN, "report", "distant", "-o", "distant.html")
+        texts = Page((FOLDER / "distant.html").read_text()).texts
         self.assertIn(f"{2 * 36 * 144:,}", texts)
         self.assertNotIn("Share", texts)

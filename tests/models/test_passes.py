@@ -168,10 +168,11 @@ class Passes(unittest.TestCase):
         large = d.Resize(small, "", np.float32([1, 1, 2, 2]), mode="nearest")
         file = d.save("floats", d.conv(d.Concat(d.Sigmoid(x), large, axis=1), 32, 8))
         file = quantized(file, d.noise(1, 3, 12, 12), "coded")
-        calls = read_network(file, [], Target([], [], None, True)).calls
-        # The first quantizes, and the last two dequantize and give the output its layout.
-        between = {x.dtype for call in calls[1:-2] for x in (call.inputs[0], call.output)}
-        self.assertEqual(between, {np.dtype(np.int8)})
+        for sets, codes in (["portable"], np.int8), (["avx_vnni", "portable"], np.uint8):
+            calls = read_network(file, [], Target(sets, [], None, True)).calls
+            # The first quantizes, and the last two dequantize and give the output its layout.
+            between = {x.dtype for call in calls[1:-2] for x in (call.inputs[0], call.output)}
+            self.assertEqual(between, {np.dtype(codes)})
         self.assertIn("gather", kernels_of(file))
 
     def test_formalities_are_no_reason_to_refuse(self):

@@ -175,5 +175,5 @@ class Codes(unittest.TestCase):
         biases = [onnx.numpy_helper.to_array(x) for x in onnx.load(file).graph.initializer]
         self.assertGreater(max(np.abs(x).max() for x in biases if x.dtype == np.int32), 2**31 - 1e6)
         dtypes = {entry["op"]: entry["dtype"] for entry in entries_of(file)}
-        self.assertEqual((dtypes["conv1x1"], dtypes["depthwise"]), ("qs8", "qs8"))
+        self.assertEqual({dtypes["conv1x1"], dtypes["depthwise"]}, {"qa8,qs8->qa8"})
         self.assert_layers_agree(file, image, layers=3)

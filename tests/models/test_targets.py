@@ -75,7 +75,8 @@ class Targets(unittest.TestCase):
         (FOLDER / "scanned.toml").write_text(text := run(*OPKILN, "scan", model()))
         files = run(*OPKILN, "generate", "scanned.toml", "-o", "unused", "--dry-run").split()
         self.assertEqual(len(files), 3 + len(tomllib.loads(text)["kernel"]))
-        self.assertIn("net_conv2d_qs8_nchw_to_nhwc_cpu_window3x3_stride2x2_identity.cpp", files)
+        stem = "net_conv2d_qa8_qs8_to_qa8_nchw_to_nhwc_cpu_window3x3_stride2x2_identity.cpp"
+        self.assertIn(stem, files)
 
     def test_aarch64(self):
         run(*OPKILN, "compile", model(), "-o", "arm", "--cross-file", "aarch64", "-Doptimization=0")

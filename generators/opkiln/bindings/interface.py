@@ -1,5 +1,6 @@
 """The types of the C interface, read from its header, and loading a library that has it."""
 
+import ctypes
 import functools
 import hashlib
 import re
@@ -20,7 +21,6 @@ ffi: Any = FFI()
 ffi.cdef(re.sub(r"(?m)^#.*", "", (ROOT / "include/ops/c/types.h").read_text("utf-8")))
 POINTER = ffi.typeof("void*")
 first_loaded: dict[Path, bytes] = {}  # The digest of each path's first library.
-kept_libraries: dict[object, Any] = {}  # cffi would unload one whose functions are still in use.
 
 
 def open_library(file: Path, declarations: str) -> Any:  # noqa: ANN401
@@ -35,8 +35,8 @@ def open_library(file: Path, declarations: str) -> Any:  # noqa: ANN401
             aside = tempfile.TemporaryDirectory(prefix="opkiln-", ignore_cleanup_errors=True)
             file = Path(stack.enter_context(aside), digest.hex() + LIBRARY_SUFFIX)
             file.write_bytes(data)
-        try:
-            return kept_libraries.setdefault((digest, declarations), own.dlopen(str(file)))
+        try:  # By itself, cffi takes no path that is not UTF-8, and unloads what is still in use.
+            return own.dlopen(pointer(ctypes.CDLL(str(file))._handle))
         except OSError as fault:
             raise Refusal(f"{fault}; was it compiled for this machine?") from None
 

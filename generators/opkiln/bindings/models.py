@@ -13,6 +13,7 @@ from ..refusal import Refusal, quoted
 from .cache import cache_folder, run_command
 
 FilePath = str | PathLike[str]
+SWITCHES = ("fuse", "winograd", "pack", "messages")  # Those that have a --no- form.
 
 
 class Model:
@@ -46,7 +47,7 @@ def load(folder: FilePath, name: str | None = None) -> Model:
 def option_texts(name: str, value: object) -> list[str]:
     option = name.replace("_", "-")
     if isinstance(value, bool):
-        return [f"--{option}"] if value else [f"--no-{option}"] * (name not in ("mirror", "bgr"))
+        return [f"--{option}"] if value else [f"--no-{option}"] * (name in SWITCHES)
     if isinstance(value, dict):
         shapes = {key: ",".join(map(str, each)) for key, each in value.items()}
         return [f"--{option}={key}={shape}" for key, shape in shapes.items()]
