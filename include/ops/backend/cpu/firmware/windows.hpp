@@ -48,8 +48,11 @@ class window_cursor {
         y_(call.rows.first) {}
 
   [[gnu::always_inline]] const inner_window& next() {
-    window_.first += stride_bytes_;
-    if (--alike_ < 0) clip();
+    if (--alike_ < 0) {
+      clip();
+    } else {
+      window_.first += stride_bytes_;
+    }
     return window_;
   }
 

@@ -39,11 +39,12 @@ struct alignas(8) x86_features {
   unsigned ebx = 0;
   unsigned ecx = 0;
   unsigned edx = 0;
-  if (__get_cpuid(1, &eax, &ebx, &ecx, &edx) == 0 ||
-      !has(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
-      __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0) {
-    return {true};
-  }
+  __cpuid(0, eax, ebx, ecx, edx);
+  const bool is_intel = ebx == signature_INTEL_ebx;
+  if (eax < 7) return {true};  // The highest leaf.
+  __cpuid(1, eax, ebx, ecx, edx);
+  if (!has(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return {true};
+  __cpuid_count(7, 0, eax, ebx, ecx, edx);
   // XCR0 says which registers the operating system saves when it switches threads.
   constexpr unsigned ymm_state = 0x06;
   constexpr unsigned zmm_and_mask_state = 0xE0;
@@ -56,9 +57,7 @@ struct alignas(8) x86_features {
   const bool avx512_vnni = avx512 && has(ecx, bit_AVX512VNNI);
   __cpuid_count(7, 1, eax, ebx, ecx, edx);  // All zeros, where there is no such subleaf.
   const bool avx_vnni = avx2 && has(eax, bit_AVXVNNI);
-  unsigned vendor = 0;
-  __get_cpuid_max(0, &vendor);
-  return {true, avx2, avx512, avx512_vnni, avx_vnni, vendor == signature_INTEL_ebx};
+  return {true, avx2, avx512, avx512_vnni, avx_vnni, is_intel};
 }
 
 // CPUID takes microseconds in a virtual machine, so it is kept. Threads that race store the same
