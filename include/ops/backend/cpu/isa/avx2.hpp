@@ -20,7 +20,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::avx2 {
 struct target {
   using isa = opkiln::isa::avx2;
   static constexpr index_t strip_elements = 131072;
-  static bool available() { return host_x86_features().avx2; }
+  static bool available() { return host_has(x86_feature::avx2); }
 };
 
 OPKILN_BEGIN_AVX2
@@ -53,7 +53,7 @@ inline ints round_to_ints(floats v) { return reinterpret_cast<ints>(_mm256_cvtps
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = false;
 constexpr bool gains_by_fetching_pages() { return false; }
-inline bool has_near_third_cache() { return !host_x86_features().is_intel; }
+inline bool has_near_third_cache() { return !host_has(x86_feature::is_intel); }
 using mask = words;  // The top bit of each lane.
 inline mask mask_of(std::uint32_t bits) {
   return (words{} + bits) << words{31, 30, 29, 28, 27, 26, 25, 24};

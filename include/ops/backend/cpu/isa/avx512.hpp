@@ -19,7 +19,7 @@ namespace opkiln::detail::inline OPKILN_FLAGS::avx512 {
 struct target {
   using isa = opkiln::isa::avx512;
   static constexpr index_t strip_elements = 131072;
-  static bool available() { return host_x86_features().avx512; }
+  static bool available() { return host_has(x86_feature::avx512); }
 };
 
 #ifndef OPKILN_WITHOUT_AVX512
@@ -61,8 +61,8 @@ inline ints round_to_ints(floats v) {
 inline constexpr bool multiplies_by_lane = false;
 inline constexpr bool has_free_masks = true;
 // It helps Skylake-SP, and slows Zen by a quarter.
-inline bool gains_by_fetching_pages() { return host_x86_features().is_intel; }
-inline bool has_near_third_cache() { return !host_x86_features().is_intel; }
+inline bool gains_by_fetching_pages() { return host_has(x86_feature::is_intel); }
+inline bool has_near_third_cache() { return !host_has(x86_feature::is_intel); }
 using mask = __mmask16;
 inline mask mask_of(std::uint32_t bits) { return static_cast<mask>(bits); }
 

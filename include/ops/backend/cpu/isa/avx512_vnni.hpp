@@ -44,7 +44,7 @@ struct target : avx512::target {
   using isa = opkiln::isa::avx512_vnni;
   using pairs = pair_products;
   using quads = quad_products;
-  static bool available() { return host_x86_features().avx512_vnni; }
+  static bool available() { return host_has(x86_feature::avx512_vnni); }
 };
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::avx512_vnni

@@ -43,7 +43,7 @@ struct target : avx2::target {
   using isa = opkiln::isa::avx_vnni;
   using pairs = pair_products;
   using quads = quad_products;
-  static bool available() { return host_x86_features().avx_vnni; }
+  static bool available() { return host_has(x86_feature::avx_vnni); }
 };
 
 }  // namespace opkiln::detail::inline OPKILN_FLAGS::avx_vnni
