@@ -88,7 +88,7 @@ constexpr bool resolve_channels(dtype type, preprocess_spec& spec, status& error
                   "dst: it needs a positive scale, and a zero point among the codes");
   }
   spec.zero_point = codes.zero_point;
-  for (unsigned c = 0; c < spec.output.c; ++c) {
+  for (unsigned c = 0; c < static_cast<unsigned>(spec.output.c); ++c) {
     const float mean = given.mean[c];
     const float deviation = given.deviation[c];
     const bool is_finite = -0x1p60F < mean && mean < 0x1p60F;
