@@ -26,8 +26,8 @@ inline constexpr bool multiplies_by_lane = true;
 // The compiler's own vectors are NEON's, and for these it finds the right instructions.
 using portable::floats;
 using portable::gains_by_fetching_pages;
-using portable::has_near_third_cache;
 using portable::has_free_masks;
+using portable::has_near_third_cache;
 using portable::ints;
 using portable::load_masked;
 using portable::load_pieces;
