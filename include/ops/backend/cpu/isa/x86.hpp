@@ -39,7 +39,7 @@ struct x86_feature {
   unsigned eax = 0;
   unsigned ebx = 0;
   unsigned ecx = 0;
-  unsigned edx = 0;
+  [[maybe_unused]] unsigned edx = 0;  // Only written, which nvcc warns of.
   __cpuid(0, eax, ebx, ecx, edx);
   unsigned found = x86_feature::is_read | (ebx == signature_INTEL_ebx ? x86_feature::is_intel : 0);
   if (eax < 7) return found;  // The highest leaf.
