@@ -11,6 +11,7 @@
 #include <ops/backend/cpu/depthwise/float/rolling_3x3.inc>
 #include <ops/backend/cpu/depthwise/float/sweep.inc>
 #include <ops/backend/cpu/depthwise/float/dense_rows.inc>
+#include <ops/backend/cpu/depthwise/backward/data_3x3.inc>
 #include <ops/backend/cpu/depthwise/float/windows.inc>
 #include <ops/backend/cpu/depthwise/float/direct.inc>
 #include <ops/backend/cpu/depthwise/float/compact.inc>

@@ -49,7 +49,7 @@ constexpr depthwise_schedule every_depthwise_schedule() {
       direct.by_channel.dense_block = static_cast<std::uint8_t>(order.block());
     }
     direct.has_short_rows = is_nhwc;
-    direct.has_phases = !is_forward;
+    direct.has_phases = direct.by_channel.has_doubled_rows = !is_forward;
   }
   direct.has_padding_lanes = order.block() > 1;
   if (has_pixel_lanes(Config::operation::role, type)) {

@@ -156,15 +156,14 @@ class depthwise_filter_gradient {
 
   void write_totals(index_t c, index_t channels, const floats* totals) const {
     const conv_geometry& g = call_.spec->geometry;
-    Dst* filters[lanes];
-    for (index_t l = 0; l < channels; ++l)
-      filters[l] = static_cast<Dst*>(call_.filter) + call_.position(c + l, 0, 0, 0);
-    for (index_t y = 0; y < g.window.h; ++y) {
-      for (index_t x = 0; x < g.window.w; ++x, ++totals) {
-        const index_t tap =
-            call_.position(0, 0, g.flip ? g.window.h - 1 - y : y, g.flip ? g.window.w - 1 - x : x);
-        for (index_t l = 0; l < channels; ++l) filters[l][tap] = static_cast<Dst>((*totals)[l]);
-      }
+    const index_t taps = g.taps();
+    // In every format a window's rows follow each other.
+    const index_t apart = call_.position(0, 0, 0, g.flip ? -1 : 1);
+    Dst* const first = static_cast<Dst*>(call_.filter) - (g.flip ? (taps - 1) * apart : 0);
+    for (index_t l = 0; l < channels; ++l) {
+      Dst* const filter = first + call_.position(c + l, 0, 0, 0);
+      for (index_t tap = 0; tap < taps; ++tap)
+        filter[tap * apart] = static_cast<Dst>(totals[tap][l]);
     }
   }
 

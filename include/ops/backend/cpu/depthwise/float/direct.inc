@@ -248,7 +248,9 @@ class direct_depthwise {
     plane_set planes = planes_from(part, part.c, divide_up(part.channels, run), run, lanes);
     planes.is_beyond_caches = planes_in_vector == 1 && is_beyond_caches(call_, is_nhwc);
     if constexpr (Schedule.has_phases) {
-      if (bands_.axes.spread != 1) return sum_phases(planes, part);
+      planes.is_doubled = is_doubled_3x3(bands_.axes) &&
+                          !(is_nhwc && has_short_rows(planes.across, planes.channels));
+      if (bands_.axes.spread != 1 && !planes.is_doubled) return sum_phases(planes, part);
     }
     sum_planes_(planes, part.channels);
   }

@@ -17,6 +17,7 @@ struct plane_set {
   tile_clamp bounds;
   index_t src_ahead = 0;          // Where tiles that go down find what is worth fetching early.
   bool is_beyond_caches = false;  // Then tiles along rows fetch early too.
+  bool is_doubled = false;  // The axes have a zero between each two inputs, and memory has none.
 
   [[nodiscard]] tile_place first_plane() const { return {src, weights, starts, dst, 0, 0}; }
 

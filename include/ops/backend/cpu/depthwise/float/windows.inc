@@ -26,6 +26,7 @@ struct window_schedule {
   // If not 0, the sliding tiles take only dense rows, and have these lengths of a `row_tiling`.
   std::uint8_t dense_lengths = 0;
   std::uint8_t dense_block = 0;
+  bool has_doubled_rows = false;  // For the gradient of a 3x3 window at stride 2.
 
   [[nodiscard]] constexpr bool has_tile(int i) const { return ((tiles >> i) & 1) != 0; }
   constexpr explicit operator bool() const {
@@ -154,6 +155,9 @@ template <window_schedule Windows, int Tile = 0, class Lanes>
 template <window_schedule Windows, class Lanes>
 [[gnu::noinline]] void sweep(plane_set& planes, const Lanes& form) {
   constexpr bool down = Lanes::tiles_go_down;
+  if constexpr (Windows.has_doubled_rows) {
+    if (planes.is_doubled) return sum_doubled_rows(planes, form);
+  }
   if constexpr (Windows.has_few_taps) {
     if (planes.down.taps * planes.across.taps <= few_taps) return sum_few_taps(planes, form);
   }
