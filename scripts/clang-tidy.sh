@@ -24,6 +24,7 @@ cat >"$units/gpu.cpp" <<END
 #include <ops/backend/cuda/runtime.hpp>
 #include "device/sample.hpp"
 template class opkiln::shim<sample::kernels<simt::backend, simt::backend_with<opkiln::cublas>>, simt::backend>;
+template class opkiln::shim<sample::layers<simt::backend>, simt::backend>;
 END
 
 # What the generator writes reaches the C interface, and the C examples need its headers.
@@ -75,7 +76,7 @@ while read -r file; do
     tests/compat/*) continue ;; # They never change.
     tests/arm/helium_layers.cpp) continue ;;
     tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
-        tests/device/movement.cpp | tests/device/reductions.cpp) continue ;;
+        tests/device/movement.cpp | tests/device/reductions.cpp | tests/device/dense.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;
     bench/footprint/firmware.cpp) unit=conformance ;; # Apart from the example's own weights.
     bench/footprint/*) unit=programs ;;

@@ -29,6 +29,7 @@ sample() {
 for tool in memcheck racecheck synccheck; do
     sample "$tool" conv cuda "$own_kernels" &
     sample "$tool" movement cuda "$own_kernels" &
+    sample "$tool" device-layer cuda '*agree*,fused*' &
 done
 # Wrong arguments to cuBLASLt show as stray accesses. The races of its kernels are not ours.
 sample memcheck conv cuda_cublas 'products through a library*,long sums*' &

@@ -130,11 +130,35 @@ test('conv', conv_tests, suite: 'unit', timeout: 1200, priority: 2)
 test('movement', movement_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('layers', layer_tests, suite: 'unit', timeout: 1200, priority: 1)
 test('core', core_tests, suite: 'unit', timeout: 600)
+if device_engines.length() > 0
+  # Those of the layers' and the arrays' tests that have cases for devices.
+  device_layer_tests = executable(
+    'device-layer-tests',
+    'arrays/map_test.cpp',
+    'arrays/normalization_test.cpp',
+    'arrays/products_test.cpp',
+    'arrays/reduce_test.cpp',
+    'arrays/sampling_test.cpp',
+    'arrays/test_array.cpp',
+    'layers/dense_test.cpp',
+    'layers/elementwise_test.cpp',
+    'layers/fused_test.cpp',
+    'layers/preprocess_test.cpp',
+    'layers/reductions_test.cpp',
+    'layers/transposed_test.cpp',
+    cpp_args: beside_simt,
+    link_whole: test_main,
+    link_with: weightless_kernels,
+    dependencies: test_support_dep,
+    override_options: 'optimization=0',
+  )
+endif
 foreach name : device_engines
   only = {'OPKILN_SUITE': name}
   # The largest cases are about limits, which the thread order does not touch.
   shorter = name.endswith('reversed') ? ['--test-case-exclude=large extents*'] : []
   test('conv on ' + name, conv_tests, args: shorter, env: only, suite: ['device', name], timeout: 1200, priority: 2)
+  test('layers on ' + name, device_layer_tests, env: only, suite: ['device', name], timeout: 1200, priority: 2)
   if not name.endswith('cublas')
     test('movement on ' + name, movement_tests, env: only, suite: ['device', name], timeout: 1200, priority: 1)
   endif
@@ -142,6 +166,7 @@ endforeach
 if get_option('simt')
   simt_tests = executable(
     'simt-tests',
+    'simt/constant_plans_test.cpp',
     'simt/executor_test.cpp',
     'simt/interface_test.cpp',
     cublas_headers_dep.found() ? 'simt/cublas_test.cpp' : [],

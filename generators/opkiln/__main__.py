@@ -40,24 +40,47 @@ def sets_of(given: argparse.Namespace) -> list[str]:
     return read_instruction_sets(",".join(given.isa).split(",")) if given.isa else []
 
 
+def gpu_of(given: argparse.Namespace) -> str | None:
+    """The backend, if it is one. It refuses the options that the backend would ignore."""
+    if given.backend == "cpu":
+        if given.precision == "f16":
+            raise Refusal("--precision f16 needs --backend cuda or hip")
+        return None
+    defaults = {"isa": [], "cross_file": [], "workers": 1, "sources": False}
+    for key in [*defaults, "pack", "ram", "messages", "arena_section"]:
+        if vars(given).get(key, defaults.get(key)) != defaults.get(key):
+            raise Refusal(f"--{key.replace('_', '-')} is for the CPU, not for {given.backend}")
+    return str(given.backend)
+
+
 # The next four import NumPy and ONNX, which takes a second that the other commands can spare.
 
 
 def run_model_compiler(given: argparse.Namespace) -> None:
-    from .network.compiler import Target, compile_network, manifest_text, read_network
+    from .network.compiler import compile_network, manifest_text
     from .network.emit.sources import Settings
+    from .network.lowering import Target, read_network
 
     name = name_like(given.model.stem, "model") if given.name is None else read_name(given.name)
     sets, camera = sets_of(given), read_camera(given)
     # Without packed copies, each run would transform the weights again.
     uses_winograd = given.winograd and getattr(given, "pack", None) is not False
     most_ram, writes_sources = getattr(given, "ram", None), getattr(given, "sources", False)
+    gpu = gpu_of(given)
     target = Target(
-        sets, given.cross_file, given.layout, given.fuse, uses_winograd, most_ram, writes_sources
+        sets,
+        given.cross_file,
+        given.layout,
+        given.fuse,
+        uses_winograd,
+        most_ram,
+        writes_sources,
+        gpu,
+        given.precision == "f16",
     )
     network = read_network(given.model, given.input_shape, target, camera)
     if "output" not in given:
-        print(manifest_text(network, Settings(name, sets)), end="")
+        print(manifest_text(network, Settings(name, sets, gpu=gpu)), end="")
         return
     if not 1 <= given.workers <= 256:
         raise Refusal(f"--workers is {given.workers}, but must be from 1 to 256")
@@ -71,6 +94,7 @@ def run_model_compiler(given: argparse.Namespace) -> None:
         has_messages=not target.is_bare_metal if given.messages is None else given.messages,
         has_own_arena=not given.callers_arena,
         arena_section=given.arena_section,
+        gpu=gpu,
     )
     request = Request(given.output, given.cross_file, given.define, given.name is None)
     compile_network(network, target, settings, given.model.name, request)
@@ -85,8 +109,8 @@ def run_run(given: argparse.Namespace) -> None:
 
 
 def run_verify(given: argparse.Namespace) -> None:
-    from .network.compiler import Target
     from .network.inspect.verify import verify
+    from .network.lowering import Target
 
     if given.tolerance is not None and not given.tolerance >= 0:
         raise Refusal(f"--tolerance is {given.tolerance}, but must be at least 0")
@@ -226,6 +250,13 @@ def make_parser() -> argparse.ArgumentParser:
         add_model_arguments(command)
     for command in (scan, compiled):
         command.add_argument("--name", help="of the library; by default, from the model's file")
+        command.add_argument("--backend", choices=["cpu", "cuda", "hip"], default="cpu")
+        command.add_argument(
+            "--precision",
+            choices=["f32", "f16"],
+            default="f32",
+            help="of the float tensors and weights on a GPU",
+        )
         command.set_defaults(run=run_model_compiler)
     verified.add_argument(
         "inputs", type=Path, nargs="*", metavar="INPUT.npy", help="by default, random ones"

@@ -12,7 +12,6 @@ from .refusal import Refusal, choose, nearest, quoted
 from .support import BACKENDS, Backend
 
 FLOATS = ["f32", "f16", "bf16"]
-HOST_BACKENDS = ["cpu", "reference"]
 INDEX_REDUCTIONS = ["first_max", "last_max", "first_min", "last_min"]
 REDUCTIONS = ["sum", "mean", "product", "max", "min", *INDEX_REDUCTIONS]
 
@@ -150,9 +149,7 @@ def read_array_kernel(values: dict[str, str]) -> ArrayKernel:
             raise Refusal(f"{operator.name} has no {key}")
     if operator.keys and operator.keys[-1] not in values:
         raise Refusal(f"it lacks {operator.keys[-1]}")
-    if (backend := choose("backend", values["backend"], BACKENDS)) not in HOST_BACKENDS:
-        hint = nearest(backend, HOST_BACKENDS)
-        raise Refusal(f"{operator.name} has no backend {backend}; {hint}")
+    backend = choose("backend", values["backend"], BACKENDS)
     name = values.get("name")
     if name is not None and not re.fullmatch(r"(?=.{1,60}\Z)[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
         raise Refusal(

@@ -80,10 +80,6 @@ def read_kernel(values: dict[str, str]) -> Kernel:
     signature = read_signature(operator, values["dtype"])
     layouts = read_layouts(operator, values["layout"])
     backend = choose("backend", values["backend"], BACKENDS)
-    if backend not in operator.backends:
-        raise Refusal(
-            f"{operator.name} has no backend {backend}; {nearest(backend, operator.backends)}"
-        )
     fixed = {key: option.read(key, values[key]) for key, option in OPTIONS.items() if key in values}
     for key in fixed:
         if key not in operator.options:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from textwrap import fill
 
-from .array_kernel import ARRAY_OPERATORS, HOST_BACKENDS, REDUCTIONS, ArrayOperator
+from .array_kernel import ARRAY_OPERATORS, REDUCTIONS, ArrayOperator
 from .functions import FUNCTIONS
 from .options import OPTIONS
 from .read_expression import DTYPES
 from .refusal import choose
-from .support import INSTRUCTION_SETS, OPERATORS, Operator
+from .support import BACKENDS, INSTRUCTION_SETS, OPERATORS, Operator
 
 
 def line(key: str, values: Iterable[str]) -> str:
@@ -29,7 +29,7 @@ def section(operator: Operator) -> str:
             operator.name,
             line("dtype", map(str, operator.signatures)),
             line("layout", operator.layouts + pairs),
-            line("backend", operator.backends),
+            line("backend", BACKENDS),
             line("options", operator.options),
         ]
     )
@@ -41,7 +41,7 @@ def array_section(operator: ArrayOperator) -> str:
         [
             operator.name,
             line("dtype", dtypes or [*DTYPES, "(or any INPUTS->OUTPUT)"]),
-            line("backend", HOST_BACKENDS),
+            line("backend", BACKENDS),
             line("keys", [*operator.keys, "name"]),
         ]
     )

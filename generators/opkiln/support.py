@@ -35,11 +35,6 @@ class Operator:
     converts_layout: bool
     options: list[str]
     header: str
-    is_host_only: bool
-
-    @property
-    def backends(self) -> list[str]:
-        return [x for x in BACKENDS if BACKENDS[x].compiler == "cpp" or not self.is_host_only]
 
 
 @dataclass(frozen=True)

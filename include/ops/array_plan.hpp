@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <ops/constant_plan.hpp>
+#include <ops/detail/array/device_kernel.hpp>
 #include <ops/detail/array/kernel.hpp>
 
 namespace opkiln {
@@ -48,14 +49,15 @@ class array_plan<Operator, Output(Inputs...)> {
 namespace detail {
 
 template <class Operator, class Backend, class Signature = typename Operator::signature>
-struct array_kernel;
+struct host_array_kernel;
+
+template <class Operator, class Backend>
+using array_kernel =
+    std::conditional_t<Backend::info.space == memory::host, host_array_kernel<Operator, Backend>,
+                       device_array_kernel<Operator, Backend>>;
 
 template <class Operator, class Backend, class Output, class... Inputs>
-struct array_kernel<Operator, Backend, Output(Inputs...)> {
-  static_assert(Backend::info.space == memory::host,
-                "opkiln: this operator has no GPU kernels; it takes ops::cpu, ops::cpu_with<...> "
-                "or ops::reference");
-
+struct host_array_kernel<Operator, Backend, Output(Inputs...)> {
   using operation = Operator;  // These two are for the library alone.
   using on_backend = Backend;
   using problem = typename Operator::problem;
@@ -158,10 +160,12 @@ class constant_array_plan<Operator, Problem, mp_list<Targets...>, Output(Inputs.
 template <class Kernel, const typename Kernel::problem& Problem, class... Options>
   requires requires { typename Kernel::on_backend; }
 class constant_plan<Kernel, Problem, Options...>
-    : public detail::constant_array_plan<
-          typename Kernel::operation, Problem,
-          typename detail::targets_of<typename Kernel::on_backend>::type,
-          typename Kernel::operation::signature> {
+    : public std::conditional_t<Kernel::on_backend::info.space == memory::host,
+                                detail::constant_array_plan<
+                                    typename Kernel::operation, Problem,
+                                    typename detail::targets_of<typename Kernel::on_backend>::type,
+                                    typename Kernel::operation::signature>,
+                                detail::constant_device_array_plan<Kernel, Problem>> {
   static_assert(sizeof...(Options) == 0, "opkiln: only a convolution takes a residual or slices");
 };
 

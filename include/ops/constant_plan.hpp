@@ -9,6 +9,8 @@
 #include <type_traits>
 
 #include <ops/detail/conv/constant.hpp>
+#include <ops/detail/conv/device_constant.hpp>
+#include <ops/detail/core/device_constant.hpp>
 #include <ops/detail/weightless/constant.hpp>
 
 namespace opkiln {
@@ -30,7 +32,8 @@ struct channel_slices {
 
 /// `Problem` is a `constexpr` variable at namespace scope, or a static one. Arrays are plain
 /// pointers to tensors without gaps, in the kernel's dtypes and layouts. An error leaves the output
-/// untouched. For the backends on the host, and all operators but the filter and bias gradients.
+/// untouched. For all operators but the filter and bias gradients. On a GPU, the file must include
+/// the backend.
 template <class Kernel, const typename Kernel::problem& Problem, class... Options>
 class constant_plan {
   using config = typename Kernel::config;
@@ -51,12 +54,28 @@ class constant_plan {
   static constexpr const auto& resolved = detail::resolved_problem<config, Problem>;
   static constexpr status verdict = detail::verdict_on<config>(resolved, arrays);
 
-  static_assert(!std::is_void_v<targets>,
-                "opkiln: a constant_plan needs a host backend whose header is included");
+  static constexpr bool is_on_device = config::backend::info.space == memory::device;
+
+  static_assert(is_on_device || !std::is_void_v<targets>,
+                "opkiln: a constant_plan needs a backend whose header is included");
   static_assert(std::is_empty_v<detail::invalid_problem<detail::reason(verdict)>>);
 
   template <class Target>
   using kernel_on = detail::constant_kernel<config, Problem, arrays, Target>;
+
+  static constexpr spec given() { return *resolved; }
+  static constexpr auto device_constants() {
+    const spec whole = detail::pruned<config, &given>();
+    if constexpr (has_weights) {
+      return detail::with_header(family::constants_of(whole, arrays), whole);
+    } else {
+      return family::constants_of(whole, arrays);
+    }
+  }
+  OPKILN_BY_FLAGS static const auto& on_device() {
+    static constexpr auto known = device_constants();
+    return known;
+  }
 
  public:
   /// One stage's weights. The filter is in OIHW, or in the local layer's format.
@@ -71,35 +90,37 @@ class constant_plan {
 
   /// These two hold for each of the kernel's instruction sets, and for any alignment.
   static consteval std::size_t workspace_bytes(int workers = 1) {
-    return most([=]<class On>(On) {
+    return most([=](const auto& known) {
       if constexpr (has_weights) {
-        return On::constants.workspace.bytes(workers);
+        return known.workspace.bytes(workers);
       } else {
-        return On::constants.spec.workspace.bytes(workers);
+        return known.spec.workspace.bytes(workers);
       }
     });
   }
   static consteval std::size_t packed_bytes()
     requires has_weights
   {
-    return most([]<class On>(On) { return On::constants.packed_bytes() + detail::cache_line - 1; });
+    return most([](const auto& known) { return known.packed_bytes() + detail::cache_line - 1; });
   }
 
   /// Copies weights into `storage`, in the form that the kernel reads. A fused convolution takes
-  /// those of each stage, in order.
+  /// those of each stage, in order. On a GPU all but the scales are in its memory.
   OPKILN_BY_FLAGS static result<packed_weights> pack(const plain_weights& only,
-                                                     std::span<std::byte> storage)
+                                                     std::span<std::byte> storage,
+                                                     stream_ref stream = {})
     requires std::is_same_v<spec, detail::conv_spec>
   {
-    return pack_stages<1>(&only, storage);
+    return pack_stages<1>(&only, storage, stream);
   }
   template <std::size_t Stages>
   OPKILN_BY_FLAGS static result<packed_weights> pack(const plain_weights (&stages)[Stages],
-                                                     std::span<std::byte> storage)
+                                                     std::span<std::byte> storage,
+                                                     stream_ref stream = {})
     requires std::is_same_v<spec, detail::fused_spec>
   {
     static_assert(Stages == resolved->used().size(), "opkiln: give weights for each stage");
-    return pack_stages<Stages>(stages, storage);
+    return pack_stages<Stages>(stages, storage, stream);
   }
 
   /// Runs a convolution.
@@ -135,13 +156,17 @@ class constant_plan {
  private:
   template <class Measure>
   static consteval std::size_t most(const Measure& measure) {
-    return [&]<class... Targets>(mp_list<Targets...>) {
-      std::size_t bytes = 0;
-      for (const auto each :
-           {std::size_t{0}, static_cast<std::size_t>(measure(kernel_on<Targets>{}))...})
-        bytes = each > bytes ? each : bytes;
-      return bytes;
-    }(targets{});
+    if constexpr (is_on_device) {
+      return static_cast<std::size_t>(measure(device_constants()));
+    } else {
+      return [&]<class... Targets>(mp_list<Targets...>) {
+        std::size_t bytes = 0;
+        for (const auto each :
+             {std::size_t{0}, static_cast<std::size_t>(measure(kernel_on<Targets>::constants))...})
+          bytes = each > bytes ? each : bytes;
+        return bytes;
+      }(targets{});
+    }
   }
 
   template <class Result = status, class Targets = targets, class Act>
@@ -161,32 +186,46 @@ class constant_plan {
     static_assert(
         !requires { typename config::backend::only_packs; },
         "opkiln: a plan on packer_for cannot run");
-    return on_best([&]<class On>(On) {
-      return status(
-          detail::cold_call(&detail::run_constant_convolution<spec, On::constants.places.size()>)(
-              On::constants, src, weights.bytes(), residual, dst, resources));
-    });
+    if constexpr (is_on_device) {
+      return detail::run_on_device(on_device(), src, weights, residual, dst, resources);
+    } else {
+      return on_best([&]<class On>(On) {
+        return status(
+            detail::cold_call(&detail::run_constant_convolution<spec, On::constants.places.size()>)(
+                On::constants, src, weights.bytes(), residual, dst, resources));
+      });
+    }
   }
 
   OPKILN_BY_FLAGS static status run_weightless(src_element* src, src_element* other,
                                                dst_element* dst, const context& resources) {
-    return on_best([&]<class On>(On) {
-      return status(detail::cold_call(&detail::run_constant<has_other>)(
-          On::constants.spec, On::constants.forms, src, other, dst, resources));
-    });
+    if constexpr (is_on_device) {
+      return detail::run_constant<has_other, status>(on_device().spec, on_device().forms, src,
+                                                     other, dst, resources);
+    } else {
+      return on_best([&]<class On>(On) {
+        return status(detail::cold_call(&detail::run_constant<has_other>)(
+            On::constants.spec, On::constants.forms, src, other, dst, resources));
+      });
+    }
   }
 
   template <std::size_t Stages>
-  OPKILN_BY_FLAGS static result<packed_weights> pack_stages(const plain_weights* given,
-                                                            std::span<std::byte> storage) {
+  OPKILN_BY_FLAGS static result<packed_weights> pack_stages(const plain_weights* stages,
+                                                            std::span<std::byte> storage,
+                                                            [[maybe_unused]] stream_ref stream) {
     detail::stage_arrays plain[Stages];
     for (std::size_t i = 0; i < Stages; ++i)
-      plain[i] = {given[i].filter, given[i].bias, given[i].scales};
-    return on_best<result<packed_weights>>([&]<class On>(On) {
-      return detail::cold_call(&detail::pack_constant<Stages>)(
-          family::stages_of(On::constants.spec).data(), &On::constants.places.back() + 1 - Stages,
-          detail::packings<On>, plain, storage);
-    });
+      plain[i] = {stages[i].filter, stages[i].bias, stages[i].scales};
+    if constexpr (is_on_device) {
+      return detail::pack_on_device(on_device(), plain, storage, stream);
+    } else {
+      return on_best<result<packed_weights>>([&]<class On>(On) {
+        return detail::cold_call(&detail::pack_constant<Stages>)(
+            family::stages_of(On::constants.spec).data(), &On::constants.places.back() + 1 - Stages,
+            detail::packings<On>, plain, storage);
+      });
+    }
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include <ops/executor.hpp>
@@ -26,6 +27,9 @@ struct context {
   /// A `cublasHandle_t` or a `cublasLtHandle_t`, for `cuda_with<cublas>`. Without one, cuBLAS is
   /// not used. Its settings are neither read nor changed.
   void* cublas = nullptr;
+  /// A word of device memory, or null. A GPU's `gather` cannot return the error for an index
+  /// outside its table, and stores that code here instead. Nothing clears it.
+  std::int32_t* fault = nullptr;
 };
 
 }  // namespace opkiln

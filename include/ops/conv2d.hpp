@@ -98,11 +98,14 @@ struct detail::operator_of<conv2d> {
 
 /// Plans, packs and runs in one call, with scratch that it allocates. The problem needs only what
 /// the views do not say. `bias` is a range with one value per output channel, or `{}`.
-template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout>
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
 OPKILN_BY_FLAGS status run_conv2d(
-    const view<Src, Layout>& src, const filter_view<Weights>& filter,
-    const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>, memory::host>& bias,
-    const view<Dst, DstLayout>& dst, const conv2d_problem& problem = {}, executor_ref on = {}) {
+    const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
+    const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>, Backend::info.space>&
+        bias,
+    const view<Dst, DstLayout, Space>& dst, const conv2d_problem& problem = {},
+    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<
       conv2d<detail::types_of<Src, Weights, Dst>, from_to<Layout, DstLayout>, Backend>>(
       detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, on);

@@ -76,7 +76,6 @@ struct conv_transpose_op : conv_operator<conv_transpose_op, conv_transpose_probl
                                          conv_role::forward, forward_signatures> {
   static constexpr const char* name = "conv_transpose";
   using layouts = conv_layout_pairs;
-  static constexpr bool is_host_only = true;
 
   OPKILN_BY_FLAGS [[gnu::cold, gnu::noinline]] static constexpr conv_request request_of(
       const conv_transpose_problem& given) {
@@ -116,12 +115,14 @@ struct detail::operator_of<conv_transpose> {
 
 /// Plans, packs and runs in one call, with scratch that it allocates. The problem needs only what
 /// the views do not say. `bias` is a range with one value per output channel, or `{}`.
-template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout>
+template <class Backend = cpu, class Src, class Weights, class Dst, class Layout, class DstLayout,
+          memory Space>
 OPKILN_BY_FLAGS status run_conv_transpose(
-    const view<Src, Layout>& src, const filter_view<Weights>& filter,
-    const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>, memory::host>& bias,
-    const view<Dst, DstLayout>& dst, const conv_transpose_problem& problem = {},
-    executor_ref on = {}) {
+    const view<Src, Layout, Space>& src, const filter_view<Weights, Space>& filter,
+    const detail::bias_argument<const bias_dtype<std::remove_const_t<Dst>>, Backend::info.space>&
+        bias,
+    const view<Dst, DstLayout, Space>& dst, const conv_transpose_problem& problem = {},
+    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_once<
       conv_transpose<detail::types_of<Src, Weights, Dst>, from_to<Layout, DstLayout>, Backend>>(
       detail::deduce(problem, src.shape(), filter.shape()), src, filter, bias, dst, on);

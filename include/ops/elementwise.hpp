@@ -130,45 +130,53 @@ struct detail::operator_of<dequantize> {
 };
 
 /// The one-call form of `activate`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_activate(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
-                                    const activate_problem& problem, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_activate(const view<Src, Layout, Space>& src,
+                                    const view<Dst, DstLayout, Space>& dst,
+                                    const activate_problem& problem,
+                                    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<activate<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `add`. The problem needs no shapes.
 template <class Backend = cpu, class Src, class Other, class Dst, class Layout, class OtherLayout,
-          class DstLayout>
-OPKILN_BY_FLAGS status run_add(const view<Src, Layout>& src, const view<Other, OtherLayout>& other,
-                               const view<Dst, DstLayout>& dst, binary_problem problem = {},
-                               executor_ref on = {}) {
+          class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_add(const view<Src, Layout, Space>& src,
+                               const view<Other, OtherLayout, Space>& other,
+                               const view<Dst, DstLayout, Space>& dst, binary_problem problem = {},
+                               detail::threads_or_stream<Backend> on = {}) {
   if (problem.other_input == shape{}) problem.other_input = other.shape();
   return detail::run_weightless_once<add<Dst, Layout, Backend>>(problem, on, src, other, dst);
 }
 
 /// The one-call form of `multiply`. The problem needs no shapes.
 template <class Backend = cpu, class Src, class Other, class Dst, class Layout, class OtherLayout,
-          class DstLayout>
-OPKILN_BY_FLAGS status run_multiply(const view<Src, Layout>& src,
-                                    const view<Other, OtherLayout>& other,
-                                    const view<Dst, DstLayout>& dst, binary_problem problem = {},
-                                    executor_ref on = {}) {
+          class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_multiply(const view<Src, Layout, Space>& src,
+                                    const view<Other, OtherLayout, Space>& other,
+                                    const view<Dst, DstLayout, Space>& dst,
+                                    binary_problem problem = {},
+                                    detail::threads_or_stream<Backend> on = {}) {
   if (problem.other_input == shape{}) problem.other_input = other.shape();
   return detail::run_weightless_once<multiply<Dst, Layout, Backend>>(problem, on, src, other, dst);
 }
 
 /// The one-call form of `quantize`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_quantize(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
-                                    const quantize_problem& problem, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_quantize(const view<Src, Layout, Space>& src,
+                                    const view<Dst, DstLayout, Space>& dst,
+                                    const quantize_problem& problem,
+                                    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<
       quantize<from_to<std::remove_const_t<Src>, Dst>, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `dequantize`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_dequantize(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
-                                      const dequantize_problem& problem, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_dequantize(const view<Src, Layout, Space>& src,
+                                      const view<Dst, DstLayout, Space>& dst,
+                                      const dequantize_problem& problem,
+                                      detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<
       dequantize<from_to<std::remove_const_t<Src>, Dst>, Layout, Backend>>(problem, on, src, dst);
 }

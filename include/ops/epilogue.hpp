@@ -2,7 +2,6 @@
 #pragma once
 
 #include <ops/activation.hpp>
-#include <ops/backend.hpp>
 #include <ops/detail/conv/spec.hpp>
 #include <ops/functions.hpp>
 
@@ -28,12 +27,12 @@ struct epilogue {
     problem.activation = activation{};
   }
 
-  template <class Operator, class Dst, class Backend>
-  static constexpr bool suits = dtype(Dst{}).is_float() && Backend::info.space == memory::host &&
+  template <class Operator, class Dst>
+  static constexpr bool suits = dtype(Dst{}).is_float() &&
                                 requires { requires Operator::role == detail::conv_role::forward; };
 
   template <class V>
-  OPKILN_BY_FLAGS static V of(const V& sums) {
+  OPKILN_FUNCTION static V of(const V& sums) {
     return detail::as_result<f32>(Function::apply(sums));
   }
 };

@@ -57,6 +57,18 @@ struct float_bits {
   consteval float_bits(float value) : bits(bits_as<std::uint32_t>(value)) {}
 };
 
+// It is named by an integer, since nvcc spells a kernel's template arguments anew for the host.
+template <std::uint32_t Bits>
+struct float_constant {
+  static constexpr int inputs = 0;
+  static constexpr float value = bits_as<float>(Bits);
+
+  template <class First>
+  OPKILN_FUNCTION static auto apply(const First& /*first*/, const auto&... /*rest*/) {
+    return lanewise::like<float, First>(value);
+  }
+};
+
 }  // namespace detail
 
 /// Input `Number` of the kernel, from 0.
@@ -77,15 +89,7 @@ struct arg {
 
 /// A float that is part of the code: `number<0.5F>`.
 template <detail::float_bits Value>
-struct number {
-  static constexpr int inputs = 0;
-  static constexpr float value = detail::bits_as<float>(Value.bits);
-
-  template <class First>
-  OPKILN_FUNCTION static auto apply(const First& /*first*/, const auto&... /*rest*/) {
-    return detail::lanewise::like<float, First>(value);
-  }
-};
+using number = detail::float_constant<Value.bits>;
 
 /// The same for an integer or a truth value: `integer<3>`, `integer<1, boolean>`.
 template <std::int64_t Value, class Dtype = i32>

@@ -68,8 +68,9 @@ class fused_plan {
 
   /// Copies the weights of all stages into `storage`, in the form that the kernel reads.
   OPKILN_BY_FLAGS result<packed_weights> pack(const plain_weights& weights,
-                                              std::span<std::byte> storage) const {
-    return detail::cold_call(&detail::pack_stages)(spec_, erased(weights), storage);
+                                              std::span<std::byte> storage,
+                                              stream_ref stream = {}) const {
+    return detail::cold_call(&detail::pack_stages)(spec_, erased(weights), storage, stream);
   }
 
   /// Runs with packed weights.
@@ -99,6 +100,10 @@ class fused_plan {
   }
 
  private:
+  friend const detail::device_runtime* device_of(const fused_plan& plan) {
+    return plan.spec_.last().device;
+  }
+
   OPKILN_BY_FLAGS static detail::fused_operands erased(const plain_weights& weights) {
     const auto& [expand, depthwise, project] = weights;
     return {{{expand.filter, expand.bias},

@@ -77,35 +77,38 @@ struct detail::operator_of<global_average_pool> {
 };
 
 /// The one-call form of `max_pool`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_max_pool(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
-                                    const pool_problem& problem, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_max_pool(const view<Src, Layout, Space>& src,
+                                    const view<Dst, DstLayout, Space>& dst,
+                                    const pool_problem& problem,
+                                    detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<max_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `average_pool`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_average_pool(const view<Src, Layout>& src,
-                                        const view<Dst, DstLayout>& dst,
-                                        const pool_problem& problem, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_average_pool(const view<Src, Layout, Space>& src,
+                                        const view<Dst, DstLayout, Space>& dst,
+                                        const pool_problem& problem,
+                                        detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<average_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `global_max_pool`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_global_max_pool(const view<Src, Layout>& src,
-                                           const view<Dst, DstLayout>& dst,
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_global_max_pool(const view<Src, Layout, Space>& src,
+                                           const view<Dst, DstLayout, Space>& dst,
                                            const global_pool_problem& problem = {},
-                                           executor_ref on = {}) {
+                                           detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<global_max_pool<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 
 /// The one-call form of `global_average_pool`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_global_average_pool(const view<Src, Layout>& src,
-                                               const view<Dst, DstLayout>& dst,
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_global_average_pool(const view<Src, Layout, Space>& src,
+                                               const view<Dst, DstLayout, Space>& dst,
                                                const global_pool_problem& problem = {},
-                                               executor_ref on = {}) {
+                                               detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<global_average_pool<Dst, Layout, Backend>>(problem, on, src,
                                                                                 dst);
 }

@@ -8,6 +8,7 @@
 
 #include <ops/constant_plan.hpp>
 #include <ops/detail/core/scratch.hpp>
+#include <ops/detail/preprocess/device_kernel.hpp>
 #include <ops/detail/preprocess/spec.hpp>
 #include <ops/preprocess_problem.hpp>
 
@@ -66,15 +67,10 @@ constexpr preprocess_entry preprocess_entry_on(Target isa, const preprocess_spec
 
 }  // namespace detail::inline OPKILN_FLAGS
 
-/// `Dtype` and `Layout` are those of the output.
-template <class Dtype, class Layout, class Backend>
-struct preprocess {
-  static_assert(boost::mp11::mp_contains<mp_list<f32, f16, bf16, u8, qs8, qa8>, Dtype>::value,
-                "opkiln: preprocess gives f32, f16, bf16, u8, qs8 or qa8");
-  static_assert(Backend::info.space == memory::host,
-                "opkiln: this operator has no GPU kernels; it takes ops::cpu, ops::cpu_with<...> "
-                "or ops::reference");
+namespace detail {
 
+template <class Dtype, class Layout, class Backend>
+struct host_preprocess_kernel {
   using problem = preprocess_problem;
   using plan_type = preprocess_plan<Dtype, Layout>;
 
@@ -103,13 +99,8 @@ struct preprocess {
   }
 };
 
-namespace detail {
-
-template <class Kernel, const preprocess_problem& Problem>
-class constant_preprocess_plan;
-
 template <class Dtype, class Layout, class Backend, const preprocess_problem& Problem>
-class constant_preprocess_plan<preprocess<Dtype, Layout, Backend>, Problem> {
+class constant_host_preprocess_plan {
   static constexpr auto resolved = resolve_preprocess(Problem, Dtype{});
   static_assert(std::is_empty_v<invalid_problem<reason(resolved.error())>>);
   static constexpr preprocess_spec spec = *resolved;
@@ -157,6 +148,29 @@ class constant_preprocess_plan<preprocess<Dtype, Layout, Backend>, Problem> {
 
 }  // namespace detail
 
+/// `Dtype` and `Layout` are those of the output. On a GPU, the frame's planes are in its memory.
+template <class Dtype, class Layout, class Backend>
+struct preprocess : std::conditional_t<Backend::info.space == memory::host,
+                                       detail::host_preprocess_kernel<Dtype, Layout, Backend>,
+                                       detail::device_preprocess_kernel<Dtype, Layout, Backend>> {
+  static_assert(boost::mp11::mp_contains<mp_list<f32, f16, bf16, u8, qs8, qa8>, Dtype>::value,
+                "opkiln: preprocess gives f32, f16, bf16, u8, qs8 or qa8");
+};
+
+namespace detail {
+
+template <class Kernel, const preprocess_problem& Problem>
+class constant_preprocess_plan;
+
+template <class Dtype, class Layout, class Backend, const preprocess_problem& Problem>
+class constant_preprocess_plan<preprocess<Dtype, Layout, Backend>, Problem>
+    : public std::conditional_t<Backend::info.space == memory::host,
+                                constant_host_preprocess_plan<Dtype, Layout, Backend, Problem>,
+                                constant_device_preprocess_plan<Dtype, Layout, Backend, Problem>> {
+};
+
+}  // namespace detail
+
 /// It has the code of one kind of format alone, and for 8-bit outputs uses no floats.
 template <class Kernel, const typename Kernel::problem& Problem, class... Options>
   requires std::is_same_v<typename Kernel::problem, preprocess_problem>
@@ -166,14 +180,15 @@ class constant_plan<Kernel, Problem, Options...>
 };
 
 /// Plans and runs in one call, with scratch that it allocates. The problem needs no `output`.
-template <class Backend = cpu, class Dtype, class Layout>
-OPKILN_BY_FLAGS status run_preprocess(const frame& src, const view<Dtype, Layout>& dst,
-                                      preprocess_problem problem, executor_ref on = {}) {
+template <class Backend = cpu, class Dtype, class Layout, memory Space>
+OPKILN_BY_FLAGS status run_preprocess(const frame& src, const view<Dtype, Layout, Space>& dst,
+                                      preprocess_problem problem,
+                                      detail::threads_or_stream<Backend> on = {}) {
   if (!problem.output) problem.output = {dst.shape().h, dst.shape().w};
   const auto plan = preprocess<Dtype, Layout, Backend>::plan(problem);
   if (!plan) return plan.error();
   return detail::with_scratch(
-      plan->workspace_bytes(on.workers()), nullptr, on,
+      plan->workspace_bytes(detail::context_of(on).executor.workers()), nullptr, on,
       [&](const context& resources) { return plan->run(src, dst, resources); });
 }
 

@@ -59,9 +59,11 @@ struct detail::operator_of<softmax> {
 };
 
 /// The one-call form of `softmax`. The problem needs no shape.
-template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout>
-OPKILN_BY_FLAGS status run_softmax(const view<Src, Layout>& src, const view<Dst, DstLayout>& dst,
-                                   const softmax_problem& problem = {}, executor_ref on = {}) {
+template <class Backend = cpu, class Src, class Dst, class Layout, class DstLayout, memory Space>
+OPKILN_BY_FLAGS status run_softmax(const view<Src, Layout, Space>& src,
+                                   const view<Dst, DstLayout, Space>& dst,
+                                   const softmax_problem& problem = {},
+                                   detail::threads_or_stream<Backend> on = {}) {
   return detail::run_weightless_once<softmax<Dst, Layout, Backend>>(problem, on, src, dst);
 }
 

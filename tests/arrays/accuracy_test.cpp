@@ -24,7 +24,7 @@ using ops::f32;
 using limits = std::numeric_limits<float>;
 
 template <class Function>
-constexpr auto mapping = kernel_of<ops::map, Function, f32>;
+constexpr auto mapping = host_kernel_of<ops::map, Function, f32>;
 
 // Where a formula cancels or underflows, an error counts in the ulp of this share of |x|, if the
 // result is less than that.

@@ -29,7 +29,7 @@ struct function {
 };
 
 template <class Function, class Output, class X = Output, class Y = X>
-constexpr auto mapping = kernel_of<ops::map, Function, Output(X, Y)>;
+constexpr auto mapping = host_kernel_of<ops::map, Function, Output(X, Y)>;
 
 whole quotient(exact x, exact y) {
   return y == 0 ? 0 : y == -1 ? whole(0 - bits(whole(x))) : whole(x) / whole(y);

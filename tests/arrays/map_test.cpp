@@ -11,21 +11,20 @@
 #include <ops/backend/reference/map.hpp>
 
 #include "arrays/kernel.hpp"
+#include "arrays/own_functions.hpp"
 
 namespace arrays::map_test {
 
-namespace fn = ops::fn;
-using ops::arg, ops::boolean, ops::errc, ops::f16, ops::f32, ops::i32, ops::i64, ops::i8, ops::u8;
+using ops::boolean, ops::errc, ops::f16, ops::f32, ops::i32, ops::i64, ops::i8, ops::u8;
 
 // Each input shows in the result, and each size of element is read and written.
-using mixed = fn::where<arg<0>, fn::cast<f32, arg<1>>, fn::cast<f32, arg<2>>>;
 constexpr std::array triples{
-    kernel_of<ops::map, fn::add<arg<0>, fn::mul<arg<1>, arg<2>>>, f32>,
-    kernel_of<ops::map, fn::sub<arg<0>, fn::mul<arg<1>, arg<2>>>, i8(i8, u8, i32)>,
+    kernel_of<ops::map, plus_product, f32>,
+    kernel_of<ops::map, plus_product, f16>,
+    kernel_of<ops::map, minus_product, i8(i8, u8, i32)>,
     kernel_of<ops::map, mixed, f16(boolean, i64, f16)>,
     kernel_of<ops::map, fn::where<>, i64(boolean, i64, i64)>,
-    kernel_of<ops::map, fn::bit_xor<arg<0>, fn::less<arg<1>, arg<2>>>,
-              boolean(boolean, f32, ops::bf16)>,
+    kernel_of<ops::map, flipped_if_less, boolean(boolean, f32, ops::bf16)>,
 };
 
 ops::dims pick_whole() {
@@ -56,7 +55,7 @@ void map_agrees(engine which) {
                               {dense, dense + 1, dense + 2}, shape));
   });
 }
-TEST_ON_EACH_ENGINE("map agrees with the reference", map_agrees)
+TEST_EVERYWHERE("map agrees with the reference", map_agrees)
 
 void maps_in_place(engine which) {
   check_property(100, [&] {
@@ -66,18 +65,11 @@ void maps_in_place(engine which) {
     const ops::map_problem<3> problem{{both.form(), other.form(), both.form()}, both.form()};
     const inputs given{&both, &other, &both};
     const values apart = triples[0].run(which, problem, given, both.form());
-    testing::require_success(triples[0].try_into(both.first(), which, problem, given));
+    testing::require_success(triples[0].try_into(both, which, problem, given));
     require_close(both.read(), apart);
   });
 }
-TEST_ON_EACH_ENGINE("map works in place", maps_in_place)
-
-struct softsign {
-  template <class V>
-  static V apply(V x) {  // NOLINT(performance-unnecessary-value-param): as users write it.
-    return x / (1 + ops::abs(x));
-  }
-};
+TEST_EVERYWHERE("map works in place", maps_in_place)
 
 void maps_worked_values(engine which) {
   const test_array column(f32{}, {2, 1}, {10, 20});
@@ -97,12 +89,10 @@ void maps_worked_values(engine which) {
   const test_array given(f32{}, {4}, {-3, 0, 1, no_number});
   require_close(kernel_of<ops::map, softsign, f32>.run(which, {{{4}}}, {&given}, {4}),
                 {-0.75, 0, 0.5, no_number});
-  using composed =
-      fn::mul<fn::call<softsign, fn::sub<arg<0>, ops::number<4.0F>>>, ops::number<8.0F>>;
   require_close(kernel_of<ops::map, composed, i32(f32)>.run(which, {{{4}}}, {&given}, {4}),
                 {-7, -6, -6, 0});
 }
-TEST_ON_EACH_ENGINE("map gives worked values, also of a user's function", maps_worked_values)
+TEST_EVERYWHERE("map gives worked values, also of a user's function", maps_worked_values)
 
 constexpr std::array copies{kernel_of<ops::copy, u8>, kernel_of<ops::copy, f16>,
                             kernel_of<ops::copy, f32>, kernel_of<ops::copy, i64>};
@@ -121,7 +111,7 @@ void copies_any_form(engine which) {
   require_close(copies[2].run(which, {ops::with_strides({3, 2}, {1, 3})}, {&six}, {3, 2}),
                 {1, 4, 2, 5, 3, 6});
 }
-TEST_ON_EACH_ENGINE("copy moves between any strides", copies_any_form)
+TEST_EVERYWHERE("copy moves between any strides", copies_any_form)
 
 void copies_every_bit(engine which) {
   const test_array halves(f16{}, {256, 256});
@@ -130,11 +120,11 @@ void copies_every_bit(engine which) {
   const test_array there(f16{}, {256, 256});
   const test_array back(f16{}, {256, 256});
   const ops::copy_problem transpose{ops::with_strides({256, 256}, {1, 256})};
-  REQUIRE(copies[1].try_into(there.first(), which, transpose, {&halves}));
-  REQUIRE(copies[1].try_into(back.first(), which, transpose, {&there}));
+  REQUIRE(copies[1].try_into(there, which, transpose, {&halves}));
+  REQUIRE(copies[1].try_into(back, which, transpose, {&there}));
   CHECK(std::ranges::equal(back.bytes(), halves.bytes()));
 }
-TEST_ON_EACH_ENGINE("a transpose keeps the bits of every NaN", copies_every_bit)
+TEST_EVERYWHERE("a transpose keeps the bits of every NaN", copies_every_bit)
 
 TEST_CASE("map and copy refuse what they cannot do") {
   using sum = ops::map<fn::add<>, f32, ops::reference>;

@@ -29,7 +29,7 @@ void agrees_on(engine which, const kernel<Problem>& subject, const Problem& prob
   const values got = subject.run(which, problem, all, problem.input);
   require_close(got, subject.run(engine::reference, problem, all, problem.input), 16 * 0x1p-23L,
                 spacing_of(type));
-  testing::require_success(subject.try_into(given.first(), which, problem, all));
+  testing::require_success(subject.try_into(given, which, problem, all));
   require_close(given.read(), got);
 }
 
@@ -48,7 +48,8 @@ void normalizations_agree(engine which) {
     agrees_on(which, groups, {shape, count}, channels);
   });
 }
-TEST_ON_EACH_ISA("the normalisations agree with the reference, also in place", normalizations_agree)
+TEST_AGAINST_REFERENCE("the normalisations agree with the reference, also in place",
+                       normalizations_agree)
 
 void normalizes_worked_values(engine which) {
   const test_array given(f32{}, {4}, {1, 7, 1e6, 1e6 + 6});
@@ -73,7 +74,7 @@ void normalizes_worked_values(engine which) {
   require_close(instances.run(which, {{1, 1, length}, 0}, {&row, &scale, &bias}, {length}),
                 counted(length, [](index_t i) { return i % 2 == 0 ? -5 : 5; }), 0, long_sum_error);
 }
-TEST_ON_EACH_ENGINE("the normalisations give worked values", normalizes_worked_values)
+TEST_EVERYWHERE("the normalisations give worked values", normalizes_worked_values)
 
 TEST_CASE("the normalisations refuse what they cannot do") {
   using layer = ops::layer_normalization<f32, ops::reference>;

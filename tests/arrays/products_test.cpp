@@ -47,7 +47,55 @@ void matmul_agrees(engine which) {
                               output.shape));
   });
 }
-TEST_ON_EACH_ISA("batch_matmul agrees with the reference", matmul_agrees)
+TEST_AGAINST_REFERENCE("batch_matmul agrees with the reference", matmul_agrees)
+
+// Sizes that are whole vectors, on several tiles.
+void matmul_agrees_when_aligned(engine which) {
+  check_property(40, [&] {
+    const auto subject = pick_from(products);
+    const auto form_of = [](index_t rows, index_t columns) {
+      return one_in(2) ? ops::array_form{2, rows, columns}
+                       : ops::with_strides({2, rows, columns}, {rows * columns, 1, rows});
+    };
+    const index_t rows = 16 * pick(1, 9);
+    const index_t depth = 16 * pick(1, 5);
+    const index_t columns = 16 * pick(1, 5);
+    const ops::batch_matmul_problem problem{form_of(rows, depth), form_of(depth, columns),
+                                            form_of(rows, columns)};
+    const exact lowest = subject.input[0] == u8{} ? 200 : -8;
+    const test_array left = pick_array(subject.input[0], problem.left, lowest, lowest + 16);
+    const test_array right = pick_array(subject.input[0], problem.right, lowest, lowest + 16);
+    require_close(subject.run(which, problem, {&left, &right}, problem.output),
+                  subject.run(engine::reference, problem, {&left, &right}, problem.output));
+  });
+}
+TEST_ON_EACH_DEVICE("batch_matmul agrees on aligned tiles", matmul_agrees_when_aligned)
+
+template <engine Which, class Backend>
+void library_multiplies() {
+  if constexpr (testing::is_built(Which)) {
+    auto subject = products[0];
+    subject.runners[static_cast<std::size_t>(Which)] =
+        &plan_and_run<ops::batch_matmul<f32, Backend>>;
+    check_property(150, [&] {
+      const ops::dims batch = pick_shape(0, 2, 4);
+      const ops::size2 size{pick(1, 9), pick(1, 9)};
+      const index_t depth = pick(1, 9);
+      const test_array left = pick_factor(f32{}, joined(batch, {size.h, depth}));
+      const test_array right = pick_factor(f32{}, joined(pick_part(batch), {depth, size.w}));
+      const ops::array_form output = pick_form(joined(batch, {size.h, size.w}), false);
+      const ops::batch_matmul_problem problem{left.form(), right.form(), output};
+      require_close(subject.run(Which, problem, {&left, &right}, output),
+                    subject.run(engine::reference, problem, {&left, &right}, output));
+    });
+  }
+}
+void matmul_agrees_through_library(engine which) {
+  if (which == engine::simt_cublas)
+    return library_multiplies<engine::simt_cublas, simt::backend_with<ops::cublas>>();
+  library_multiplies<engine::cuda_cublas, ops::cuda_with<ops::cublas>>();
+}
+TEST_WITH_EACH_LIBRARY("batch_matmul agrees through a library", matmul_agrees_through_library)
 
 void multiplies_worked_values(engine which) {
   const test_array left(f32{}, {2, 3}, {1, 2, 3, 4, 5, 6});
@@ -69,7 +117,7 @@ void multiplies_worked_values(engine which) {
           {&tenth, &left}, {1, 1}),
       {exact{0.1F} * depth}, 0, long_product_error);
 }
-TEST_ON_EACH_ENGINE("batch_matmul gives worked values", multiplies_worked_values)
+TEST_EVERYWHERE("batch_matmul gives worked values", multiplies_worked_values)
 
 struct masking {
   template <class Backend>
@@ -98,7 +146,7 @@ void attention_agrees(engine which) {
     const bool is_long = one_in(4);
     const index_t queries = pick(1, is_long ? 5 : one_in(5) ? 210 : 60);
     const index_t keys = pick(1, is_long ? 1200 : 40);
-    const index_t depth = pick(1, 20);
+    const index_t depth = pick(1, one_in(8) ? 140 : 20);
     const index_t channels = pick(1, one_in(4) ? 90 : 20);
     const auto input = [&](const ops::dims& front, index_t rows, index_t columns) {
       return pick_array(subject.output, pick_form(joined(front, {rows, columns}), true), -1, 1,
@@ -124,7 +172,7 @@ void attention_agrees(engine which) {
                   64 * 0x1p-24L, spacing_of(subject.output));
   });
 }
-TEST_ON_EACH_ISA("attention agrees with the reference", attention_agrees)
+TEST_AGAINST_REFERENCE("attention agrees with the reference", attention_agrees)
 
 void attends_worked_values(engine which) {
   const test_array query(f32{}, {5, 1}, {0, 1, 1000, 1, no_number});
@@ -139,8 +187,8 @@ void attends_worked_values(engine which) {
   problem.zeroes_nan_rows = true;
   require_close(masked.run(which, problem, all, {5, 1}), {21, 29, 14, 0, 0}, 0, 0x1p-21L);
 }
-TEST_ON_EACH_ENGINE("attention gives worked values, also where all keys are masked",
-                    attends_worked_values)
+TEST_EVERYWHERE("attention gives worked values, also where all keys are masked",
+                attends_worked_values)
 
 TEST_CASE("batch_matmul and attention refuse what they cannot do") {
   using matmul = ops::batch_matmul<f32, ops::reference>;

@@ -8,11 +8,11 @@
 #include <ops/backend/reference/reduce.hpp>
 
 #include "arrays/kernel.hpp"
+#include "arrays/own_functions.hpp"
 
 namespace arrays::reduce_test {
 
-namespace fn = ops::fn;
-using ops::arg, ops::boolean, ops::errc, ops::f16, ops::f32, ops::i32, ops::i64, ops::i8, ops::u8;
+using ops::boolean, ops::errc, ops::f16, ops::f32, ops::i32, ops::i64, ops::i8, ops::u8;
 using ops::reduction;
 
 template <reduction Kind, class Types, class Function>
@@ -24,7 +24,7 @@ template <reduction Kind, class Types, class Function = arg<0>>
 constexpr auto reducer = on_engines<reducing<Kind, Types, Function>>();
 
 constexpr auto sum = reducer<reduction::sum, f32>;
-constexpr auto mean_square = reducer<reduction::mean, f32(f16), fn::mul<arg<0>, arg<0>>>;
+constexpr auto mean_square = reducer<reduction::mean, f32(f16), square>;
 constexpr auto whole_mean = reducer<reduction::mean, i8>;
 constexpr auto product = reducer<reduction::product, i64>;
 constexpr auto largest = reducer<reduction::max, f32>;
@@ -67,7 +67,7 @@ void reduce_agrees(engine which) {
                   subject.run(engine::reference, {shape, axes}, {&dense}, left));
   });
 }
-TEST_ON_EACH_ENGINE("reduce agrees with the reference", reduce_agrees)
+TEST_EVERYWHERE("reduce agrees with the reference", reduce_agrees)
 
 void reduces_worked_values(engine which) {
   const auto of_rows = [&](const auto& subject, const values& given, const values& wanted) {
@@ -90,7 +90,7 @@ void reduces_worked_values(engine which) {
   require_close(sum.run(which, {{2, 2, 2}, {1}}, {&cube}, {2, 1, 2}), {5, 10, 80, 160});
   require_close(sum.run(which, {{0, 2}, {1}}, {&cube}, {0, 1}), {});
 }
-TEST_ON_EACH_ENGINE("reduce gives worked values", reduces_worked_values)
+TEST_EVERYWHERE("reduce gives worked values", reduces_worked_values)
 
 // One running float would be off by a hundredth.
 void sums_long(engine which) {
@@ -102,7 +102,7 @@ void sums_long(engine which) {
     require_close(got, values(got.size(), exact{0.1F} * terms), 0, long_sum_error);
   }
 }
-TEST_ON_EACH_ISA("the error of a long sum does not grow", sums_long)
+TEST_AGAINST_REFERENCE("the error of a long sum does not grow", sums_long)
 
 TEST_CASE("reduce refuses what it cannot do") {
   using total = ops::reduce<reduction::sum, arg<0>, f32, ops::reference>;

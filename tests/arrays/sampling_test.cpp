@@ -44,7 +44,7 @@ void gather_agrees(engine which) {
                   subject.run(engine::reference, problem, {&table, &places}, output));
   });
 }
-TEST_ON_EACH_ISA("gather agrees with the reference", gather_agrees)
+TEST_AGAINST_REFERENCE("gather agrees with the reference", gather_agrees)
 
 void gathers_worked_values(engine which) {
   const test_array table(f32{}, {2, 3}, {1, 2, 3, 4, 5, 6});
@@ -56,7 +56,7 @@ void gathers_worked_values(engine which) {
   const test_array codes(i8{}, {4}, {0, 127, -128, -1});
   require_close(gathers[2].run(which, {{256}, {4}}, {&halved, &codes}, {4}), {0, 63, 64, 127});
 }
-TEST_ON_EACH_ENGINE("gather gives worked values", gathers_worked_values)
+TEST_EVERYWHERE("gather gives worked values", gathers_worked_values)
 
 void refuses_stray_index(engine which) {
   check_property(200, [&] {
@@ -72,14 +72,20 @@ void refuses_stray_index(engine which) {
     const test_array table = pick_data(subject.output, {entries});
     const test_array given(type, count, places);
     const test_array output(subject.output, count);
-    const ops::status done =
-        subject.try_into(output.first(), which, {{entries}, count}, {&table, &given});
+    const ops::status done = subject.try_into(output, which, {{entries}, count}, {&table, &given});
     require(done.code() == errc::index_out_of_range, "the index is refused");
-    require(std::ranges::count(output.bytes(), testing::poison) == std::ssize(output.bytes()),
-            "the output is untouched");
+    if (!testing::is_device(which)) {
+      return require(
+          std::ranges::count(output.bytes(), testing::poison) == std::ssize(output.bytes()),
+          "the output is untouched");
+    }
+    const values got = output.read();
+    for (std::size_t i = 0; i < places.size(); ++i)
+      require(got[i] == (places[i] == 0 && entries > 0 ? table.read()[0] : 0),
+              "a stray entry is 0");
   });
 }
-TEST_ON_EACH_ENGINE("gather refuses an index outside its table", refuses_stray_index)
+TEST_EVERYWHERE("gather refuses an index outside its table", refuses_stray_index)
 
 constexpr std::array resizes{kernel_of<ops::resize, f32>, kernel_of<ops::resize, f16>,
                              kernel_of<ops::resize, u8>, kernel_of<ops::resize, i8>};
@@ -100,7 +106,7 @@ void resize_agrees(engine which) {
                   subject.run(engine::reference, problem, {&given}, output));
   });
 }
-TEST_ON_EACH_ISA("resize has the bits of the reference", resize_agrees)
+TEST_AGAINST_REFERENCE("resize has the bits of the reference", resize_agrees)
 
 // On a ramp, each output is the place that it was taken from.
 void resizes_ramps(engine which) {
@@ -135,7 +141,7 @@ void resizes_ramps(engine which) {
                      {&unbounded}, {1, 5}),
       {1, inf, inf, inf, 3});
 }
-TEST_ON_EACH_ENGINE("resize takes its outputs from the stated places", resizes_ramps)
+TEST_EVERYWHERE("resize takes its outputs from the stated places", resizes_ramps)
 
 TEST_CASE("gather and resize refuse what they cannot do") {
   using gather = ops::gather<f32, ops::reference>;

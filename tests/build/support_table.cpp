@@ -40,11 +40,11 @@ second input is the output's gradient.
 )";
 
 constexpr const char* closing = R"(
-`preprocess` takes [a camera's frame](camera.md), and gives f32, f16, bf16, u8, qs8 or qa8 in any layout. It has no GPU kernels.
+`preprocess` takes [a camera's frame](camera.md), and gives f32, f16, bf16, u8, qs8 or qa8 in any layout. It runs on every backend.
 
 ## Operators on arrays
 
-These have no layout, and run on the reference and the CPU. "Any" is f32, f16, bf16, i8, u8, i16, i32, i64 or
+These have no layout, and run on every backend. "Any" is f32, f16, bf16, i8, u8, i16, i32, i64 or
 boolean.
 
 | Operator | Signatures |
@@ -86,8 +86,12 @@ std::string joined(const std::vector<std::string>& items, const char* between) {
 }
 
 template <template <class, class, class, class...> class Operator>
-constexpr bool is_host_only =
-    !ops::detail::backend_of<ops::cuda, typename ops::detail::operator_of<Operator>::type>;
+constexpr bool runs_on_gpus = [] {
+  using types = boost::mp11::mp_front<ops::supported_types<Operator>>;
+  using layouts = boost::mp11::mp_front<ops::supported_layouts<Operator>>;
+  return ops::supports<Operator, types, layouts, ops::cuda> &&
+         ops::supports<Operator, types, layouts, ops::hip>;
+}();
 
 template <template <class, class, class, class...> class Operator>
 std::string row() {
@@ -104,7 +108,7 @@ std::string row() {
   const bool converts = testing::layouts_of<Operator>.size() > layouts.size();
   return std::string("| `") + ops::detail::operator_of<Operator>::type::name + "` | " +
          joined(signatures, "; ") + " | " + (converts ? "from any to any of " : "") +
-         joined(layouts, ", ") + (is_host_only<Operator> ? " | no |\n" : " | yes |\n");
+         joined(layouts, ", ") + (runs_on_gpus<Operator> ? " | yes |\n" : " | no |\n");
 }
 
 using json = nlohmann::ordered_json;
@@ -202,8 +206,7 @@ void add_entry(json& operators) {
       {"layouts", layouts},
       {"converts_layout", testing::layouts_of<Operator>.size() > layouts.size()},
       {"options", options_of<operation>()},
-      {"header", header_of<operation>()},
-      {"is_host_only", is_host_only<Operator>}};
+      {"header", header_of<operation>()}};
 }
 
 // An operator to a line, so that a change shows where it is.

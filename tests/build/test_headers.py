@@ -127,11 +127,6 @@ class CompileErrors(unittest.TestCase):
             header="rotate.hpp",
         )
 
-    def test_operator_without_gpu_kernels(self):
-        self.assert_only_error(
-            "(void)softmax<f32, nhwc, cuda>::plan({});", "has no GPU kernels", header="softmax.hpp"
-        )
-
     def test_backend_not_included(self):
         self.assert_only_error(
             "(void)rotate<u8, nhwc, cpu>::plan({});", "include <ops/ops.hpp>", header="rotate.hpp"

@@ -22,12 +22,10 @@ NO_EPILOGUE = "an epilogue needs a forward convolution"
 IN_A_SET = "kernel_set<conv1x1<f32, nchw, reference, own>>::plan<conv1x1>({}, {})"
 CASES = {
     "conv1x1<qs8, nchw, reference, own>::plan({})": NO_EPILOGUE,
-    "depthwise<f32, nchw, cuda, own>::plan({})": NO_EPILOGUE,
     "conv1x1_backward_data<f32, nchw, reference, own>::plan({})": NO_EPILOGUE,
     "conv1x1<f32, nchw, reference, own, relu>::plan({})": "two options of this kernel fix the same",
     IN_A_SET: "a kernel_set cannot tell epilogues apart",
     "conv1x1<f32, nhc, reference>::plan({})": "each of n, c, h and w once",
-    "conv1x1<f32, nhcw, cuda>::plan({})": "a layout that is not built in takes ops::cpu",
 }
 
 

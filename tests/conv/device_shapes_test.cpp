@@ -2,6 +2,7 @@
 // vectors, wide tiles, several tiles and slices, and the products that go to a library.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "conv/agreement.hpp"
 #include "conv/generate.hpp"
@@ -37,6 +38,32 @@ void depthwise_tiles(engine which) {
         },
         name_of(family::depthwise, pass));
   }
+}
+
+// Halves and bytes, 16 bytes at a time.
+void depthwise_vectors(engine which) {
+  check_property(120, [&] {
+    conv_problem p = pick_kernel(family::depthwise, role::forward);
+    p.layout = one_in(2) ? ops::layout(ops::nhwc{}) : ops::nchw16c{};
+    p.window = {pick_from(std::array{3, 5, 7}), pick(1, 3)};
+    p.padding = {p.window.h / 2, 1};
+    p.stride = pick(1, 2);
+    p.input = {pick(1, 2), 16 * pick(1, 3), pick(1, 12), pick(1, 6)};
+    require_agreement(subject_of(which),
+                      one_in(2) && !p.types.src.is_quantized() ? p : pick_epilogue(p));
+  });
+}
+
+// Few pixels, whose long sums the groups of a block share out.
+void streamed_products(engine which) {
+  check_property(80, [&] {
+    conv_problem p = pick_kernel(family::conv1x1, one_in(4) ? role::backward_data : role::forward);
+    p.input = {pick(1, 2), pick_round(16, 250, 700), pick(1, 4), pick(1, 5)};
+    p.outputs = pick_round(8, 1, 90);
+    if (p.pass == role::backward_data) std::swap(p.input.c, p.outputs);
+    if (one_in(4)) p.stride = 2;
+    require_agreement(subject_of(which), pick_epilogue(p));
+  });
 }
 
 void conv1x1_tiles(engine which) {
@@ -113,6 +140,8 @@ void library_products(engine which) {
 }  // namespace
 
 TEST_ON_EACH_DEVICE("depthwise on several tiles", depthwise_tiles)
+TEST_ON_EACH_DEVICE("depthwise in whole vectors", depthwise_vectors)
+TEST_ON_EACH_DEVICE("conv1x1 with long sums", streamed_products)
 TEST_ON_EACH_DEVICE("conv1x1 on wide, aligned tiles", conv1x1_tiles)
 TEST_ON_EACH_DEVICE("local on larger batches", local_tiles)
 TEST_ON_EACH_DEVICE("windows past shared memory", huge_windows)

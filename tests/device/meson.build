@@ -1,5 +1,6 @@
 # Every GPU kernel, in shims that each platform compiles. The slowest files come first.
-shims = files('depthwise.cpp', 'conv1x1.cpp', 'local.cpp', 'movement.cpp', 'reductions.cpp')
+shims = files('depthwise.cpp', 'conv1x1.cpp', 'dense.cpp', 'arrays.cpp', 'layers.cpp', 'local.cpp',
+              'movement.cpp', 'reductions.cpp')
 shim_args = [engines_flag, '-I' + meson.project_source_root() / 'tests']
 device_deps = []
 
@@ -12,6 +13,7 @@ if get_option('simt')
       shims,
       '../simt/pipeline_shim.cpp',
       '../simt/executor.cpp',
+      '../simt/stage.cpp',
       '../simt/stream.cpp',
       with_double ? '../simt/cublas_double.cpp' : [],
       cpp_args: ['-fno-strict-aliasing', with_double ? '-DOPKILN_WITH_CUBLAS' : []],
@@ -54,7 +56,7 @@ endif
 # A sample, from both vendors in one program.
 sample_objects = []
 sample_args = []
-sample_sources = files('sample_shim.cu', 'direct_use.cu')
+sample_sources = files('sample_shim.cu', 'sample_layers.cu', 'direct_use.cu')
 if opkiln_cuda_dep.found()
   sample_objects += cuda_shim.process(sample_sources, extra_args: strict_cuda + with_cublas)
   sample_args += ['-DOPKILN_WITH_CUDA', with_cublas]

@@ -35,6 +35,16 @@ bool all_say_no_device(ops::mp_list<Kernels...> /*kernels*/) {
   return (plan_says_no_device<Kernels>() && ...);
 }
 
+// One kernel of each kind of plan, through its shim.
+template <class Backend>
+bool layers_say_no_device() {
+  return says_no_device(ops::softmax<ops::f16, ops::nhwc, Backend>::plan({{1, 4, 1, 1}}).error()) &&
+         says_no_device(ops::gather<ops::f32, Backend>::plan({{4, 2}, {3}}).error()) &&
+         says_no_device(ops::preprocess<ops::qs8, ops::nhwc, Backend>::plan(
+                            {.frame = 8, .output = 4, .dst = {1}})
+                            .error());
+}
+
 bool cpu_still_runs() {
   const std::array<std::uint8_t, 2> row{1, 2};
   std::array<std::uint8_t, 2> turned{};
@@ -51,11 +61,11 @@ int main() {
   bool passes = cpu_still_runs();
 #ifdef OPKILN_WITH_CUDA
   passes = passes && all_say_no_device(sample::on_cuda::list{}) &&
-           says_no_device(sample::rotate_directly_on_cuda());
+           layers_say_no_device<ops::cuda>() && says_no_device(sample::rotate_directly_on_cuda());
 #endif
 #ifdef OPKILN_WITH_HIP
   passes = passes && all_say_no_device(sample::on_hip::list{}) &&
-           says_no_device(sample::rotate_directly_on_hip());
+           layers_say_no_device<ops::hip>() && says_no_device(sample::rotate_directly_on_hip());
 #endif
   return passes ? 0 : 1;
 }

@@ -2,13 +2,29 @@
 // compile.
 #pragma once
 
+#include <ops/attention.hpp>
+#include <ops/batch_matmul.hpp>
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
+#include <ops/copy.hpp>
 #include <ops/depthwise.hpp>
+#include <ops/elementwise.hpp>
+#include <ops/epilogue.hpp>
+#include <ops/fused.hpp>
+#include <ops/gather.hpp>
 #include <ops/kernel_set.hpp>
 #include <ops/local.hpp>
+#include <ops/map.hpp>
+#include <ops/normalization.hpp>
+#include <ops/pool.hpp>
+#include <ops/preprocess.hpp>
+#include <ops/reduce.hpp>
 #include <ops/relayout.hpp>
+#include <ops/resize.hpp>
 #include <ops/rotate.hpp>
+#include <ops/softmax.hpp>
 
 namespace sample {
 
@@ -28,6 +44,19 @@ using kernels =
                relayout<f32, from_to<nchw, nchw44>, Backend>,
                relayout<from_to<u8, qs8>, from_to<nhwc, chwn4>, Backend>,
                relayout<qs4, from_to<nchw, nchw64>, Backend>>;
+
+// The operators that are no seed. Their types fix what they can, to keep them few kernels.
+template <class Backend>
+using layers =
+    mp_list<conv2d<f16, from_to<nchw, nhwc>, Backend, epilogue<fn::gelu<>>>,
+            conv_transpose<qs8, nhwc, Backend>, separable<qs8, nhwc, Backend, window<3>, stride<2>>,
+            max_pool<qa8, nchw44, Backend>, global_average_pool<f32, nchw, Backend>,
+            add<qs8, nhwc, Backend>, softmax<f16, nhwc, Backend>, preprocess<qs8, nhwc, Backend>,
+            map<fn::where<arg<0>, fn::pow<arg<1>, number<0.3F>>, fn::sin<arg<1>>>,
+                f16(boolean, f32), Backend>,
+            opkiln::copy<u8, Backend>, opkiln::reduce<reduction::last_min, arg<0>, i64, Backend>,
+            gather<f32, Backend>, resize<u8, Backend>, group_normalization<bf16, Backend>,
+            batch_matmul<u8, Backend>, attention<f16, Backend, with_mask>>;
 
 #ifdef OPKILN_WITH_CUBLAS
 using on_cuda = kernels<cuda, cuda_with<cublas>>;

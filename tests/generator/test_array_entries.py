@@ -57,7 +57,7 @@ class ArrayEntries(Case):
             (array_entry("copy") + 'layout = "nchw"', 'there is no key "layout"'),
             (array_entry("cpoy"), 'the nearest is "copy"'),
             (array_entry("resize", "i32"), "resize has no dtype"),
-            (array_entry("copy", backend="cuda"), "copy has no backend cuda"),
+            (array_entry("copy", backend="cdua"), 'the nearest is "cuda"'),
             (array_entry("copy", name="a;b"), "name is"),
             (array_entry("copy", name="a") + array_entry("resize", name="a"), "two kernels have"),
             (array_entry("copy", name="a") + array_entry("copy"), "are the same kernel"),

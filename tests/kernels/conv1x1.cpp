@@ -16,12 +16,6 @@ testing::plan_on<ops::conv1x1_backward_filter>(engine, ops::signature, ops::layo
                                                const problem_of<ops::conv1x1_backward_filter>&);
 template bool testing::prepare_on<ops::conv1x1>(engine, ops::detail::conv_spec&);
 
-template <class Backend>
-struct testing::kernels_under_test<ops::conv2d, Backend> : dense_sample<ops::conv2d, Backend> {};
-template <class Backend>
-struct testing::kernels_under_test<ops::fully_connected, Backend>
-    : dense_sample<ops::fully_connected, Backend> {};
-
 template ops::result<ops::any_plan<ops::conv2d>> testing::plan_on<ops::conv2d>(
     engine, ops::signature, ops::layout_pair, const problem_of<ops::conv2d>&);
 template ops::result<ops::any_plan<ops::fully_connected>> testing::plan_on<ops::fully_connected>(
@@ -33,18 +27,19 @@ ops::result<ops::any_plan<ops::conv2d>> testing::plan_winograd(engine which, int
                                                                const ops::conv2d_problem& problem) {
   return on_backend_of<ops::conv2d>(
       which,
-      [&]<class Backend>(Backend backend) {
-        const ops::kernel_key key{types, layout, backend};
-        return tile == 2 ? winograd_sample<Backend, 2>::template plan<ops::conv2d>(key, problem)
-                         : winograd_sample<Backend, 4>::template plan<ops::conv2d>(key, problem);
+      [&]<class Backend>(Backend backend) -> ops::result<ops::any_plan<ops::conv2d>> {
+        if constexpr (Backend::info.space == ops::memory::host) {
+          const ops::kernel_key key{types, layout, backend};
+          return tile == 2 ? winograd_sample<Backend, 2>::template plan<ops::conv2d>(key, problem)
+                           : winograd_sample<Backend, 4>::template plan<ops::conv2d>(key, problem);
+        } else {
+          return ops::status(ops::errc::missing_kernel);
+        }
       },
       []() -> ops::result<ops::any_plan<ops::conv2d>> {
         return ops::status(ops::errc::unsupported_cpu);
       });
 }
-
-template <class Backend>
-struct testing::kernels_under_test<ops::conv_transpose, Backend> : transposed_sample<Backend> {};
 
 template ops::result<ops::any_plan<ops::conv_transpose>> testing::plan_on<ops::conv_transpose>(
     engine, ops::signature, ops::layout_pair, const problem_of<ops::conv_transpose>&);

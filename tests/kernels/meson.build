@@ -55,6 +55,7 @@ all_kernels_dep = declare_dependency(
 weightless_kernels = static_library(
   'weightless_kernels',
   'weightless.cpp',
+  cpp_args: beside_simt,
   dependencies: kernel_user_dep,
   build_by_default: false,
 )

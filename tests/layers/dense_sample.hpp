@@ -8,7 +8,7 @@
 #include <ops/fully_connected.hpp>
 #include <ops/kernel_set.hpp>
 
-#include "support/engine.hpp"
+#include "support/all_kernels.hpp"
 
 namespace testing {
 
@@ -46,5 +46,13 @@ using transposed_sample = ops::kernel_set<
     ops::product<ops::conv_transpose, ops::mp_list<ops::f32, ops::qs8>,
                  ops::mp_list<ops::nchw, ops::nchw16c, ops::from_to<ops::nchw, ops::nchw44>>,
                  Backend>>;
+
+template <class Backend>
+struct kernels_under_test<ops::conv2d, Backend> : dense_sample<ops::conv2d, Backend> {};
+template <class Backend>
+struct kernels_under_test<ops::fully_connected, Backend>
+    : dense_sample<ops::fully_connected, Backend> {};
+template <class Backend>
+struct kernels_under_test<ops::conv_transpose, Backend> : transposed_sample<Backend> {};
 
 }  // namespace testing

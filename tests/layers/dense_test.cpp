@@ -67,6 +67,18 @@ void dilated_layers_agree(engine which) {
   });
 }
 
+// Short sums take wide tiles, and long ones over few pixels are streamed.
+[[maybe_unused]] void aligned_layers_agree(engine which) {
+  for_each_dense_kernel(family::conv2d, 5, [&](conv_problem p) {
+    p.input = {pick(1, 2), 16 * pick(1, 3), pick(4, 9), pick(4, 9)};
+    p.outputs = 8 * pick(1, 10);
+    p.window = {pick(1, 3), pick(1, 3)};
+    p.stride = pick(1, 2);
+    p.padding = {pick(0, 2), pick(0, 1)};
+    require_agreement(subject_of(which), pick_epilogue(p));
+  });
+}
+
 void fully_connected_agrees(engine which) {
   for_each_dense_kernel(family::fully_connected, 8, [&](conv_problem p) {
     p.input = one_in(2) ? ops::shape{pick(1, 30), pick(1, 200), 1, 1}
@@ -100,10 +112,12 @@ void threads_change_nothing(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ISA("conv2d agrees with the reference", conv2d_agrees)
-TEST_ON_EACH_ISA("stems and wide conv2d layers agree with the reference", usual_layers_agree)
-TEST_ON_EACH_ISA("dilated conv2d layers agree with the reference", dilated_layers_agree)
-TEST_ON_EACH_ISA("fully_connected agrees with the reference", fully_connected_agrees)
+TEST_AGAINST_REFERENCE("conv2d agrees with the reference", conv2d_agrees)
+TEST_AGAINST_REFERENCE("stems and wide conv2d layers agree with the reference", usual_layers_agree)
+TEST_AGAINST_REFERENCE("dilated conv2d layers agree with the reference", dilated_layers_agree)
+TEST_AGAINST_REFERENCE("fully_connected agrees with the reference", fully_connected_agrees)
+TEST_WITH_EACH_LIBRARY("fully_connected agrees through a library", fully_connected_agrees)
+TEST_ON_EACH_DEVICE("conv2d agrees on whole vectors of channels", aligned_layers_agree)
 TEST_ON_EACH_ISA("threads: conv2d gives the same bits", threads_change_nothing)
 
 TEST_CASE("conv2d and fully_connected give worked values in one call") {

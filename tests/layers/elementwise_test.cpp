@@ -39,13 +39,14 @@ void elementwise_agrees(engine which) {
     }
     const auto compare = [&](const auto&... others) {
       const auto plan = plan_on<Operator>(which, types, order, problem);
-      const test_tensor got = result_of(plan, src, others...);
+      const test_tensor got = result_of(which, plan, src, others...);
       require_close(
           got,
-          result_of(plan_on<Operator>(engine::reference, types, order, problem), src, others...),
+          result_of(engine::reference, plan_on<Operator>(engine::reference, types, order, problem),
+                    src, others...),
           within_roundings(types.dst, roundings));
       if (types.src != types.dst) return;
-      require_success(plan->run(src.view(), others.view()..., src.view()));
+      run_into(which, *plan, src, src, others...);
       require_same(got, src);
     };
     if constexpr (requires { problem.other; }) {
@@ -68,13 +69,13 @@ ops::view<Dtype, ops::nchw> row(std::vector<Element>& values) {
 
 }  // namespace
 
-TEST_ON_EACH_ISA("activate agrees with the reference, also in place",
-                 elementwise_agrees<ops::activate>)
-TEST_ON_EACH_ISA("add agrees with the reference, also in place", elementwise_agrees<ops::add>)
-TEST_ON_EACH_ISA("multiply agrees with the reference, also in place",
-                 elementwise_agrees<ops::multiply>)
-TEST_ON_EACH_ISA("quantize agrees with the reference", elementwise_agrees<ops::quantize>)
-TEST_ON_EACH_ISA("dequantize agrees with the reference", elementwise_agrees<ops::dequantize>)
+TEST_AGAINST_REFERENCE("activate agrees with the reference, also in place",
+                       elementwise_agrees<ops::activate>)
+TEST_AGAINST_REFERENCE("add agrees with the reference, also in place", elementwise_agrees<ops::add>)
+TEST_AGAINST_REFERENCE("multiply agrees with the reference, also in place",
+                       elementwise_agrees<ops::multiply>)
+TEST_AGAINST_REFERENCE("quantize agrees with the reference", elementwise_agrees<ops::quantize>)
+TEST_AGAINST_REFERENCE("dequantize agrees with the reference", elementwise_agrees<ops::dequantize>)
 
 TEST_CASE("quantize rounds ties to even and saturates, and dequantize undoes it") {
   std::vector<float> values{0.25F, 0.75F, -0.25F, 1e30F, -1e30F, std::nanf("")};

@@ -36,7 +36,7 @@ std::vector<conv_problem> pick_stages() {
   conv_problem project{.kind = family::conv1x1, .types = middle.types, .layout = middle.layout};
   conv_problem expand = project;
   project.input = middle.output();
-  project.outputs = pick(1, 36);
+  project.outputs = pick(1, one_in(8) ? 90 : 36);
   expand.input = middle.input;
   expand.outputs = std::exchange(expand.input.c, pick(1, 20));
   std::vector<conv_problem> stages{pick_epilogue(middle), pick_epilogue(project)};
@@ -84,7 +84,20 @@ stage_list pick_stage_operands() {
   return stages;
 }
 
-template <class Operator>
+template <template <class, class, class, class...> class Kernel>
+any_fused_plan plan_on_device(engine which, const conv_problem& last,
+                              const problem_of<Kernel>& problem) {
+  any_fused_plan made;
+  on_device_of(which, [&]<class Backend>(Backend where) {
+    const auto plan = ops::kernel_set<ops::every<Kernel, Backend>>::template plan<Kernel>(
+        {last.types, last.layout, where}, problem);
+    require_success(plan);
+    made = *plan;
+  });
+  return made;
+}
+
+template <template <class, class, class, class...> class Kernel>
 any_fused_plan plan_fused(engine which, const stage_list& stages, index_t strip_elements) {
   const conv_problem& first = stages.front().problem;
   const conv_problem& middle = stages[stages.size() - 2].problem;
@@ -92,25 +105,27 @@ any_fused_plan plan_fused(engine which, const stage_list& stages, index_t strip_
   const auto inner = [](const conv_problem& p) {
     return ops::inner_stage{p.activation, p.quantization.filter, p.quantization.dst};
   };
-  typename Operator::problem problem{.input = first.input,
-                                     .outputs = last.outputs,
-                                     .window = middle.window,
-                                     .stride = middle.stride,
-                                     .padding = middle.padding,
-                                     .dilation = middle.dilation,
-                                     .depthwise = inner(middle),
-                                     .activation = last.activation,
-                                     .quantization = last.quantization};
+  problem_of<Kernel> problem{.input = first.input,
+                             .outputs = last.outputs,
+                             .window = middle.window,
+                             .stride = middle.stride,
+                             .padding = middle.padding,
+                             .dilation = middle.dilation,
+                             .depthwise = inner(middle),
+                             .activation = last.activation,
+                             .quantization = last.quantization};
   problem.quantization.src = first.quantization.src;
   if constexpr (requires { problem.expand; }) {
     problem.expanded = first.outputs;
     problem.expand = inner(first);
   }
+  if (is_device(which)) return plan_on_device<Kernel>(which, last, problem);
+  using operation = typename ops::detail::operator_of<Kernel>::type;
   ops::detail::fused_spec spec;
   ops::status error;
   const ops::backend where =
       which == engine::reference ? ops::backend(ops::reference{}) : ops::cpu{};
-  Operator::resolve(problem, {}, {last.types, last.layout, where}, spec, error);
+  operation::resolve(problem, {}, {last.types, last.layout, where}, spec, error);
   require_success(error);
   ops::detail::prepare_stages<ops::separable<ops::f32, ops::nchw, ops::reference>::config>(
       spec, strip_elements, [&]<class Stage>(Stage /*kernel*/, ops::detail::conv_spec& stage) {
@@ -126,23 +141,24 @@ any_fused_plan plan_fused(engine which, const stage_list& stages, index_t strip_
 test_tensor fused_result(engine which, const stage_list& stages, index_t strip_elements,
                          ops::executor_ref threads) {
   const any_fused_plan plan =
-      stages.size() == 3
-          ? plan_fused<ops::detail::inverted_residual_op>(which, stages, strip_elements)
-          : plan_fused<ops::detail::separable_op>(which, stages, strip_elements);
-  const auto weights_of = [](const conv_operands& stage) {
-    const ops::any_view filter = stage.filter.view();
-    const ops::any_view bias = stage.bias ? stage.bias->view() : ops::any_view{};
+      stages.size() == 3 ? plan_fused<ops::inverted_residual>(which, stages, strip_elements)
+                         : plan_fused<ops::separable>(which, stages, strip_elements);
+  const auto placer = stage_of(which);
+  const auto view = [&](const std::optional<test_tensor>& x) {
+    return x ? placer->view_of(*x) : ops::any_view{};
+  };
+  const auto weights_of = [&](const conv_operands& stage) {
+    const ops::any_view filter = placer->view_of(stage.filter);
+    const ops::any_view bias = view(stage.bias);
     return any_fused_plan::stage_weights{
-        {filter.data, filter.dtype, stage.problem.filter(), stage.format, stage.filter_scales},
+        {filter.data, filter.dtype, stage.problem.filter(), stage.format, stage.filter_scales,
+         filter.space},
         {bias.data, bias.dtype, static_cast<std::size_t>(bias.shape.w)}};
   };
   const conv_operands& last = stages.back();
   any_fused_plan::plain_weights plain{.depthwise = weights_of(stages[stages.size() - 2]),
                                       .project = weights_of(last)};
   if (stages.size() == 3) plain.expand = weights_of(stages[0]);
-  const auto view = [](const std::optional<test_tensor>& x) {
-    return x ? x->view() : ops::any_view{};
-  };
   const any_fused_plan::addends added{view(last.full_bias), view(last.residual)};
 
   test_tensor dst(last.problem.types.dst, last.problem.layout, plan.output_shape());
@@ -152,12 +168,15 @@ test_tensor fused_result(engine which, const stage_list& stages, index_t strip_e
   const guarded_buffer workspace(options.packed ? plan.workspace_bytes(threads.workers())
                                                 : plan.plain_workspace_bytes(threads.workers()),
                                  options.side, shift);
-  const auto packed = plan.pack(plain, storage.bytes());
+  const ops::context resources = placer->lend(workspace.bytes(), threads);
+  const auto packed =
+      plan.pack(plain, {placer->place(storage.bytes()), storage.bytes().size()}, resources.stream);
   require_success(packed);
-  const ops::any_view src = stages[0].input.view();
-  const ops::context resources{workspace.bytes(), threads};
-  require_success(options.packed ? plan.run(src, *packed, added, dst.view(), resources)
-                                 : plan.run(src, plain, added, dst.view(), resources));
+  const ops::any_view src = placer->view_of(stages[0].input);
+  const ops::any_view output = placer->view_of(dst);
+  require_success(placer->finished(options.packed
+                                       ? plan.run(src, *packed, added, output, resources)
+                                       : plan.run(src, plain, added, output, resources)));
   require(dst.gaps_are_untouched() && workspace.slack_is_intact() && storage.slack_is_intact(),
           "wrote out of bounds");
   return dst;
@@ -200,7 +219,7 @@ void shares_change_nothing(engine which) {
 
 }  // namespace
 
-TEST_ON_EACH_ENGINE("fused convolutions equal their stages", fused_equals_its_stages)
+TEST_EVERYWHERE("fused convolutions equal their stages", fused_equals_its_stages)
 TEST_ON_EACH_ISA("threads: fused convolutions give the same bits", shares_change_nothing)
 
 TEST_CASE("a fused kernel type runs, and names what it refuses") {

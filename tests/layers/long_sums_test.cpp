@@ -32,7 +32,8 @@ template <template <class, class, class, class...> class Operator>
 void require_reference_result(engine which, const problem_of<Operator>& problem,
                               const test_tensor& src, double roundings) {
   const auto on = [&](engine each) {
-    return result_of(plan_on<Operator>(each, src.view().dtype, src.view().layout, problem), src);
+    return result_of(each, plan_on<Operator>(each, src.view().dtype, src.view().layout, problem),
+                     src);
   };
   tolerance allowed = within_roundings(src.view().dtype, roundings);
   allowed.absolute = 0;
@@ -78,7 +79,7 @@ void longest_mean_of_codes(engine which) {
       std::ranges::fill(src.bytes(), static_cast<std::byte>(code));
       const auto plan = plan_on<ops::global_average_pool>(which, ops::qa8{}, ops::nchw{},
                                                           {size, {1, 255 - code}});
-      require(result_of(plan, src).get({}) == code, "the mean of equal codes is that code");
+      require(result_of(which, plan, src).get({}) == code, "the mean of equal codes is that code");
     });
   }
 }

@@ -21,6 +21,7 @@
 #include <ops/backend/reference.hpp>
 #include <ops/constant_plan.hpp>
 
+#include "layers/own_layouts.hpp"
 #include "support/check.hpp"
 #include "support/test_tensor.hpp"
 
@@ -177,21 +178,6 @@ constexpr local_problem unshared{.input = {2, 3, 4, 4}, .outputs = 5, .window = 
 constexpr separable_problem block{
     .input = image, .outputs = 19, .window = 3, .padding = 1, .depthwise = {relu6{}}};
 
-struct nhcw {
-  static constexpr layout_description info{"nhcw", "nhcw", 1};
-};
-struct nwhc {
-  static constexpr layout_description info{"nwhc", "nwhc", 1};
-};
-struct ncwh16 {
-  static constexpr layout_description info{"ncwh16", "ncwh", 16};
-};
-struct nhwc4 {
-  static constexpr layout_description info{"nhwc4", "nhwc", 4};
-};
-struct hwcn {
-  static constexpr layout_description info{"hwcn", "hwcn", 1};
-};
 struct twice_h {
   static constexpr layout_description info{"nhhw", "nhhw", 1};
 };

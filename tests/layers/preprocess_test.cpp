@@ -13,6 +13,7 @@
 
 #include "support/check.hpp"
 #include "support/guarded_buffer.hpp"
+#include "support/subject.hpp"
 #include "support/threads.hpp"
 
 namespace preprocess_test {
@@ -188,16 +189,19 @@ ops::preprocess_problem any_problem(dice& roll) {
 
 template <class Dtype, class Layout, class Backend>
 std::vector<std::byte> bytes_from(const ops::preprocess_problem& problem, const ops::frame& frame,
-                                  ops::executor_ref threads = {}) {
-  using output = ops::view<Dtype, Layout>;
+                                  ops::executor_ref threads = {},
+                                  testing::stage* device = nullptr) {
+  testing::stage host;
+  testing::stage& stage = device != nullptr ? *device : host;
+  using output = ops::view<Dtype, Layout, Backend::info.space>;
   const auto plan = ops::preprocess<Dtype, Layout, Backend>::plan(problem);
   REQUIRE(plan);
   const testing::guarded_buffer memory(output::storage_size(plan->output_shape()) *
                                        sizeof(typename output::element));
   const testing::guarded_buffer workspace(plan->workspace_bytes(threads.workers()));
-  const output dst(reinterpret_cast<typename output::element*>(memory.data()),
+  const output dst(reinterpret_cast<typename output::element*>(stage.place(memory.bytes())),
                    plan->output_shape());
-  REQUIRE(plan->run(frame, dst, {workspace.bytes(), threads}));
+  REQUIRE(stage.finished(plan->run(frame, dst, stage.lend(workspace.bytes(), threads))));
   return {memory.bytes().begin(), memory.bytes().end()};
 }
 
@@ -258,6 +262,34 @@ void check_engine(engine chosen) {
       });
 }
 TEST_ON_EACH_ENGINE("preprocess equals its steps", check_engine)
+
+template <class Dtype, class Layout>
+void check_on_device(engine which, int count) {
+  dice roll;
+  for (int i = 0; i < count; ++i) {
+    CAPTURE(i);
+    const ops::preprocess_problem problem = any_problem(roll);
+    const noisy_frame noise(problem, roll);
+    const auto wanted = bytes_from<Dtype, Layout, ops::reference>(problem, noise.frame);
+    const auto stage = testing::stage_of(which);
+    ops::frame placed = noise.frame;
+    for (std::size_t plane = 0; plane < noise.planes.size(); ++plane) {
+      placed.planes[plane].data =
+          reinterpret_cast<const std::uint8_t*>(stage->place(noise.planes[plane].bytes()));
+    }
+    testing::on_device_of(which, [&]<class Backend>(Backend /*where*/) {
+      REQUIRE(bytes_from<Dtype, Layout, Backend>(problem, placed, {}, stage.get()) == wanted);
+    });
+  }
+}
+
+[[maybe_unused]] void check_device(engine which) {
+  check_on_device<ops::f32, ops::nchw>(which, 60);
+  check_on_device<ops::qs8, ops::nhwc>(which, 30);
+  check_on_device<ops::qa8, ops::nhwcd4>(which, 10);
+  check_on_device<ops::f16, ops::nchw88>(which, 10);
+}
+TEST_ON_EACH_DEVICE("preprocess has the bits of the reference", check_device)
 
 using best = ops::cpu_with<testing::isa_of<testing::best_built()>, ops::isa::mcu>;
 constexpr ops::preprocess_problem upright{.format = pixel_format::i420,

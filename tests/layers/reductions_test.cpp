@@ -47,8 +47,9 @@ void pool_agrees(engine which) {
     }
     // A sum of values up to 1 goes down the window and then across, and is scaled.
     const auto roundings = static_cast<double>(averages ? window.h + window.w + 2 : 0);
-    require_close(result_of(plan_on<Operator>(which, type, order, problem), src),
-                  result_of(plan_on<Operator>(engine::reference, type, order, problem), src),
+    require_close(result_of(which, plan_on<Operator>(which, type, order, problem), src),
+                  result_of(engine::reference,
+                            plan_on<Operator>(engine::reference, type, order, problem), src),
                   within_roundings(type, roundings));
   });
 }
@@ -63,26 +64,27 @@ void softmax_agrees(engine which) {
     // Without its maximum taken off, the first would overflow.
     if (one_in(3)) src.set({}, pick_from(std::array{500.0, -HUGE_VAL, std::nan("")}));
     const auto plan = plan_on<ops::softmax>(which, type, order, {size});
-    const test_tensor got = result_of(plan, src);
+    const test_tensor got = result_of(which, plan, src);
     tolerance allowed = within_roundings(type, static_cast<double>(size.c + 12));
     allowed.absolute = type == ops::f16{} ? 0x1p-24 : 0;
-    const test_tensor expected =
-        result_of(plan_on<ops::softmax>(engine::reference, type, order, {size}), src);
+    const test_tensor expected = result_of(
+        engine::reference, plan_on<ops::softmax>(engine::reference, type, order, {size}), src);
     require_close(got, expected, allowed);
     // Other strides may sum in another order.
-    require_success(plan->run(src.view(), src.view()));
+    run_into(which, *plan, src, src);
     require_close(src, expected, allowed);
   });
 }
 
 }  // namespace
 
-TEST_ON_EACH_ISA("max_pool agrees with the reference", pool_agrees<ops::max_pool>)
-TEST_ON_EACH_ISA("average_pool agrees with the reference", pool_agrees<ops::average_pool>)
-TEST_ON_EACH_ISA("global_max_pool agrees with the reference", pool_agrees<ops::global_max_pool>)
-TEST_ON_EACH_ISA("global_average_pool agrees with the reference",
-                 pool_agrees<ops::global_average_pool>)
-TEST_ON_EACH_ISA("softmax agrees with the reference, also in place", softmax_agrees)
+TEST_AGAINST_REFERENCE("max_pool agrees with the reference", pool_agrees<ops::max_pool>)
+TEST_AGAINST_REFERENCE("average_pool agrees with the reference", pool_agrees<ops::average_pool>)
+TEST_AGAINST_REFERENCE("global_max_pool agrees with the reference",
+                       pool_agrees<ops::global_max_pool>)
+TEST_AGAINST_REFERENCE("global_average_pool agrees with the reference",
+                       pool_agrees<ops::global_average_pool>)
+TEST_AGAINST_REFERENCE("softmax agrees with the reference, also in place", softmax_agrees)
 
 TEST_CASE("pooling and softmax give worked values in one call") {
   const std::vector<float> values{-2, -4, -6, -12};

@@ -53,7 +53,7 @@ using plain = ops::conv_transpose<ops::f32, ops::nchw, ops::reference>;
 
 }  // namespace
 
-TEST_ON_EACH_ISA("conv_transpose agrees with the reference", agrees)
+TEST_AGAINST_REFERENCE("conv_transpose agrees with the reference", agrees)
 
 TEST_CASE("conv_transpose gives worked values in one call") {
   const std::vector<float> image{1, 10};

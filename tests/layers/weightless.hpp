@@ -9,6 +9,7 @@
 
 #include "support/check.hpp"
 #include "support/guarded_buffer.hpp"
+#include "support/subject.hpp"
 #include "support/test_tensor.hpp"
 #include "support/threads.hpp"
 
@@ -42,16 +43,24 @@ inline tolerance within_roundings(ops::dtype type, double steps) {
   return {(steps + 1) * 0x1p-24, (steps * 0x1p-24) + own};
 }
 
-// Runs a plan into a new tensor, with a guarded workspace and maybe threads.
+// Runs a plan with a guarded workspace, and maybe threads. `dst` may be one of the inputs.
 template <class Plan, class... Inputs>
-test_tensor result_of(const ops::result<Plan>& plan, const Inputs&... inputs) {
+void run_into(engine which, const Plan& plan, const test_tensor& dst, const Inputs&... inputs) {
+  racing_executor threads(static_cast<int>(pick(1, 3)));
+  const guarded_buffer workspace(plan.workspace_bytes(threads.workers()), guard::end, 0);
+  const auto stage = stage_of(which);
+  const ops::any_view output = stage->view_of(dst);
+  require_success(stage->finished(plan.run((&inputs == &dst ? output : stage->view_of(inputs))...,
+                                           output, stage->lend(workspace.bytes(), threads))));
+  require(dst.gaps_are_untouched() && workspace.slack_is_intact(), "wrote out of bounds");
+}
+
+template <class Plan, class... Inputs>
+test_tensor result_of(engine which, const ops::result<Plan>& plan, const Inputs&... inputs) {
   require_success(plan);
   test_tensor dst(plan->key().types.dst, plan->key().layout.dst, plan->output_shape(),
                   pick_placement());
-  racing_executor threads(static_cast<int>(pick(1, 3)));
-  const guarded_buffer workspace(plan->workspace_bytes(threads.workers()), guard::end, 0);
-  require_success(plan->run(inputs.view()..., dst.view(), {workspace.bytes(), threads}));
-  require(dst.gaps_are_untouched() && workspace.slack_is_intact(), "wrote out of bounds");
+  run_into(which, *plan, dst, inputs...);
   return dst;
 }
 

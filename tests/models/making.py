@@ -136,10 +136,10 @@ def quantized(file, image, name, **options):
     return FOLDER / f"{name}.onnx"
 
 
-def mobilenet_v2(name):
-    """The published architecture, for 224x224 pictures."""
+def mobilenet_v2(name, side=224):
+    """The published architecture."""
     d = ModelBuilder()
-    x = d.relu6(d.conv(d.input("image", [1, 3, 224, 224]), 3, 32, 3, strides=[2, 2]))
+    x = d.relu6(d.conv(d.input("image", [1, 3, side, side]), 3, 32, 3, strides=[2, 2]))
     x, channels = d.conv(d.relu6(d.conv(x, 32, 32, 3, group=32)), 32, 16), 16
     stages = [(24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
     for outputs, blocks, first_stride in stages:
@@ -151,7 +151,7 @@ def mobilenet_v2(name):
             x, channels = d.Add(x, y) if block else y, outputs
     x = d.Flatten(d.GlobalAveragePool(d.relu6(d.conv(x, 320, 1280))))
     logits = d.Gemm(x, d.noise(1000, 1280, scale=0.03), d.noise(1000), transB=1)
-    return d.save(name, logits), d.noise(1, 3, 224, 224)
+    return d.save(name, logits), d.noise(1, 3, side, side)
 
 
 def scaling(name, factor=2.0, op="Mul"):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from making import FOLDER, OPKILN, run
 from onnx import helper
-from opkiln.network.compiler import Target, read_network
+from opkiln.network.lowering import Target, read_network
 from opkiln.network.runner import CompiledModel
 from opkiln.refusal import Refusal
 

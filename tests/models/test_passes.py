@@ -10,7 +10,7 @@ import oracle
 from making import FOLDER, OPKILN, QUICK, ModelBuilder, quantized, run
 from numpy.testing import assert_allclose
 from onnx import helper
-from opkiln.network.compiler import Target, read_network
+from opkiln.network.lowering import Target, read_network
 from opkiln.network.runner import CompiledModel
 
 

@@ -21,8 +21,8 @@ from making_tflite import (
 )
 from numpy import float32, int8, int16, int32, int64, uint8
 from numpy.testing import assert_allclose, assert_array_equal
-from opkiln.network.compiler import Target, read_model, read_network
 from opkiln.network.frontend.tflite.reader import TRANSLATIONS
+from opkiln.network.lowering import Target, read_model, read_network
 from opkiln.network.runner import CompiledModel
 from opkiln.refusal import Refusal
 

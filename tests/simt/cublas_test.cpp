@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <ops/batch_matmul.hpp>
+
 #include "conv/generate.hpp"
 #include "simt/backend.hpp"
 #include "simt/cublas_double.hpp"
@@ -55,6 +57,27 @@ TEST_CASE("plain products go to cuBLAS") {
   CHECK(seen_in(pointwise(ops::nhwc{}, role::backward_filter)).products == 1);
   INFO("a long product is worth a second pass");
   CHECK(seen_in(pointwise(ops::nchw{}, role::forward, 512), true).products == 1);
+}
+
+TEST_CASE("a fully connected layer and a batch of matrices go to cuBLAS") {
+  const conv_problem rows{.kind = family::fully_connected,
+                          .layout = ops::nhwc{},
+                          .input = {3, 8, 1, 1},
+                          .outputs = 5,
+                          .window = 1};
+  CHECK(seen_in(rows, true).products_with_bias == 1);
+
+  using matmul = ops::batch_matmul<ops::f32, simt::backend_with<ops::cublas>>;
+  const auto plan = matmul::plan({{2, 1, 2}, ops::with_strides({2, 2}, {1, 2})});
+  const std::array<float, 4> both{1, 2, 3, 4};
+  std::array<float, 4> product{};
+  std::vector<std::byte> workspace(plan->workspace_bytes());
+  simt::stream stream;
+  require_success(
+      plan->run(both.data(), both.data(), product.data(), {workspace, {}, &stream, &stream}));
+  stream.wait();
+  CHECK(product == std::array<float, 4>{5, 11, 11, 25});
+  CHECK(std::exchange(the_cublas, {}).products == 1);
 }
 
 TEST_CASE("other products do not") {

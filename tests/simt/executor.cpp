@@ -5,6 +5,7 @@
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <cstring>
 #include <memory>
+#include <random>
 #include <span>
 #include <stdexcept>
 #include <utility>
@@ -34,6 +35,7 @@ struct scheduler {
   context::fiber caller;
   const std::function<void()>* body = nullptr;
   int ignored_barrier = -1;
+  std::minstd_rand dice{1};
 };
 
 // Never destroyed: ASan cannot follow the exception that unwinds a fiber.
@@ -119,8 +121,11 @@ void run_grid(const machine& on, const grid& size, const std::function<void()>& 
   the_scheduler().body = &thread;
   current = {.shared = shared.data(), .warp_size = on.warp_size};
   const auto blocks = static_cast<unsigned>(size.blocks);
-  for (unsigned i = 0; i < blocks; ++i) {
-    current.block.x = in_order(on, i, blocks);
+  std::vector<unsigned> order(blocks);
+  for (unsigned i = 0; i < blocks; ++i) order[i] = in_order(on, i, blocks);
+  if (on.shuffles_blocks) std::ranges::shuffle(order, the_scheduler().dice);
+  for (const unsigned block : order) {
+    current.block.x = block;
     if (!shared.empty()) std::memset(shared.data(), 0xFF, shared.size());
     run_block(on, size.threads);
   }

@@ -15,6 +15,7 @@ struct machine {
   // For tests of the executor: as if the kernel lacked this barrier, or asked for less memory.
   int ignored_barrier = -1;
   unsigned shared_shortfall = 0;
+  bool shuffles_blocks = false;  // In another order for each launch.
 };
 
 struct grid {

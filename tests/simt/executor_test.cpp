@@ -205,3 +205,32 @@ TEST_CASE("dividers are exact over their whole range") {
     check(index_t{}, 63);
   });
 }
+
+namespace {
+
+// Each block takes the next place in a list.
+struct note_block {
+  static constexpr int threads = 1;
+  static constexpr int resident = 1;
+  index_t** next;
+
+  void run(index_t task) const { *(*next)++ = task; }
+};
+
+}  // namespace
+
+TEST_CASE("the executor can run blocks in any order") {
+  const auto order_on = [](const simt::machine& on) {
+    std::vector<index_t> order(20);
+    index_t* next = order.data();
+    simt::stream stream(on);
+    testing::require_success(launch(note_block{&next}, std::ssize(order), &stream));
+    stream.wait();
+    return order;
+  };
+  const std::vector<index_t> shuffled = order_on({.shuffles_blocks = true});
+  CHECK(std::ranges::is_sorted(order_on({})));
+  CHECK(std::ranges::is_sorted(order_on({.reversed = true}), std::greater{}));
+  CHECK(std::ranges::is_permutation(shuffled, order_on({})));
+  CHECK(shuffled != order_on({.shuffles_blocks = true}));
+}

@@ -1,11 +1,13 @@
 // The executor as a GPU platform: gpu/vocabulary.hpp in plain C++, and then the unmodified kernels.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <vector>
 
 #include <ops/backend/gpu/vocabulary.hpp>
 
@@ -54,12 +56,14 @@ inline word permute_bytes(word a, word b, word order) {
   return chosen;
 }
 
-inline word dot_bytes(word a, word b, word sum) {
-  for (int shift = 0; shift < 32; shift += 8) {
-    sum += static_cast<word>(static_cast<std::int8_t>(a >> shift) *
-                             static_cast<std::int8_t>(b >> shift));
-  }
+template <class Byte = std::int8_t>
+word dot_bytes(word a, word b, word sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<word>(static_cast<Byte>(a >> shift) * static_cast<Byte>(b >> shift));
   return sum;
+}
+inline word dot_unsigned_bytes(word a, word b, word sum) {
+  return dot_bytes<std::uint8_t>(a, b, sum);
 }
 
 inline word multiply_high(word a, word b) {
@@ -96,7 +100,9 @@ void multiply_fragments(Element /*element*/, const quad<word>& a, const word (&b
     for (unsigned k = 0; k < 8; ++k) {
       const word left = all[(row % 8 * 4) + (k % 4)][(row / 8) + (k / 4 * 2)];
       const word right = all[(column * 4) + (k % 4)][4 + (k / 4)];
-      if constexpr (std::is_same_v<Sum, word>) {
+      if constexpr (std::is_same_v<Element, unsigned_byte>) {
+        sums[i] = dot_unsigned_bytes(left, right, sums[i]);
+      } else if constexpr (std::is_same_v<Sum, word>) {
         sums[i] = dot_bytes(left, right, sums[i]);
       } else if ((left | right) != 0) {
         const auto half = [](word bits) {
@@ -140,6 +146,29 @@ status start_kernel(void (*kernel)(Arguments...), const launch_shape& shape,
                     Arguments... arguments) {
   static_assert((std::is_trivially_copyable_v<Arguments> && ...));
   return start_threads(shape, [=] { kernel(arguments...); });
+}
+
+inline status allocate_now(void*& first, std::size_t bytes) {
+  first = simt::allocate(bytes);
+  return {};
+}
+inline status release_now(void* first) {
+  simt::release(first);
+  return {};
+}
+// As from pageable memory: the host's bytes have been read when it returns.
+inline status upload(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  const auto* const first = static_cast<const std::byte*>(from);
+  return queue(stream, [to, held = std::vector(first, first + bytes)] {
+    std::ranges::copy(held, static_cast<std::byte*>(to));
+  });
+}
+inline status download(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  return queue(stream, [=] { std::memcpy(to, from, bytes); });
+}
+inline status wait(stream_ref stream) {
+  simt::stream::of(stream).wait();
+  return {};
 }
 
 inline constexpr device_runtime runtime{

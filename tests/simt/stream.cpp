@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstring>
+#include <map>
 #include <stdexcept>
 #include <utility>
-
-#include "device/stages.hpp"
 
 namespace simt {
 namespace {
@@ -17,30 +17,24 @@ bool protect(std::span<std::byte> bytes, int access) {
   return mprotect(bytes.data() - before, before + bytes.size(), access) == 0;
 }
 
-class simt_stage : public testing::stage {
- public:
-  explicit simt_stage(const machine& on) : stream_(on) {}
+std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 
-  [[nodiscard]] ops::memory space() const override { return ops::memory::device; }
-  std::byte* place(std::span<std::byte> host) override {
-    stream_.close_memory(host);
-    return host.data();
-  }
-  void complete(ops::context& resources) override {
-    resources.stream = &stream_;
-    resources.cublas = &stream_;  // The double takes any handle.
-  }
-  void finish() override { stream_.wait(); }
+// The whole pages of each allocation, by its first byte.
+std::map<void*, std::span<std::byte>>& allocations() {
+  static std::map<void*, std::span<std::byte>> all;
+  return all;
+}
 
- private:
-  stream stream_;
-};
+void set_access(int access) {
+  for (const auto& [first, pages] : allocations()) protect(pages, access);
+}
 
 }  // namespace
 
 stream& stream::of(opkiln::stream_ref handle) {
-  if (handle.handle == nullptr) throw std::runtime_error("work was queued on the default stream");
-  return *static_cast<stream*>(handle.handle);
+  if (handle.handle != nullptr) return *static_cast<stream*>(handle.handle);
+  if (default_one == nullptr) throw std::runtime_error("work was queued on the default stream");
+  return *default_one;
 }
 
 void stream::close_memory(std::span<std::byte> bytes) {
@@ -56,11 +50,31 @@ void stream::open_memory() noexcept {
 
 void stream::wait() {
   open_memory();
+  set_access(PROT_READ | PROT_WRITE);
   for (const std::function<void()>& work : std::exchange(queued_, {})) work();
+  set_access(PROT_NONE);
+}
+
+std::byte* allocate(std::size_t bytes) {
+  constexpr std::size_t alignment = 256;
+  const std::size_t taken = (bytes + alignment - 1) / alignment * alignment;
+  const std::size_t open = ((taken / page_bytes()) + 1) * page_bytes();
+  void* const mapped =
+      mmap(nullptr, open + page_bytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::span pages(static_cast<std::byte*>(mapped), open);
+  if (mapped == MAP_FAILED || !protect(pages, PROT_READ | PROT_WRITE))
+    throw std::runtime_error("mmap failed");
+  std::memset(pages.data(), 0xFF, open);
+  protect(pages, PROT_NONE);
+  allocations()[pages.data() + open - taken] = pages;
+  return pages.data() + open - taken;
+}
+
+void release(void* first) {
+  if (first == nullptr) return;
+  const std::span<std::byte> pages = allocations().at(first);
+  munmap(pages.data(), pages.size() + page_bytes());
+  allocations().erase(first);
 }
 
 }  // namespace simt
-
-std::unique_ptr<testing::stage> testing::make_simt_stage(int warp_size, bool reversed) {
-  return std::make_unique<simt::simt_stage>(simt::machine{warp_size, reversed});
-}

@@ -21,8 +21,10 @@ class stream {
   stream& operator=(const stream&) = delete;
   ~stream() { open_memory(); }
 
-  // Throws for the default stream: tests always lend one, so work there has gone astray.
+  // Throws for the default stream, unless there is one: tests lend theirs, so work there has gone
+  // astray.
   static stream& of(opkiln::stream_ref handle);
+  static inline stream* default_one = nullptr;
 
   [[nodiscard]] const machine& on() const { return on_; }
 
@@ -44,5 +46,10 @@ class stream {
   std::vector<std::function<void()>> queued_;
   std::vector<std::span<std::byte>> closed_;
 };
+
+// Device memory that starts as poison, and ends at a page that faults. Only queued work can touch
+// it.
+std::byte* allocate(std::size_t bytes);
+void release(void* first);
 
 }  // namespace simt

@@ -8,6 +8,7 @@
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
 #include <ops/depthwise.hpp>
+#include <ops/fully_connected.hpp>
 #include <ops/local.hpp>
 #include <ops/rotate.hpp>
 
@@ -29,7 +30,8 @@ inline constexpr bool has_integer_products =
 template <template <class, class, class, class...> class Operator>
 inline constexpr bool can_use_library = boost::mp11::mp_contains<
     ops::mp_list<ops::detail::conv1x1_op, ops::detail::conv1x1_backward_data_op,
-                 ops::detail::conv1x1_backward_filter_op, ops::detail::local_op>,
+                 ops::detail::conv1x1_backward_filter_op, ops::detail::local_op,
+                 ops::detail::fully_connected_op>,
     typename ops::detail::operator_of<Operator>::type>::value;
 
 // Calls `visit(backend)`, or `otherwise()` for an engine that is not built. Devices come from the
@@ -53,9 +55,7 @@ auto on_backend_of(engine which, const Visit& visit, const Otherwise& otherwise)
   return boost::mp11::mp_with_index<engine_names.size()>(
       static_cast<std::size_t>(which), [&](auto i) {
         using backend = boost::mp11::mp_at<backends, decltype(i)>;
-        if constexpr (is_built(engine{decltype(i)::value}) &&
-                      ops::detail::backend_of<backend,
-                                              typename ops::detail::operator_of<Operator>::type>) {
+        if constexpr (is_built(engine{decltype(i)::value})) {
           return visit(backend{});
         } else {
           return otherwise();

@@ -8,6 +8,8 @@
 
 #include <ops/kernel_set.hpp>
 
+#include "simt/backend.hpp"
+
 namespace ops = opkiln;
 
 namespace testing {
@@ -66,6 +68,23 @@ using isa_of = boost::mp11::mp_at_c<
     ops::mp_list<void, ops::isa::avx512_vnni, ops::isa::avx512, ops::isa::avx_vnni, ops::isa::avx2,
                  ops::isa::neon_dot, ops::isa::neon, ops::isa::portable>,
     static_cast<std::size_t>(Which)>;
+
+// The backend of a device's engine, without a library.
+template <engine Which>
+using device_backend_of =
+    boost::mp11::mp_if_c<Which == engine::hip, ops::hip,
+                         boost::mp11::mp_if_c<(Which >= engine::cuda), ops::cuda, simt::backend>>;
+
+// Calls `visit(backend)` with that of `which`, a device's engine that is built.
+template <class Visit>
+void on_device_of(engine which, const Visit& visit) {
+  boost::mp11::mp_with_index<engine_names.size()>(static_cast<std::size_t>(which),
+                                                  [&](auto number) {
+                                                    constexpr engine own{decltype(number)::value};
+                                                    if constexpr (is_device(own) && is_built(own))
+                                                      visit(device_backend_of<own>{});
+                                                  });
+}
 
 // Asks in a way of its own, so that a fault in the library's own detection shows as a
 // failed test and not as a skipped one.

@@ -75,12 +75,14 @@ class CompiledModel(StoredModel):
             f"""int {name}_prepare(opkiln_error*);
                 int {name}_run({given}, opkiln_error*);
                 int {name}_run_traced({given}, void (*)(void), opkiln_error*);
+                int {name}_run_on_host({given}, opkiln_error*);
                 size_t {name}_workspace_bytes(void);""",
         )
         with own_workspaces:
             call(getattr(self.library, f"{name}_prepare"))
         self.workspace_bytes: int = getattr(self.library, f"{name}_workspace_bytes", int)()
         self.spare_workspaces: list[Array] = []
+        self.is_on_gpu = hasattr(self.library, f"{name}_run_on_host")
 
     def bound_to(
         self, *inputs: Array, context: object = ffi.NULL, trace: object = None
@@ -89,7 +91,10 @@ class CompiledModel(StoredModel):
         outputs = [np.empty(x["shape"], x["dtype"]) for x in self.outputs]
         arrays = [*as_inputs(self.inputs, inputs), *outputs]
         arguments = [*map(ffi.from_buffer, arrays), context, *[trace] * bool(trace)]
-        function = getattr(self.library, f"{self.name}_run{'_traced' * bool(trace)}", None)
+        if trace and self.is_on_gpu:
+            raise Refusal("a GPU's layers cannot be timed here; use the vendor's profiler")
+        suffix = "_on_host" if self.is_on_gpu else "_traced" * bool(trace)
+        function = getattr(self.library, f"{self.name}_run{suffix}", None)
         if function is None:
             raise Refusal("the library lacks a function of this release; compile the model again")
 
@@ -101,6 +106,8 @@ class CompiledModel(StoredModel):
 
     def __call__(self, *inputs: Array) -> list[Array]:
         """Any number of threads may do so at once."""
+        if self.is_on_gpu:
+            return self.bound_to(*inputs)()
         if not self.workspace_bytes:
             with own_workspaces:
                 return self.bound_to(*inputs)()

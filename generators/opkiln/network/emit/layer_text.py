@@ -80,6 +80,19 @@ class LayerWriter:
     def stored(self, array: Array, owner: object = None) -> str:
         return f"stored<{CPP_TYPES[array.dtype]}>({self.file.add(array, owner)})"
 
+    def scales(self, array: Array) -> str:
+        return self.stored(array)
+
+    def packed(self, slot: int, start: str) -> tuple[str, str]:
+        """A layer's packed weights, and where its workspace starts after any room for them."""
+        return f"packed<On, {slot}>(on, {start}, ok)", f"{start} + packing_bytes<On, {slot}>"
+
+    def packing_outcome(self, packing: str, slot: int) -> str:
+        return f"ok({packing}.error())"
+
+    def running_outcome(self, running: str) -> str:
+        return f"ok.layer_ended({running}.code())"
+
     def pointer(self, placed: Placed) -> str:
         buffer, element, size = placed.buffer, CPP_TYPES[placed.dtype], placed.dtype.itemsize
         if buffer.argument:
@@ -94,7 +107,7 @@ class LayerWriter:
         parts = [self.stored(weights.filter)]
         # Biases of zeros are equal only until training, which should move no offset.
         parts.append("nullptr" if weights.bias is None else self.stored(weights.bias, parts[0]))
-        return braced(parts + ([] if weights.scales is None else [self.stored(weights.scales)]))
+        return braced(parts + ([] if weights.scales is None else [self.scales(weights.scales)]))
 
     def packing(self, call: Call, number: int) -> tuple[str, int]:
         """The function that packs, if this layer has one, and the slot that it reads."""
@@ -106,7 +119,7 @@ class LayerWriter:
         self.packers.append(number)
         return function(
             f"bool pack(slot_number<{slot}> /*which*/, std::span<std::byte> storage, reporter& ok)",
-            f"ok(plan_{number}<On>::pack({weights}, storage).error())",
+            self.packing_outcome(f"plan_{number}<On>::pack({weights}, storage)", slot),
             "gnu::noinline, gnu::cold",
         ), slot
 
@@ -133,13 +146,13 @@ class LayerWriter:
         start, packing = str(self.arena.free_from[call]), ""
         if call.weights:
             packing, slot = self.packing(call, number)
-            arguments.insert(1, f"packed<On, {slot}>(on, {start}, ok)")
-            start += f" + packing_bytes<On, {slot}>"
+            weights, start = self.packed(slot, start)
+            arguments.insert(1, weights)
         arguments += [self.pointer(call.output), f"on.workspace_from({start})"]
         turn = ", [[maybe_unused]] std::ptrdiff_t turn" * is_repeated
         running = function(
             f"bool run_{number}(const run_state& on, reporter& ok{turn})",
-            f"ok.layer_ended(plan_{number}<On>::run({', '.join(arguments)}).code())",
+            self.running_outcome(f"plan_{number}<On>::run({', '.join(arguments)})"),
             "gnu::noinline",
         )
         workspace_end = f"{start} + plan_{number}<On>::workspace_bytes(workers)"
@@ -150,8 +163,8 @@ class LayerWriter:
         start, texts, weights = str(self.arena.free_from[step.calls[0]]), [], []
         for call, number in zip(step.calls, numbers, strict=True):
             packing, slot = self.packing(call, number) if call.weights else ("", None)
-            weights.append("{}" if slot is None else f"packed<On, {slot}>(on, {start}, ok)")
-            start += f" + packing_bytes<On, {slot}>" * (slot is not None)
+            own, start = ("{}", start) if slot is None else self.packed(slot, start)
+            weights.append(own)
             texts.append(LayerText(self.plan(call, number), packing, "", start))
         plans = ", ".join(f"plan_{number}<On>" for number in numbers)
         arguments = list(map(self.pointer, step.arrays))
@@ -167,7 +180,7 @@ class LayerWriter:
             fits += f" && plan::lead_bytes() <= {lead}"
         texts[-1].running = function(
             f"bool run_{numbers[-1]}(const run_state& on, reporter& ok)",
-            f"ok.layer_ended(plan::run({', '.join(arguments)}).code())",
+            self.running_outcome(f"plan::run({', '.join(arguments)})"),
             "gnu::noinline, gnu::cold",
             wrapped(f"using plan = {plans};", "  ", " " * 6) + f"  static_assert({fits});\n",
         )
@@ -179,6 +192,22 @@ class LayerWriter:
         return [
             self.text_of(*each, step.turns > 1) for each in zip(step.calls, numbers, strict=True)
         ]
+
+
+class GpuLayerWriter(LayerWriter):
+    """Scales stay on the host, packed weights have labels to keep, and errors have texts."""
+
+    def scales(self, array: Array) -> str:
+        return f"scales_at({self.file.add(array)})"
+
+    def packed(self, slot: int, start: str) -> tuple[str, str]:
+        return f"packed_weights[{slot}]", start
+
+    def packing_outcome(self, packing: str, slot: int) -> str:
+        return f"ok(kept_in({slot}, {packing}))"
+
+    def running_outcome(self, running: str) -> str:
+        return f"ok({running})"
 
 
 def running_text(step: Repeat, numbers: list[int]) -> str:

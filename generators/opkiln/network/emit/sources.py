@@ -9,15 +9,18 @@ from typing import Self
 
 from ...kernel import backend_tag
 from ...library import PACKAGE
+from ...refusal import Refusal
 from ...sources import banner, c_types, includes
+from ...support import BACKENDS
 from ..ir.graph import Model, Value, times
 from ..ir.program import Call, Repeat
 from ..limits import MOST_BYTES
-from ..passes.arena import Arena
+from ..passes.arena import Arena, plan_arena
 from ..weights_file import WeightsFile, fletcher_sums
 from .layer_text import (
     C_TYPES,
     CPP_TYPES,
+    GpuLayerWriter,
     LayerText,
     LayerWriter,
     as_comment,
@@ -39,6 +42,11 @@ class Settings:
     has_messages: bool = True
     has_own_arena: bool = True
     arena_section: str | None = None
+    gpu: str | None = None  # "cuda" or "hip".
+
+    @property
+    def source(self) -> str:
+        return self.name + BACKENDS[self.gpu or "cpu"].suffix
 
     @property
     def is_firmware(self) -> bool:
@@ -106,6 +114,7 @@ class Generated:
     packer_fields: dict[str, str]
     weights: bytes
     packed_sets: list[str]
+    arena: Arena
 
     def for_the_flags(self, lines: list[str]) -> str:
         """One of these, which are for each packed set, as the preprocessor chooses."""
@@ -118,9 +127,10 @@ class Generated:
         if figures:
             workspace = "/* Of a workspace for one run, at any alignment. */\n"
             workspace += f"#define {name.upper()}_WORKSPACE_BYTES {figures.workspace}\n"
+        model = "gpu_model" if self.fields["gpu"] else "model"
         templates = {
-            f"{name}.h": "model.h",
-            f"{name}.cpp": "model.cpp",
+            f"{name}.h": f"{model}.h",
+            self.fields["source"]: f"{model}.cpp",
             f"{name}_weights.cpp": "weights.cpp",
         }
         files = [f'#define EMBEDDED "{name}.{each}.packed"\n' for each in self.packed_sets]
@@ -128,6 +138,12 @@ class Generated:
         return {
             file: banner(name) + filled_in(source, fields) for file, source in templates.items()
         }
+
+    def write_into(self, folder: Path) -> None:
+        """For a build of one's own."""
+        for file, text in self.sources().items():
+            (folder / file).write_text(text, "utf-8")
+        (folder / f"{self.fields['name']}.weights").write_bytes(self.weights)
 
     def layer_parts(self, families: dict[str, list[str]]) -> dict[str, str]:
         name, parts = self.fields["name"], {}
@@ -169,6 +185,7 @@ def described(model: Model) -> dict[str, list[dict[str, object]]]:
 
 def port_texts(model: Model, name: str) -> dict[str, str]:
     parameters, names, arguments, fields, facts, arrays = [], [], [], "", "", ""
+    visits = []
     for side, ports in ports_of(model).items():
         for number, (title, value) in enumerate(ports):
             argument, constness = f"{side}_{number}", "const " * (side == "input")
@@ -181,12 +198,14 @@ def port_texts(model: Model, name: str) -> dict[str, str]:
             facts += f"/* {as_comment(title)}: {times(value.dims)} of {value.dtype} */\n"
             facts += f"#define {size} {value.size}\n"
             arrays += f'      {{"{argument}", on.{argument}, {size}}},\n'
+            visits.append(f"next(on.{argument}, host.{argument}, {size})")
     return {
         "parameters": ", ".join(parameters),
         "port_names": ", ".join(names),
         "arguments": ", ".join(arguments),
         "port_fields": fields,
         "port_arrays": arrays,
+        "each_port": conjunction(visits),
         "input_count": str(len(model.input_names)),
         "port_sizes": facts,
     }
@@ -197,10 +216,20 @@ def reporter_text(has_messages: bool, can_trace: bool = False) -> str:
     return filled_in("reporter.cpp", {key: str(each).lower() for key, each in fields.items()})
 
 
-def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settings) -> Generated:
+def check_size(what: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise Refusal(f"{what} would have {size} bytes; the limit is {MOST_BYTES}")
+
+
+def generate(model: Model, program: list[Repeat], settings: Settings) -> Generated:
     name, calls = settings.name, [call for step in program for call in step.calls]
+    arena = plan_arena(program, settings.is_firmware)
+    check_size("the arena", arena.tensor_bytes)
+    check_size("a layer's workspace", settings.workers * max((x.scratch for x in calls), default=0))
     file = WeightsFile(described(model))
-    writer = LayerWriter(calls, arena, file, settings.is_firmware)
+    writer = (GpuLayerWriter if settings.gpu else LayerWriter)(
+        calls, arena, file, settings.is_firmware
+    )
     numbers = {call: number for number, call in enumerate(calls, start=1)}
     texts: dict[Call, LayerText] = {}
     for step in program:
@@ -208,6 +237,7 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
             step.calls, writer.texts_of(step, [numbers[x] for x in step.calls]), strict=True
         )
     weights = file.finish()
+    check_size("the weights", len(weights))
 
     def shared_part(plans: list[LayerText]) -> str:
         packed = ", ".join(f"plan_{number}<On>" for number in writer.packers)
@@ -235,8 +265,15 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
     plan_headers = {"constant_plan.hpp", *["backend/cpu/firmware.hpp"] * settings.is_firmware}
     section = f'[[gnu::section("{settings.arena_section}")]] ' * bool(settings.arena_section)
     steps = [running_text(step, [numbers[x] for x in step.calls]) for step in program if step.calls]
+    can_trace = not settings.is_bare_metal and not settings.gpu
+    has_indices = any(call.kernel.entries[0]["op"] == "gather" for call in calls)
     fields = port_texts(model, name) | {
         "name": name,
+        "source": settings.source,
+        "gpu": settings.gpu or "",
+        "stream_type": f"{settings.gpu}Stream_t",
+        "slot_count": str(len(writer.packers)),
+        "has_indices": str(has_indices).lower(),
         "NAME": name.upper(),
         "types": c_types(),
         "includes": unused_sets(settings.instruction_sets)
@@ -245,8 +282,8 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
         "has_own_arena": str(settings.has_own_arena).lower(),
         "arena_section": section,
         "workers": str(settings.workers),
-        "reporter": reporter_text(settings.has_messages, not settings.is_bare_metal),
-        "can_trace": str(int(not settings.is_bare_metal)),
+        "reporter": reporter_text(settings.has_messages, can_trace),
+        "can_trace": str(int(can_trace)),
         "shared_part": plans,
         "keeps_copies": str(settings.packs).lower(),
         "layers": running,
@@ -260,6 +297,7 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
         "sum": str(word_sum),
         "sum_of_sums": str(sum_of_sums),
     }
+    fields |= {part: filled_in(f"{part}.cpp", fields) for part in ("steps", "checks")}
     packed = [call for call in calls if call.weights]
     own = {header for call in packed for header in call.kernel.headers}
     own |= {"functions.hpp"} if "epilogue.hpp" in own else set()
@@ -269,4 +307,4 @@ def generate(model: Model, program: list[Repeat], arena: Arena, settings: Settin
         "reporter": reporter_text(has_messages=True),
         "isas": ", ".join(f"ops::isa::{each}" for each in settings.packed_sets),
     }
-    return Generated(fields, packer_fields, weights, settings.packed_sets)
+    return Generated(fields, packer_fields, weights, settings.packed_sets, arena)

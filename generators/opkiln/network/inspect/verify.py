@@ -10,9 +10,10 @@ import numpy as np
 
 from ...build import Request
 from ...refusal import Refusal, quoted
-from ..compiler import Network, Target, compile_network, is_tflite, lower, read_model
+from ..compiler import compile_network
 from ..emit.sources import Settings
 from ..ir.graph import F16, I8, U8, Array, Model, Value
+from ..lowering import Network, Target, is_tflite, lower, read_model
 from ..runner import CompiledModel, as_inputs, read_array
 from .layers import kernel_text
 from .references import Reference

@@ -209,7 +209,9 @@ class Convolution(Op):
         if any(whole := (inputs[0].whole_channels(before), output.whole_channels(after))):
             options.append(f"channel_slices<{whole[0]}, {whole[1]}>")
         entry = self.entry(node, ["nhwc"] if self.kind == "linear" else [before, after])
-        weights = [x.weights(F32 if output.dtype == F32 else I32) for x in self.stages]
+        weights = [
+            x.weights(output.dtype if output.dtype.kind == "f" else I32) for x in self.stages
+        ]
         quantizers = [(x.output, x.shared_quantizer) for x in self.stages]
         packing = (*entry.items(), self.window, shape[1], self.source, *quantizers)
         scratch = 4 * self.window.reach(0) * (self.window.reach(1) + 64) * max(shape[1], 16)

@@ -3,12 +3,12 @@
 import math
 from dataclasses import astuple, dataclass, replace
 
-from ..ir.graph import F32, I8, U8, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
+from ..ir.graph import F16, F32, I8, U8, Dims, Dtype, Form, Node, Op, Quantizer, Value, times
 from ..ir.program import Call, array_kernel, braced, designated, quantizer_text, tensor_kernel
 from ..ir.sliding import Sliding
 from ..passes.placement import Placer
 
-TENSOR_TAGS: dict[Dtype, str] = {F32: "f32", I8: "qs8", U8: "qa8"}
+TENSOR_TAGS: dict[Dtype, str] = {F32: "f32", F16: "f16", I8: "qs8", U8: "qa8"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Pool(Op):
         output = at.result(node.output, layout, [source])
         op = f"{'global_' * (not self.window)}{self.kind}_pool"
         entry = {"op": op, "dtype": TENSOR_TAGS[given.dtype], "layout": layout}
-        src, dst = self.quantizers or [Quantizer() if given.dtype != F32 else None] * 2
+        src, dst = self.quantizers or [Quantizer() if given.dtype.kind != "f" else None] * 2
         problem = designated(
             input=braced(given.dims),
             padding=self.window and self.window.padding_text(),

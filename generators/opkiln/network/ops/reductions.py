@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...expression import Arg, Expression, float_literal
-from ..ir.graph import Array, Dims, Dtype, Form, Node, Op, Value
+from ..ir.graph import TAGS, Array, Dims, Dtype, Form, Node, Op, Value
 from ..ir.placed import Placed, joined_axes
 from ..ir.program import Call, array_kernel, braced, designated, form_text, tensor_kernel
 from ..passes.placement import Placer
@@ -92,7 +92,7 @@ class Softmax(Op):
         layout, shape = (
             ("nchw", [outer, length, 1, inner]) if inner > 1 else ("nhwc", [1, length, 1, outer])
         )
-        kernel = tensor_kernel({"op": "softmax", "dtype": "f32", "layout": layout})
+        kernel = tensor_kernel({"op": "softmax", "dtype": TAGS[given.dtype], "layout": layout})
         at.call(
             Call(kernel, designated(input=braced(shape)), [source], output, works_in_place=True)
         )

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..ir.graph import F32, I8, U8, Dims, Graph, Value
+from ..ir.graph import F16, F32, I8, U8, Dims, Graph, Value
 from ..ir.placed import BLOCKED, Buffer, Placed, in_planes, strides_in_order
 from ..ir.program import (
     Call,
@@ -21,7 +21,7 @@ from ..ir.program import (
     with_fewest_axes,
 )
 
-RELAYOUT_TAGS = {F32: "f32", I8: "i8", U8: "u8"}
+RELAYOUT_TAGS = {F32: "f32", F16: "f16", I8: "i8", U8: "u8"}
 DEEPEST_SEARCH = 32  # Of views and concatenations between a value and its best place.
 
 

@@ -66,6 +66,7 @@ OPKILN_DEVICE word permute_bytes(word a, word b, word order) { return __byte_per
 OPKILN_DEVICE word dot_bytes(word a, word b, word sum) {
   return static_cast<word>(__dp4a(static_cast<int>(a), static_cast<int>(b), static_cast<int>(sum)));
 }
+OPKILN_DEVICE word dot_unsigned_bytes(word a, word b, word sum) { return __dp4a(a, b, sum); }
 OPKILN_DEVICE word multiply_high(word a, word b) { return __umulhi(a, b); }
 OPKILN_DEVICE std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
   return __umul64hi(a, b);
@@ -116,6 +117,10 @@ OPKILN_DEVICE void multiply_fragments(bfloat16, const quad<word>& a, const word 
 OPKILN_DEVICE void multiply_fragments(std::uint8_t, const quad<word>& a, const word (&b)[2],
                                       quad<word>& sums) {
   OPKILN_MMA("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32", "+r");
+}
+OPKILN_DEVICE void multiply_fragments(unsigned_byte, const quad<word>& a, const word (&b)[2],
+                                      quad<word>& sums) {
+  OPKILN_MMA("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32", "+r");
 }
 
 #undef OPKILN_MMA

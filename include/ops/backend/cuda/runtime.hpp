@@ -83,6 +83,22 @@ inline status release(void* first, stream_ref stream) {
   return outcome_of("cudaFreeAsync", cudaFreeAsync(first, native(stream)));
 }
 
+inline status allocate_now(void*& first, std::size_t bytes) {
+  return outcome_of("cudaMalloc", cudaMalloc(&first, bytes));
+}
+inline status release_now(void* first) { return outcome_of("cudaFree", cudaFree(first)); }
+inline status upload(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  return outcome_of("cudaMemcpyAsync",
+                    cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, native(stream)));
+}
+inline status download(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  return outcome_of("cudaMemcpyAsync",
+                    cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, native(stream)));
+}
+inline status wait(stream_ref stream) {
+  return outcome_of("cudaStreamSynchronize", cudaStreamSynchronize(native(stream)));
+}
+
 inline constexpr device_runtime runtime{&fill, &copy, &allocate, &release, &current_device};
 
 }  // namespace opkiln::detail::on_cuda

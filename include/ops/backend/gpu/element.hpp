@@ -15,7 +15,7 @@ template <class To, class From>
 OPKILN_DEVICE To same_bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  __builtin_memcpy(&to, &from, sizeof to);
+  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
 

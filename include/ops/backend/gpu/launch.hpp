@@ -3,6 +3,7 @@
 
 #include <ops/backend/gpu/vocabulary.hpp>
 #include <ops/detail/core/integer.hpp>
+#include <ops/detail/core/target.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
@@ -10,6 +11,11 @@ namespace opkiln::detail::OPKILN_GPU {
 inline constexpr index_t most_shared_bytes = 48 * 1024;
 // HIP limits a grid's threads to 32 bits. More tasks take more launches.
 inline constexpr index_t most_blocks = index_t{1} << 22;
+
+// A schedule has a bit for each kernel that may be launched. A run-time plan needs all.
+inline constexpr unsigned every_kernel = ~0U;
+template <class Config>
+inline constexpr unsigned kernels_of = schedule_or<Config>(every_kernel);
 
 OPKILN_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 OPKILN_DEVICE void barrier() { __syncthreads(); }

@@ -21,4 +21,22 @@ OPKILN_DEVICE void carry_block(float& total, float& block) {
   block = dropped >= -largest && dropped <= largest ? dropped : 0;
 }
 
+// Adds the values of the lanes that differ only in the bits from `least` up to `group`.
+OPKILN_DEVICE float sum_of_lanes(float value, int least, int group) {
+  for (int mask = least; mask < group; mask *= 2) value += shuffle_xor(value, mask);
+  return value;
+}
+
+// For a kernel that waits for memory, and so has time to carry after every term.
+struct running_sum {
+  float total = 0;
+  float dropped = 0;
+
+  OPKILN_DEVICE void add(float term) {
+    dropped += term;
+    carry_block(total, dropped);
+  }
+  [[nodiscard]] OPKILN_DEVICE float value() const { return total + dropped; }
+};
+
 }  // namespace opkiln::detail::OPKILN_GPU

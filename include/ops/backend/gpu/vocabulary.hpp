@@ -15,11 +15,12 @@
 //   shuffle_xor(v, mask)     the float of lane `own ^ mask`; the whole warp calls it
 //   permute_bytes(a, b, s)   byte i is the one of a's four and b's four that nibble i of s names
 //   dot_bytes(a, b, sum)     adds the four products of signed bytes, wrapping
+//   dot_unsigned_bytes(a, b, sum)   the same of unsigned ones
 //   multiply_high(a, b)      the upper half of a product of 32 or 64 bits
 //   rounded_product, rounded_quotient   one IEEE operation each, never fused
 //   clamped(v, low, high)    NaN passes through
 //   widen(half), narrow(float, half&)   for float16 and bfloat16
-//   has_matrix_cores(), multiply_fragments(element, a, b, sums)   see product/warp group.hpp
+//   has_matrix_cores(), multiply_fragments(element, a, b, sums)   see product/warp_group.hpp
 //
 // On the host:
 //   serves<Backend>          whether this is the backend's platform
@@ -27,6 +28,7 @@
 //   find_code(kernel)        the same, for whether the current device has code for a kernel
 //   start_kernel(kernel, launch_shape, arguments...)
 //   runtime                  a `device_runtime`
+//   allocate_now, release_now, upload, download, wait   as in <ops/gpu_runtime.hpp>
 #pragma once
 
 #include <bit>
@@ -44,6 +46,9 @@ namespace opkiln::detail {
 
 // 32 bits: an integer sum, which wraps, or one float, two halves or four bytes.
 using word = std::uint32_t;
+
+// A factor of a product. A plain `uint8_t` is a code, which counts as signed.
+enum class unsigned_byte : std::uint8_t {};
 
 // Four elements that one access moves.
 template <class Element>

@@ -45,19 +45,26 @@ OPKILN_DEVICE word permute_bytes(word a, word b, word order) {
   return __builtin_amdgcn_perm(b, a, choices);
 }
 
-OPKILN_DEVICE word dot_bytes(word a, word b, word sum) {
 #if defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx940__) || \
     defined(__gfx942__) || defined(__gfx1030__) || defined(__gfx1031__) || defined(__gfx1032__)
+OPKILN_DEVICE word dot_bytes(word a, word b, word sum) {
   return static_cast<word>(__builtin_amdgcn_sdot4(static_cast<int>(a), static_cast<int>(b),
                                                   static_cast<int>(sum), false));
-#else
-  for (int shift = 0; shift < 32; shift += 8) {
-    sum += static_cast<word>(static_cast<std::int8_t>(a >> shift) *
-                             static_cast<std::int8_t>(b >> shift));
-  }
-  return sum;
-#endif
 }
+OPKILN_DEVICE word dot_unsigned_bytes(word a, word b, word sum) {
+  return __builtin_amdgcn_udot4(a, b, sum, false);
+}
+#else
+template <class Byte = std::int8_t>
+OPKILN_DEVICE word dot_bytes(word a, word b, word sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<word>(static_cast<Byte>(a >> shift) * static_cast<Byte>(b >> shift));
+  return sum;
+}
+OPKILN_DEVICE word dot_unsigned_bytes(word a, word b, word sum) {
+  return dot_bytes<std::uint8_t>(a, b, sum);
+}
+#endif
 OPKILN_DEVICE word multiply_high(word a, word b) { return __umulhi(a, b); }
 OPKILN_DEVICE std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
   return __umul64hi(a, b);

@@ -78,6 +78,22 @@ inline status release(void* first, stream_ref stream) {
   return outcome_of("hipFreeAsync", hipFreeAsync(first, native(stream)));
 }
 
+inline status allocate_now(void*& first, std::size_t bytes) {
+  return outcome_of("hipMalloc", hipMalloc(&first, bytes));
+}
+inline status release_now(void* first) { return outcome_of("hipFree", hipFree(first)); }
+inline status upload(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  return outcome_of("hipMemcpyAsync",
+                    hipMemcpyAsync(to, from, bytes, hipMemcpyHostToDevice, native(stream)));
+}
+inline status download(void* to, const void* from, std::size_t bytes, stream_ref stream) {
+  return outcome_of("hipMemcpyAsync",
+                    hipMemcpyAsync(to, from, bytes, hipMemcpyDeviceToHost, native(stream)));
+}
+inline status wait(stream_ref stream) {
+  return outcome_of("hipStreamSynchronize", hipStreamSynchronize(native(stream)));
+}
+
 // Not constexpr: HIP would put a copy of it on the device.
 inline const device_runtime runtime{&fill, &copy, &allocate, &release, &current_device};
 

@@ -11,6 +11,7 @@
 
 #include <boost/mp11/algorithm.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 
@@ -39,6 +40,18 @@ struct array_call {
 struct array_entry {
   errc (*run)(const array_call&) = nullptr;
   workspace_needs workspace{};
+};
+
+struct device_array_call : array_call {
+  std::int32_t* fault = nullptr;
+};
+
+// On a GPU the entry lies in the spec, as that of the other operators does.
+template <class Spec>
+struct device_array_spec : Spec {
+  const device_runtime* device = nullptr;
+  workspace_needs workspace{};
+  status (*run)(const device_array_call&) = nullptr;
 };
 
 struct any_schedule {};  // In place of a `scheduled`, for a run-time plan.
@@ -71,9 +84,9 @@ inline constexpr bool is_float_dtype = mp::mp_contains<mp_list<f32, f16, bf16>, 
 
 inline namespace OPKILN_FLAGS {
 
-[[gnu::noinline]] inline errc run_arrays(std::span<const array_reach> arrays, array_call call,
-                                         const array_entry& entry, const context& resources) {
-  if (arrays[0].bytes == 0) return errc::ok;
+[[gnu::always_inline]] inline errc check_array_call(std::span<const array_reach> arrays,
+                                                    array_call& call, const workspace_needs& needs,
+                                                    const context& resources) {
   array_argument given[most_inputs + 1];
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const auto [before, bytes, element_bytes, may_be_output] = arrays[i];
@@ -81,19 +94,35 @@ inline namespace OPKILN_FLAGS {
     given[i] = {call.data[i] == nullptr ? nullptr : call.data[i] - before, is_output ? 0 : bytes,
                 8 * element_bytes};
   }
-  const errc fault =
-      cold_call(&check_run)({given, arrays.size()}, resources, entry.workspace, call.workers);
+  return cold_call(&check_run)({given, arrays.size()}, resources, needs, call.workers);
+}
+
+[[gnu::noinline]] inline errc run_arrays(std::span<const array_reach> arrays, array_call call,
+                                         const array_entry& entry, const context& resources) {
+  if (arrays[0].bytes == 0) return errc::ok;
+  const errc fault = check_array_call(arrays, call, entry.workspace, resources);
   return fault != errc::ok ? fault : entry.run(call);
+}
+
+[[gnu::always_inline]] inline std::byte* address_of(const void* array) {
+  return static_cast<std::byte*>(const_cast<void*>(array));
 }
 
 template <class Spec, class... Inputs>
 [[gnu::always_inline]] inline status run_spec(const Spec& spec, const array_entry& entry,
                                               const context& resources, void* output,
                                               const Inputs*... inputs) {
-  std::byte* const data[]{
-      static_cast<std::byte*>(output),
-      static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(inputs)))...};
+  std::byte* const data[]{address_of(output), address_of(inputs)...};
   return status(run_arrays({spec.arrays, 1 + sizeof...(Inputs)}, {&spec, data}, entry, resources));
+}
+
+template <class Spec, std::size_t Arrays>
+status run_device_spec(const device_array_spec<Spec>& spec, const context& resources,
+                       std::byte* const (&data)[Arrays]) {
+  if (spec.arrays[0].bytes == 0) return {};
+  device_array_call call{{static_cast<const Spec*>(&spec), data}, resources.fault};
+  const errc fault = check_array_call({spec.arrays, Arrays}, call, spec.workspace, resources);
+  return fault != errc::ok ? status(fault) : spec.run(call);
 }
 
 template <class Operator, class Output, class... Inputs>

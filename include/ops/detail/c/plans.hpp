@@ -86,13 +86,8 @@ class c_plan {
       const Plan& plan = kept(memory);
       status error;
       return with_c_weights<result<packed_weights>>(
-          plan, given, error, [&](const auto&... weights) {
-            if constexpr (requires { Operator::is_host_only; }) {
-              return plan.pack(weights..., storage);
-            } else {
-              return plan.pack(weights..., storage, stream);
-            }
-          });
+          plan, given, error,
+          [&](const auto&... weights) { return plan.pack(weights..., storage, stream); });
     } else {
       return status{errc::invalid_problem, "weights: {} has none to pack", {Operator::name}};
     }
@@ -103,9 +98,7 @@ class c_plan {
     const Plan& plan = kept(memory);
     const auto& [types, order, where] = plan.key();
     status error;
-    const device_runtime* device = nullptr;
-    if constexpr (!requires { Operator::is_host_only; }) device = device_of(plan);
-    c_arguments given(arguments, plan.key(), device, read_dlpack, error);
+    c_arguments given(arguments, plan.key(), device_of(plan), read_dlpack, error);
     if constexpr (has_weights<Plan>) {
       return convolve(plan, given, resources, error);
     } else if constexpr (has_filter<Plan>) {

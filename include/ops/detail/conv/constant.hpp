@@ -135,8 +135,7 @@ struct constant_family<fused_spec> {
     for (std::size_t i = spec.first_stage; i < most_stages; ++i) made.place(i, made.spec.stages[i]);
     return made;
   }
-  static errc launch(const fused_spec& spec, conv_call& call,
-                     const std::array<stage_memory, most_stages>& at) {
+  static errc launch(const fused_spec& spec, conv_call& call, const stages_memory& at) {
     strip_job::launch(spec, call, at);
     return errc::ok;
   }
@@ -221,19 +220,29 @@ template <std::size_t Stages>
   return packed_weights({first, static_cast<std::size_t>(bytes)});
 }
 
-// Compiled for size: it only checks and calls.
+// Gives the call its tensors and its workers.
 template <class Spec, std::size_t Stages>
-[[gnu::cold, gnu::noinline]] errc run_constant_convolution(
-    const conv_constants<Spec, Stages>& known, const void* src, std::span<const std::byte> packed,
-    const void* const* residual, void* dst, const context& resources) {
+[[gnu::always_inline]] inline errc check_constant_run(const conv_constants<Spec, Stages>& known,
+                                                      const void* src,
+                                                      std::span<const std::byte> packed,
+                                                      const void* const* residual, void* dst,
+                                                      const context& resources, conv_call& call) {
   if (packed.size() < static_cast<std::size_t>(known.packed_bytes())) return errc::wrong_weights;
-  conv_call call{};
   const array_argument arrays[]{
       fill(call.dst, known.dst, dst),
       fill(call.src, known.src, src),
       residual == nullptr ? array_argument{} : fill(call.residual, known.dst, *residual),
       {packed.data(), known.packed_bytes(), 32}};
-  const errc fault = check_run(arrays, resources, known.workspace, call.workers);
+  return check_run(arrays, resources, known.workspace, call.workers);
+}
+
+// Compiled for size: it only checks and calls.
+template <class Spec, std::size_t Stages>
+[[gnu::cold, gnu::noinline]] errc run_constant_convolution(
+    const conv_constants<Spec, Stages>& known, const void* src, std::span<const std::byte> packed,
+    const void* const* residual, void* dst, const context& resources) {
+  conv_call call{};
+  const errc fault = check_constant_run(known, src, packed, residual, dst, resources, call);
   if (fault != errc::ok) return fault;
   std::array<stage_memory, Stages> memory{};
   for (std::size_t i = 0; i < Stages; ++i) {

@@ -129,7 +129,6 @@ template <class Operator, class Problem>
 struct converting_conv_operator
     : conv_operator<Operator, Problem, conv_role::forward, forward_signatures> {
   using layouts = conv_layout_pairs;
-  static constexpr bool is_host_only = true;
 };
 
 // Fills in what a one-call form can tell from its views.

@@ -8,7 +8,6 @@
 //   resolve(problem, fixed, key, spec, error)   validation
 //   resolve_types<Config>(spec, error)          optional: validation that only some dtypes need
 //   check_prepared(spec, error)                 optional: validation of the backend's sizes
-//   is_host_only                                optional: true if it has no GPU kernels
 //   plan<Arguments>                             the class that runs a spec
 // and names that struct in a specialisation of `operator_of`.
 #pragma once
@@ -21,6 +20,7 @@
 
 #include <ops/detail/core/arguments.hpp>
 #include <ops/detail/core/assembler.hpp>
+#include <ops/detail/core/device.hpp>
 #include <ops/detail/core/own_layout.hpp>
 #include <ops/detail/core/target.hpp>
 #include <ops/kernel_key.hpp>
@@ -33,13 +33,6 @@ namespace mp = boost::mp11;
 
 template <template <class, class, class, class...> class Kernel>
 struct operator_of;
-
-// A GPU backend's way to fill in a spec's sizes and entry points. Only a file that includes the
-// backend defines `prepare`; all others link to it.
-template <class Config, class Spec>
-struct device_entry {
-  static status prepare(Spec& spec);
-};
 
 template <class Layout>
 using same_layout = from_to<Layout, Layout>;
@@ -76,18 +69,9 @@ template <class Operator, class Layouts>
 inline constexpr bool has_layouts =
     layout_facts<layouts_of<Layouts>>::template is_among<typename Operator::layouts>;
 
-template <class Layouts, class Backend>
-concept suits_layouts =
-    !layout_facts<layouts_of<Layouts>>::has_own || Backend::info.space == memory::host;
-
-template <class Backend, class Operator>
-concept backend_of = backend_tag<Backend> &&
-                     (Backend::info.space == memory::host || !requires { Operator::is_host_only; });
-
 template <class Operator, class Types, class Layouts, class Backend>
 inline constexpr bool is_supported =
-    has_signature<Operator, Types> && has_layouts<Operator, Layouts> &&
-    backend_of<Backend, Operator> && suits_layouts<Layouts, Backend>;
+    has_signature<Operator, Types> && has_layouts<Operator, Layouts> && backend_tag<Backend>;
 
 template <class Option, class Operator>
 concept option_of = requires(typename Operator::problem problem) {
@@ -100,8 +84,8 @@ using function_in = typename Option::function;
 template <class Option>
 using is_epilogue = mp::mp_valid<function_in, Option>;
 
-template <class Option, class Operator, class Dst, class Backend>
-concept can_serve = !is_epilogue<Option>::value || Option::template suits<Operator, Dst, Backend>;
+template <class Option, class Operator, class Dst>
+concept can_serve = !is_epilogue<Option>::value || Option::template suits<Operator, Dst>;
 
 template <class Signature>
 constexpr signature signature_value() {
@@ -278,27 +262,17 @@ constexpr auto check_kernel() {
                   "opkiln: a kernel's third argument is its backend: ops::cpu, ops::cpu_with<...>, "
                   "ops::cuda, ops::cuda_with<...>, ops::hip or ops::reference");
     return refused_kernel<Operator>{};
-  } else if constexpr (!backend_of<Backend, Operator>) {
-    static_assert(backend_of<Backend, Operator>,
-                  "opkiln: this operator has no GPU kernels; it takes ops::cpu, ops::cpu_with<...> "
-                  "or ops::reference");
-    return refused_kernel<Operator>{};
-  } else if constexpr (!suits_layouts<Layouts, Backend>) {
-    static_assert(suits_layouts<Layouts, Backend>,
-                  "opkiln: a layout that is not built in takes ops::cpu, ops::cpu_with<...> or "
-                  "ops::reference");
-    return refused_kernel<Operator>{};
   } else if constexpr (!(option_of<Options, Operator> && ...)) {
     static_assert((option_of<Options, Operator> && ...),
                   "opkiln: this operator has no such option; an option fixes a field of the "
                   "operator's problem");
     return refused_kernel<Operator>{};
-  } else if constexpr (!(can_serve<Options, Operator, typename signature_of<Operator, Types>::dst,
-                                   Backend> &&
+  } else if constexpr (!(can_serve<Options, Operator,
+                                   typename signature_of<Operator, Types>::dst> &&
                          ...)) {
     static_assert(sizeof...(Options) == 0,
                   "opkiln: an epilogue needs a forward convolution with an output of f32, f16 or "
-                  "bf16, on ops::cpu, ops::cpu_with<...> or ops::reference");
+                  "bf16");
     return refused_kernel<Operator>{};
   } else {
     static_assert(mp::mp_is_set<mp::mp_list<typename Options::field...>>::value,

@@ -46,14 +46,12 @@ struct built_in_like<Tag> {
 // `Layouts` is whatever a kernel was given, with one layout made into a `from_to`.
 template <class Layouts>
 struct layout_facts {
-  static constexpr bool has_own = false;
   static constexpr bool has_unsound = false;
   template <class Listed>
   static constexpr bool is_among = false;
 };
 template <class Src, class Dst>
 struct layout_facts<from_to<Src, Dst>> {
-  static constexpr bool has_own = own_layout<Src> || own_layout<Dst>;
   static constexpr bool has_unsound = unsound_layout<Src> || unsound_layout<Dst>;
   // Two layouts may have one stand-in, and yet need an operator that converts.
   template <class Listed>

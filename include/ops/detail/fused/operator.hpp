@@ -120,7 +120,6 @@ struct fused_operator {
   using signatures = mp::mp_push_back<float_signatures::signatures, types<qs8, qs8, qs8>,
                                       types<qa8, qa8, qa8>, types<qa8, qs8, qa8>>;
   using layouts = conv_layouts;
-  static constexpr bool is_host_only = true;
   static constexpr conv_role role = conv_role::forward;
   template <class Arguments>
   using plan = fused_plan<Arguments>;
@@ -210,7 +209,8 @@ struct fused_operator {
     for (const conv_spec& stage : prepared.used()) {
       if (!conv1x1_op::check_prepared(stage, error)) return false;
     }
-    return !scratch_of(prepared).overflowed() ||
+    const auto [shared, per_worker] = workspace_of(prepared, false);
+    return !(shared + per_worker).overflowed() ||
            refuse(error, errc::overflow, "the workspace would overflow its size");
   }
 };

@@ -33,10 +33,30 @@ constexpr index_t packed_size(const fused_spec& spec) {
 }
 
 constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
-  workspace_needs needs{0, spec.strip_rows == 0 ? 0 : scratch_of(spec)};
+  workspace_needs needs = spec.stage_workspace;
+  if (spec.last().key.backend.space() == memory::host)
+    needs = {0, spec.strip_rows == 0 ? 0 : scratch_of(spec)};
   for (const conv_spec& stage : spec.used())
     needs.shared = needs.shared + (packs ? plain_area(stage) : 0);
   return needs;
+}
+
+// On a GPU one label stands for the headers of all stages.
+constexpr packed_header header_of_stages(std::span<const conv_spec> stages) {
+  packed_header all{};
+  for (const conv_spec& stage : stages) {
+    const packed_header own = header_of(stage);
+    all = {(31 * all.kernel) + own.kernel, own.isa, (31 * all.filter) + own.filter,
+           (31 * all.codes) + own.codes};
+  }
+  return all;
+}
+
+inline status launch_stages(const fused_spec& spec, const conv_call& call,
+                            const stages_memory& memory) {
+  if (spec.run_on_device != nullptr) return spec.run_on_device(spec, call, memory);
+  strip_job::launch(spec, call, memory);
+  return {};
 }
 
 // No stage's weights may lie in `written`.
@@ -62,8 +82,10 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
   return true;
 }
 
-[[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_stages(
-    const fused_spec& spec, const fused_operands& given, std::span<std::byte> storage) {
+[[gnu::cold, gnu::noinline]] inline result<packed_weights> pack_stages(const fused_spec& spec,
+                                                                       const fused_operands& given,
+                                                                       std::span<std::byte> storage,
+                                                                       stream_ref stream) {
   const index_t size = packed_size(spec);
   std::byte* const first = align_to_cache_line(storage.data());
   std::array<checked_weights, most_stages> weights{};
@@ -78,11 +100,13 @@ constexpr workspace_needs workspace_of(const fused_spec& spec, bool packs) {
     // It is aligned, so the slack that `pack_weights` asks for goes unused.
     const std::span<std::byte> own(rest.data(), packed_size(stage) + cache_line - 1);
     const auto packed =
-        pack_weights(stage, header_of(stage), given[i].filter, given[i].bias, own, {});
+        pack_weights(stage, header_of(stage), given[i].filter, given[i].bias, own, stream);
     if (!packed) return packed;
     rest = rest.subspan(static_cast<std::size_t>(packed_area(stage)));
   }
-  return packed_weights({first, static_cast<std::size_t>(size)});
+  const std::span<const std::byte> bytes(first, static_cast<std::size_t>(size));
+  if (spec.last().device == nullptr) return packed_weights(bytes);
+  return packed_weights(bytes, {header_of_stages(spec.used()), true, true});
 }
 
 // `outer` becomes the last stage with the first one's input, which is how the tensors are checked.
@@ -100,14 +124,15 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
 
 [[gnu::noinline]] inline status run_fused(const fused_spec& spec, const conv_views& views,
                                           const packed_weights& packed, const context& resources) {
-  std::array<stage_memory, most_stages> memory{};
+  stages_memory memory{};
   std::span<const std::byte> rest = packed.bytes();
   status error;
   if (!check_planned(spec.strip_rows != 0, error)) return error;
   for (std::size_t i = spec.first_stage; i < most_stages; ++i) {
     const conv_spec& stage = spec.stages[i];
-    if (!check_packed(stage, header_of(stage), packed_weights(rest, label_of(packed)), error))
-      return error;
+    const packed_header header =
+        stage.device != nullptr ? header_of_stages(spec.used()) : header_of(stage);
+    if (!check_packed(stage, header, packed_weights(rest, label_of(packed)), error)) return error;
     memory[i] = {rest.data() + cache_line, rest.data() + cache_line + table_area(stage)};
     rest = rest.subspan(static_cast<std::size_t>(lesser(packed_area(stage), std::ssize(rest))));
   }
@@ -115,7 +140,7 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
   conv_call call{};
   const byte_range bytes{packed.bytes().data(), packed_size(spec)};
   if (check_fused_call(spec, views, bytes, resources, outer, call, error) && call.dst.size.n > 0)
-    strip_job::launch(spec, call, memory);
+    error = launch_stages(spec, call, memory);
   return error;
 }
 
@@ -131,17 +156,17 @@ inline bool check_fused_call(const fused_spec& spec, const conv_views& views, by
       call.dst.size.n == 0) {
     return error;
   }
-  std::array<stage_memory, most_stages> memory{};
-  std::byte* area = call.workers.shared;
+  stages_memory memory{};
+  std::byte* area = call.workers.shared + workspace_of(spec, false).shared.value();
   for (std::size_t i = spec.first_stage; i < most_stages; ++i) {
     const conv_spec& stage = spec.stages[i];
-    if (!pack_into(stage, weights[i].plain, area, {}, error)) return error;
+    if (!pack_into(stage, weights[i].plain, area, resources.stream, error)) return error;
     memory[i] = {area, stage.reads_plain_filter
                            ? static_cast<const std::byte*>(given[i].filter.data)
                            : area + table_area(stage)};
     area += plain_area(stage);
   }
-  strip_job::launch(spec, call, memory);
+  error = launch_stages(spec, call, memory);
   return error;
 }
 

@@ -68,11 +68,6 @@ constexpr checked scratch_of(const fused_spec& spec) {
          spec.stage_workspace.per_worker;
 }
 
-struct stage_memory {
-  const std::byte* table = nullptr;
-  const std::byte* filter = nullptr;
-};
-
 // The tensors and the geometry of each stage in each strip. Schedules are chosen from it too.
 class strip_calls {
  public:

@@ -19,12 +19,12 @@ struct sampled_taps {
   std::int32_t whole = 1;
 
   // Weights are differences of these, and so add up exactly.
-  [[nodiscard]] constexpr std::int32_t weight_before(std::int32_t tap) const {
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr std::int32_t weight_before(std::int32_t tap) const {
     if (tap == 0) return 0;
     if (tap >= count) return whole_weight;
     return (((head + ((tap - 1) * step)) << weight_bits) + (whole / 2)) / whole;
   }
-  [[nodiscard]] constexpr std::int32_t weight(std::int32_t tap) const {
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr std::int32_t weight(std::int32_t tap) const {
     return weight_before(tap + 1) - weight_before(tap);
   }
 };
@@ -38,11 +38,12 @@ struct sampled_axis {
   std::int32_t bar = 0;  // The one before the outputs.
   std::int32_t direction = 1;
 
-  [[nodiscard]] constexpr std::int32_t pixel_of(std::int32_t input) const {
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr std::int32_t pixel_of(std::int32_t input) const {
     return origin + (direction * input);
   }
 
-  [[nodiscard]] constexpr sampled_taps taps_of(sampling method, std::int32_t output) const {
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr sampled_taps taps_of(sampling method,
+                                                                  std::int32_t output) const {
     if (method == sampling::area) {
       const std::int32_t start = output * inputs;
       const std::int32_t first = start / outputs;

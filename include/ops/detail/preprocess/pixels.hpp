@@ -2,7 +2,6 @@
 // every processor gives the same bits.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include <ops/detail/core/integer.hpp>
@@ -26,7 +25,7 @@ struct sample_place {
   std::uint8_t step;
   std::uint8_t halving;  // 1 if two pixels of a row share a sample.
 
-  [[nodiscard]] constexpr std::int32_t byte_of(std::int32_t x) const {
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr std::int32_t byte_of(std::int32_t x) const {
     return first + ((x >> halving) * step);
   }
 };
@@ -60,7 +59,21 @@ struct yuv_matrix {
   std::int16_t blue_of_u;
 };
 
-inline constexpr std::int16_t grey_weights[]{4899, 9617, 1868};  // With 14 fractional bits.
+// With 14 fractional bits.
+inline constexpr std::int16_t grey_of_red = 4899;
+inline constexpr std::int16_t grey_of_green = 9617;
+inline constexpr std::int16_t grey_of_blue = 1868;
+
+// A pixel's three samples, levels or sums. GPU code cannot call the members of std::array.
+struct triple {
+  std::int32_t first = 0;
+  std::int32_t second = 0;
+  std::int32_t third = 0;
+
+  [[nodiscard]] OPKILN_HOST_DEVICE constexpr std::int32_t operator[](int i) const {
+    return i == 0 ? first : i == 1 ? second : third;
+  }
+};
 
 inline namespace OPKILN_FLAGS {
 
@@ -113,14 +126,15 @@ constexpr int levels_in(pixel_reading reading) {
 }
 
 // Red, green and blue. Grey is the first of them.
-[[gnu::always_inline]] constexpr std::array<std::int32_t, 3> levels_of(
-    pixel_reading reading, const yuv_matrix& by, const std::array<std::int32_t, 3>& samples) {
+[[gnu::always_inline]] OPKILN_HOST_DEVICE constexpr triple levels_of(pixel_reading reading,
+                                                                     const yuv_matrix& by,
+                                                                     const triple& samples) {
   const auto [first, second, third] = samples;
   if (reading == pixel_reading::packed_rgb)
     return {first << level_bits, second << level_bits, third << level_bits};
   if (reading == pixel_reading::grey_of_rgb) {
-    return {((first * grey_weights[0]) >> 9) + ((second * grey_weights[1]) >> 9) +
-            ((third * grey_weights[2]) >> 9)};
+    return {((first * grey_of_red) >> 9) + ((second * grey_of_green) >> 9) +
+            ((third * grey_of_blue) >> 9)};
   }
   const auto clamped = [](std::int32_t x) { return x < 0 ? 0 : x > white ? white : x; };
   const std::int32_t luma = ((first > by.black ? first - by.black : 0) * by.luma) >> 9;

@@ -32,6 +32,11 @@ struct preprocess_spec {
   std::int32_t zero_point = 0;
 };
 
+OPKILN_HOST_DEVICE inline const std::uint8_t* row_in(const frame_plane (&planes)[3], int plane,
+                                                     std::int32_t y) {
+  return planes[plane].data + ((plane > 0 ? y / 2 : y) * planes[plane].row_bytes);
+}
+
 struct preprocess_call {
   const preprocess_spec& spec;
   frame_plane planes[3]{};
@@ -40,7 +45,7 @@ struct preprocess_call {
   worker_set workers{};
 
   [[nodiscard]] const std::uint8_t* row(int plane, std::int32_t y) const {
-    return planes[plane].data + ((plane > 0 ? y / 2 : y) * planes[plane].row_bytes);
+    return row_in(planes, plane, y);
   }
 };
 

@@ -14,11 +14,12 @@ struct weightless_tensors {
   tensor other;
 };
 
-template <bool HasOther>
-[[gnu::cold, gnu::noinline]] errc run_constant(const weightless_spec& spec,
-                                               const weightless_tensors& forms, const void* src,
-                                               const void* other, void* dst,
-                                               const context& resources) {
+// `Outcome` is `errc`, or on a GPU `status`, whose message says what the runtime refused.
+template <bool HasOther, class Outcome = errc>
+[[gnu::cold, gnu::noinline]] Outcome run_constant(const weightless_spec& spec,
+                                                  const weightless_tensors& forms, const void* src,
+                                                  const void* other, void* dst,
+                                                  const context& resources) {
   weightless_call call{.spec = &spec};
   const auto input = [&](tensor& viewed, const tensor& form, const void* data) {
     const array_argument array = fill(viewed, form, data);
@@ -29,7 +30,11 @@ template <bool HasOther>
       fill(call.dst, forms.dst, dst), input(call.src, forms.src, src),
       HasOther ? input(call.other, forms.other, other) : array_argument{}};
   const errc fault = check_run(arrays, resources, spec.workspace, call.workers);
-  return fault != errc::ok ? fault : spec.run(call).code();
+  if constexpr (std::same_as<Outcome, errc>) {
+    return fault != errc::ok ? fault : spec.run(call).code();
+  } else {
+    return fault != errc::ok ? status(fault) : spec.run(call);
+  }
 }
 
 template <std::derived_from<weightless_spec> Spec>

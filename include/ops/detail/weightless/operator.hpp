@@ -24,7 +24,6 @@ struct weightless_operator {
   using spec = Spec;
   using signatures = mp::mp_transform<unary_signature, real_dtypes>;
   using layouts = mp::mp_transform<same_layout, all_layouts>;
-  static constexpr bool is_host_only = true;
   template <class Arguments>
   using plan = unary_plan<Spec, Arguments>;
 
@@ -56,14 +55,14 @@ constexpr bool resolve_quantizer(const char* name, quantizer& codes, dtype type,
 }
 
 // The one-call form. `tensors` starts with the input.
-template <class Kernel, class Src, class... Others>
-status run_weightless_once(typename Kernel::problem problem, executor_ref on, const Src& src,
+template <class Kernel, class ThreadsOrStream, class Src, class... Others>
+status run_weightless_once(typename Kernel::problem problem, ThreadsOrStream on, const Src& src,
                            const Others&... others) {
   if (problem.input == shape{}) problem.input = src.shape();
   const auto plan = Kernel::plan(problem);
   if (!plan) return plan.error();
   return with_scratch(
-      plan->workspace_bytes(on.workers()), nullptr, on,
+      plan->workspace_bytes(context_of(on).executor.workers()), device_of(*plan), on,
       [&](const context& resources) { return plan->run(src, others..., resources); });
 }
 

@@ -166,9 +166,9 @@ class line_reader {
     if constexpr (Reading == pixel_reading::packed_rgb) {
       for (int i = 0; i < 3; ++i) to[i] = shifted_down(picked[i], 8 - level_bits);
     } else if constexpr (Reading == pixel_reading::grey_of_rgb) {
-      to[0] = times(shifted_down(picked[0], 1), in_each(grey_weights[0])) +
-              times(shifted_down(picked[1], 1), in_each(grey_weights[1])) +
-              times(shifted_down(picked[2], 1), in_each(grey_weights[2]));
+      to[0] = times(shifted_down(picked[0], 1), in_each(grey_of_red)) +
+              times(shifted_down(picked[1], 1), in_each(grey_of_green)) +
+              times(shifted_down(picked[2], 1), in_each(grey_of_blue));
     } else {
       const int16s black = in_each(by.black << 7);
       const int16s luma =

@@ -6,13 +6,26 @@
 
 #include <ops/backend/gpu/conv/epilogue.hpp>
 #include <ops/backend/gpu/tensor.hpp>
+#include <ops/backend/gpu/vector.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
-template <class Src, class Dst>
+// Codes need the default rounding, and at most a clamp. Their sums in 32 bits need no activation.
+constexpr bool has_simple_function(const conv_spec& spec) {
+  const dtype dst = spec.key.types.dst;
+  const bool gives_codes = dst.bits() == 8;
+  return spec.activation.function <= (dst.is_quantized() && !gives_codes
+                                          ? activation::kind::identity
+                                          : activation::kind::clamp) &&
+         (!gives_codes || spec.quantization.rounding == rounding::nearest_even);
+}
+
+// `Epilogue` is the kernel's `epilogue` option, or void.
+template <class Src, class Dst, class Epilogue>
 class finisher {
  public:
   using sum = sum_of<Src>;
+  static constexpr int vector_quads = per_vector<Dst> / 4;
 
   // What a quad needs of its channels.
   struct constants {
@@ -31,10 +44,21 @@ class finisher {
         quantized_(call.spec->key.types.dst.is_quantized()) {
     const conv_spec& spec = *call.spec;
     if (quantized_) requantize_ = requantizer(spec);
-    is_simple = full_bias_.data == nullptr && residual_.data == nullptr &&
-                f_.function <= (quantized_ && !is_code<Dst> ? activation::kind::identity
-                                                            : activation::kind::clamp) &&
-                (!is_code<Dst> || spec.quantization.rounding == rounding::nearest_even);
+    is_simple =
+        full_bias_.data == nullptr && residual_.data == nullptr && has_simple_function(spec);
+  }
+
+  // Whether `store_vector` will do. `aligned(tensor, most)` is as `aligned_channels`.
+  template <class Aligned>
+  [[nodiscard]] bool takes_vectors(const conv_call& call, const Aligned& aligned) const {
+    const auto is_aligned = [&](const tensor& viewed) {
+      return aligned(viewed, per_vector<Dst>) == per_vector<Dst>;
+    };
+    if (!is_aligned(call.dst) || call.dst.padded_channels() != channels) return false;
+    if (is_integer<Dst>) return is_simple;
+    return full_bias_.data == nullptr &&
+           (residual_.data == nullptr ||
+            (call.residual.step == call.dst.step && is_aligned(call.residual)));
   }
 
   // Of four channels from a multiple of four.
@@ -62,8 +86,39 @@ class finisher {
     return out;
   }
 
+  // Stores 16 bytes. Floats may have a residual, and any activation.
+  OPKILN_DEVICE void store_vector(const quad<sum> (&sums)[vector_quads],
+                                  const constants (&own)[vector_quads], index_t offset) const {
+    lanes<quad<Dst>, vector_quads> out{};
+    if constexpr (is_integer<Dst>) {
+      OPKILN_UNROLL
+      for (int q = 0; q < vector_quads; ++q) out[q] = simply(sums[q], own[q]);
+    } else {
+      if (residual_.data != nullptr) out = load_whole<decltype(out)>(residual_.data + offset);
+      const auto finish_with = [&](const auto& function) {
+        OPKILN_UNROLL
+        for (int i = 0; i < 4 * vector_quads; ++i) {
+          const sum total = sums[i / 4][i % 4] + own[i / 4].start[i % 4];
+          Dst& lane = out[i / 4][i % 4];
+          lane = narrowed<Dst>(function(real(total, own[i / 4], i % 4) + widen(lane)));
+        }
+      };
+      if (std::is_void_v<Epilogue> && f_.function <= activation::kind::clamp) {
+        finish_with([&](float v) { return clamped(v, f_.low, f_.high); });
+      } else {
+        finish_with([&](float v) { return activated(v); });
+      }
+    }
+    store_whole(dst.data + offset, out);
+  }
+
   // Any epilogue, at any alignment. It is long, so kernels call it from one place, in a loop.
   OPKILN_DEVICE void store(const quad<sum>& sums, const place& at, along way, int count) const {
+    dst.store(at, way, count, outputs(sums, at, way, count));
+  }
+  // For a kernel that keeps them in its registers.
+  [[nodiscard]] OPKILN_DEVICE quad<Dst> outputs(const quad<sum>& sums, const place& at, along way,
+                                                int count) const {
     const int apart = way == along::channels ? 1 : 0;
     const constants own =
         gather([&](const auto* values) { return load_some(values + at.c, apart, count); });
@@ -82,10 +137,10 @@ class finisher {
                                          has_residual, residual[i]);
       } else {
         const float v = real(total, own, i) + widen(added[i]) + widen(residual[i]);
-        out[i] = narrowed<Dst>(is_padding ? 0 : activate(f_, v));
+        out[i] = narrowed<Dst>(is_padding ? 0 : activated(v));
       }
     }
-    dst.store(at, way, count, out);
+    return out;
   }
 
   // Stores a thread's column of channel quads. The sums move up through their registers, because
@@ -115,6 +170,14 @@ class finisher {
     if constexpr (is_code<Src>) own.scale = load(table.scale);
     if constexpr (is_code<Src> && std::is_same_v<Dst, float>) own.bias = load(table.bias);
     return own;
+  }
+
+  [[nodiscard]] OPKILN_DEVICE float activated(float v) const {
+    if constexpr (std::is_void_v<Epilogue>) {
+      return activate(f_, v);
+    } else {
+      return Epilogue::of(v);
+    }
   }
 
   OPKILN_DEVICE static float real(sum total, const constants& own, int i) {

@@ -38,17 +38,25 @@ struct window_axis {
   }
 };
 
+// Of the direction in which it runs.
+constexpr index_t group_inputs_of(const conv_spec& spec) {
+  return spec.src_shape().c / spec.geometry.groups;
+}
+constexpr index_t group_outputs_of(const conv_spec& spec) {
+  return spec.dst_shape().c / spec.geometry.groups;
+}
+
 struct window_geometry {
   window_axis down;
   window_axis across;
-  index_t group_inputs;  // Of the direction in which it runs.
+  index_t group_inputs;
   index_t group_outputs;
 
   explicit window_geometry(const conv_spec& spec)
       : down(axis_of(spec, true)),
         across(axis_of(spec, false)),
-        group_inputs(spec.src_shape().c / spec.geometry.groups),
-        group_outputs(spec.dst_shape().c / spec.geometry.groups) {}
+        group_inputs(group_inputs_of(spec)),
+        group_outputs(group_outputs_of(spec)) {}
 
  private:
   static window_axis axis_of(const conv_spec& spec, bool vertical) {

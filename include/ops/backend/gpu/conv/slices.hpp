@@ -5,16 +5,11 @@
 #include <ops/backend/gpu/divider.hpp>
 #include <ops/backend/gpu/element.hpp>
 #include <ops/backend/gpu/launch.hpp>
+#include <ops/backend/gpu/long_sums.hpp>
 #include <ops/detail/core/tasks.hpp>
 #include <ops/filter.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
-
-// Adds the values of the lanes that differ only in the bits from `least` up to `group`.
-OPKILN_DEVICE float sum_of_lanes(float value, int least, int group) {
-  for (int mask = least; mask < group; mask *= 2) value += shuffle_xor(value, mask);
-  return value;
-}
 
 // Each slice is a filter in oihw order.
 template <class Dst>

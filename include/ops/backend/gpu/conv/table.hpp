@@ -24,8 +24,10 @@ struct channel_table {
   std::int32_t* shift;  // With tflite rounding.
   bias_of<Dst>* bias;   // As given.
 
-  static index_t length(const conv_spec& spec) { return round_up(spec.dst_shape().c, 16); }
-  static checked bytes(const conv_spec& spec) { return checked(length(spec)) * 20; }
+  static constexpr index_t length(const conv_spec& spec) {
+    return round_up(spec.dst_shape().c, 16);
+  }
+  static constexpr checked bytes(const conv_spec& spec) { return checked(length(spec)) * 20; }
 
   channel_table(const conv_spec& spec, const std::byte* area) {
     word* const first = reinterpret_cast<word*>(const_cast<std::byte*>(area));
@@ -62,7 +64,7 @@ struct fill_table {
   index_t channels;
   index_t outputs;  // The filters that one channel sums: several in a depthwise data gradient.
   index_t inputs;
-  index_t taps;
+  tap_grid taps;
   std::int32_t input_zero_point;
   channel_scale shared;
 
@@ -70,9 +72,11 @@ struct fill_table {
     word total = 0;
     for (index_t o = c * outputs; o < (c + 1) * outputs; ++o) {
       for (index_t i = 0; i < inputs; ++i) {
-        // In every format a window's rows follow each other.
-        OPKILN_ROLLED
-        for (index_t tap = 0; tap < taps; ++tap) total += static_cast<word>(filter(o, i, 0, tap));
+        for (int y = 0; y < taps.down.count; ++y) {
+          OPKILN_ROLLED
+          for (int x = 0; x < taps.across.count; ++x)
+            total += static_cast<word>(filter(o, i, taps.down.at(y), taps.across.at(x)));
+        }
       }
     }
     return total * static_cast<word>(-input_zero_point);
@@ -108,8 +112,8 @@ struct deliver_scales {
 };
 
 template <class Src, class Dst>
-status pack_table(const conv_spec& spec, const plain_weights& given, std::byte* area,
-                  stream_ref stream) {
+status pack_table(const conv_spec& spec, const plain_weights& given, const tap_grid& taps,
+                  std::byte* area, stream_ref stream) {
   const channel_table<Src, Dst> table(spec, area);
   const index_t channels = spec.dst_shape().c;
   const conv_geometry& g = spec.geometry;
@@ -119,7 +123,7 @@ status pack_table(const conv_spec& spec, const plain_weights& given, std::byte* 
                                   channels,
                                   spec.role == conv_role::forward ? 1 : g.group_outputs(),
                                   g.group_inputs(),
-                                  g.taps(),
+                                  taps,
                                   input_codes(spec).zero_point,
                                   scale_of(spec, nullptr, 0)};
   status done = launch_items(fill, table.length(spec), stream);

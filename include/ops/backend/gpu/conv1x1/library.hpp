@@ -15,6 +15,11 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
+constexpr bool is_plain_product(const conv_geometry& g) {
+  return g.groups == 1 && g.window == 1 && g.stride == 1 && g.pad == padding{} &&
+         g.input.h == g.output.h && g.input.w == g.output.w;
+}
+
 // One image: channels by pixels in NHWC, and pixels by channels in NCHW. Needs joined rows.
 inline std::optional<library_matrix> as_matrix(const tensor& viewed) {
   if (viewed.size.h != 1 || viewed.size.c == 1) return {};
@@ -29,8 +34,9 @@ inline bool images_adjoin(const tensor& viewed) {
 }
 
 // Applies the epilogue to sums that are already in the output. An item is a quad.
+template <class Epilogue>
 struct finish_in_place {
-  finisher<float, float> finish;
+  finisher<float, float, Epilogue> finish;
   along way;
   index_t length;
   divider quads;
@@ -46,18 +52,18 @@ struct finish_in_place {
   }
 };
 
-// A template, so that only a build that uses a library has this kernel.
-template <class Job = finish_in_place>
+template <class Epilogue>
 status start_finishing(const conv_call& call) {
   const shape& size = call.dst.size;
   const bool last = call.dst.channels_last;
   const index_t length = last ? size.c : size.w;
-  const Job job{finisher<float, float>(call), last ? along::channels : along::pixels, length,
-                divide_up(length, 4), last ? size.w : size.c};
+  const finish_in_place<Epilogue> job{finisher<float, float, Epilogue>(call),
+                                      last ? along::channels : along::pixels, length,
+                                      divide_up(length, 4), last ? size.w : size.c};
   return launch_items(job, size.n * job.lines.size() * job.quads.size(), call.workers.stream);
 }
 
-template <class Library, class Src>
+template <class Library, class Src, class Epilogue>
 result<bool> conv1x1_by_library(const conv_call& call) {
   const conv_spec& spec = *call.spec;
   const auto src = as_matrix(call.src);
@@ -99,7 +105,7 @@ result<bool> conv1x1_by_library(const conv_call& call) {
       product, {call.workers.shared, library_scratch}, call.workers);
   if constexpr (std::is_same_v<Src, float>) {
     if (queued && *queued && !fuses) {
-      if (auto finished = start_finishing(call); !finished) return finished;
+      if (auto finished = start_finishing<Epilogue>(call); !finished) return finished;
     }
   }
   return queued;

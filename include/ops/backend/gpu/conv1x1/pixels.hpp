@@ -1,4 +1,4 @@
-// The pixels of a conv1x1, as one axis of a product.
+// The pixels of a convolution, as one axis of a product.
 #pragma once
 
 #include <initializer_list>
@@ -16,9 +16,9 @@ struct pixel_axis {
   divider width;
 
   // Where it can, it makes one long row of each image of the tensors, so that quads seldom end.
-  pixel_axis(const conv_spec& spec, std::initializer_list<tensor*> tensors)
-      : down(window_geometry(spec).down), across(window_geometry(spec).across) {
-    bool joins = is_one_to_one();
+  pixel_axis(const window_geometry& g, std::initializer_list<tensor*> tensors)
+      : down(g.down), across(g.across) {
+    bool joins = is_one_to_one() && tensors.size() > 0;
     for (const tensor* each : tensors) joins = joins && each->rows_adjoin();
     if (joins) {
       for (tensor* each : tensors) each->join_rows();

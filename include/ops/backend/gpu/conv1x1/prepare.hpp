@@ -6,33 +6,32 @@
 #include <ops/backend/gpu/conv1x1/filter_gradient.hpp>
 #include <ops/backend/gpu/conv1x1/forward.hpp>
 #include <ops/backend/gpu/conv1x1/library.hpp>
+#include <ops/backend/gpu/conv2d/windows.hpp>
 #include <ops/conv1x1.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
 
-inline bool is_plain_product(const conv_geometry& g) {
-  return g.groups == 1 && g.stride == 1 && g.pad == padding{};
-}
-
-template <class Src, class Dst, class Library>
-status run_conv1x1_kernel(const conv_call& given) {
+// Of a convolution whose outputs all have the same taps.
+template <template <class, class, class> class Tiled, class Src, class Dst, class Epilogue,
+          class Library, unsigned Kernels>
+status run_product(const conv_call& given) {
   conv_call call = given;
-  const pixel_axis pixels(*call.spec, {&call.src, &call.dst, &call.full_bias, &call.residual});
+  const pixel_axis pixels(window_geometry(*call.spec),
+                          {&call.src, &call.dst, &call.full_bias, &call.residual});
   if constexpr (!std::is_void_v<Library>) {
     if (call.workers.cublas != nullptr && is_plain_product(call.spec->geometry)) {
-      const result<bool> queued = conv1x1_by_library<Library, Src>(call);
+      const result<bool> queued = conv1x1_by_library<Library, Src, Epilogue>(call);
       if (!queued || *queued) return queued.error();
     }
   }
-  const conv1x1_product<Src, Dst> product(call, pixels);
-  return start_product(product, product.outputs.padding_lanes, call.workers.stream);
+  return start_convolution<Tiled, Src, Dst, Epilogue, Kernels>(call, pixels);
 }
 
 template <class Src, class Dst, class Library>
 status run_conv1x1_filter_gradient(const filter_gradient_call& given) {
   filter_gradient_call call = given;
   const conv_spec& spec = *call.spec;
-  const pixel_axis pixels(spec, {&call.src, &call.dst_gradient});
+  const pixel_axis pixels(window_geometry(spec), {&call.src, &call.dst_gradient});
   const index_t slices = conv1x1_slices(spec.geometry);
   if constexpr (!std::is_void_v<Library>) {
     if (call.workers.cublas != nullptr && is_plain_product(spec.geometry)) {
@@ -46,26 +45,51 @@ status run_conv1x1_filter_gradient(const filter_gradient_call& given) {
 }
 
 template <class Config>
-void prepare_conv1x1(conv_spec& spec) {
-  using src = element_of<typename Config::src>;
-  using dst = element_of<typename Config::dst>;
-  constexpr layout order = typename Config::src_layout{};
-  using library = library_of<Config, !is_code<src> && order.block() == 1>;
-  spec.table_bytes = channel_table<src, dst>::bytes(spec);
-  spec.filter_bytes = checked(spec.dst_shape().c) * filter_rows<src>(spec).length * sizeof(src);
-  if (!std::is_void_v<library> && is_plain_product(spec.geometry))
-    spec.workspace.shared = library_scratch;
-  spec.pack_on_device = &pack_conv1x1<src, dst>;
-  spec.run = &run_conv1x1_kernel<src, dst, library>;
+constexpr unsigned choose_product(const conv_spec& spec) {
+  const shape& size = spec.dst_shape();
+  return product_for<element_of<typename Config::src>>(spec, size.n * size.h * size.w,
+                                                       spec.geometry.taps());
 }
 
 template <class Config>
-void prepare(conv1x1_op /*operation*/, conv_spec& spec) {
-  prepare_conv1x1<Config>(spec);
+constexpr void describe_product_weights(conv_spec& spec) {
+  using src = element_of<typename Config::src>;
+  using dst = element_of<typename Config::dst>;
+  spec.table_bytes = channel_table<src, dst>::bytes(spec);
+  spec.filter_bytes = filter_rows<src>(spec, spec.geometry.taps()).bytes(spec);
+  spec.pack_on_device = &pack_whole_rows<src, dst>;
 }
-template <class Config>
-void prepare(conv1x1_backward_data_op /*operation*/, conv_spec& spec) {
-  prepare_conv1x1<Config>(spec);
+
+template <class Config, template <class, class, class> class Tiled = conv1x1_product>
+constexpr void prepare_product(conv_spec& spec) {
+  using src = element_of<typename Config::src>;
+  using dst = element_of<typename Config::dst>;
+  constexpr layout order = typename Config::src_layout{};
+  constexpr bool is_matrix =
+      order.block() == 1 &&
+      std::is_same_v<typename Config::src_layout, typename Config::dst_layout>;
+  using library = library_of<Config, !is_code<src> && is_matrix>;
+  describe_product_weights<Config>(spec);
+  if (!std::is_void_v<library> && is_plain_product(spec.geometry))
+    spec.workspace.shared = library_scratch;
+  constexpr unsigned kernels =
+      kernels_of<Config> &
+      (wide_tiles | narrow_tiles |
+       (std::is_same_v<typename Config::src_layout, nchw> ? 0 : streamed_tiles));
+  spec.run = &run_product<Tiled, src, dst, typename Config::epilogue_option, library, kernels>;
+}
+
+template <class Operator>
+concept pointwise =
+    std::is_same_v<Operator, conv1x1_op> || std::is_same_v<Operator, conv1x1_backward_data_op>;
+
+template <class Config, pointwise Operator>
+constexpr unsigned choose(Operator /*operation*/, const conv_spec& spec) {
+  return choose_product<Config>(spec);
+}
+template <class Config, pointwise Operator>
+constexpr void prepare(Operator /*operation*/, conv_spec& spec) {
+  prepare_product<Config>(spec);
 }
 template <class Config>
 void prepare(conv1x1_backward_filter_op /*operation*/, conv_spec& spec) {

@@ -1,39 +1,12 @@
 // Depthwise for common windows where channels are adjacent. A thread's register tile is a column of
-// outputs by four channels. The window's height is unrolled, so that each input is loaded once per
-// window column; neighbouring threads find each other's inputs in the first-level cache.
+// outputs by some quads of channels. The window's height is unrolled, so that each input is loaded
+// once per window column; neighbouring threads find each other's inputs in the first-level cache.
 #pragma once
 
 #include <ops/backend/gpu/depthwise/operands.hpp>
+#include <ops/backend/gpu/quad_walk.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
-
-// The order in which threads cover a tensor: some adjacent quads of channels, then a row, then the
-// other channels, then strips of rows.
-struct quad_walk {
-  divider adjacent;
-  divider width;
-  divider runs;
-  divider strips;
-
-  quad_walk(const tensor& viewed, index_t strip_count) : width(viewed.size.w), strips(strip_count) {
-    // About 256 bytes of a pixel: more would leave a block too few pixels to share their inputs.
-    const index_t quads = even_share(divide_up(viewed.channel_run(), 4), 512 / viewed.bits);
-    adjacent = quads;
-    runs = divide_up(viewed.padded_channels(), 4 * quads);
-  }
-
-  [[nodiscard]] index_t items(index_t batch) const {
-    return batch * strips.size() * runs.size() * width.size() * adjacent.size();
-  }
-  // Its `y` counts strips. Its `c` may be past the last channel.
-  [[nodiscard]] OPKILN_DEVICE place locate(index_t item) const {
-    const index_t within = adjacent.take(item);
-    const index_t x = width.take(item);
-    const index_t run = runs.take(item);
-    const index_t strip = strips.take(item);
-    return {item, 4 * ((run * adjacent.size()) + within), strip, x};
-  }
-};
 
 // Which of `count` rows from `top` lie in the image, as bits.
 OPKILN_DEVICE word rows_inside(index_t top, int count, index_t height) {
@@ -41,37 +14,43 @@ OPKILN_DEVICE word rows_inside(index_t top, int count, index_t height) {
   return below(height) & ~below(0);
 }
 
-template <class Src, class Dst, int Taps, int Stride>
-struct depthwise_columns : depthwise_operands<Src, Dst> {
-  using operands = depthwise_operands<Src, Dst>;
+// `Quads` is 1, or as many as fill 16 bytes of both tensors.
+template <class Src, class Dst, class Epilogue, int Taps, int Stride, int Quads>
+struct depthwise_columns : depthwise_operands<Src, Dst, Epilogue> {
+  using operands = depthwise_operands<Src, Dst, Epilogue>;
   using operands::src, operands::codes, operands::filter, operands::finish, operands::down,
       operands::across, operands::padded_channels;
 
   static constexpr int threads = 128;
-  static constexpr int resident = Taps == 3 ? 4 : 3;
-  static constexpr int rows = 8 / Stride;
+  static constexpr int resident = Taps == 3 && Quads == 1 ? 4 : 3;
+  static constexpr int rows = Quads == 1 ? 8 / Stride : 8 / Quads;
   static constexpr int input_rows = ((rows - 1) * Stride) + Taps;
   using sum = sum_of<Src>;
-  using tile = quad<sum>[rows];
+  using tile = quad<sum>[Quads][rows];
+  static constexpr bool can_store_vectors = 4 * Quads == per_vector<Dst>;
 
   quad_walk walk;
   bool stores_quads;
+  bool stores_vectors;
 
   OPKILN_DEVICE void add_floats(index_t offset, word present, const float* weights,
                                 tile& sums) const {
-    quad<float> taps[Taps];
+    using inputs = lanes<Src, 4 * Quads>;
+    lanes<float, 4 * Quads> taps[Taps];
     OPKILN_UNROLL
-    for (int t = 0; t < Taps; ++t) taps[t] = load_quad(weights + (t * filter.channels));
+    for (int t = 0; t < Taps; ++t)
+      taps[t] = load_whole<lanes<float, 4 * Quads>>(weights + (t * filter.channels));
     OPKILN_UNROLL
     for (int r = 0; r < input_rows; ++r, offset += src.step.row) {
-      const quad<float> in =
-          widen((present >> r) % 2 != 0 ? load_quad(src.data + offset) : quad<Src>{});
+      const inputs in = (present >> r) % 2 != 0 ? load_whole<inputs>(src.data + offset) : inputs{};
       OPKILN_UNROLL
-      for (int out = 0; out < rows; ++out) {
-        const int t = r - (out * Stride);
-        if (t < 0 || t >= Taps) continue;
+      for (int i = 0; i < 4 * Quads; ++i) {
+        const float value = widen(in[i]);
         OPKILN_UNROLL
-        for (int i = 0; i < 4; ++i) sums[out][i] += in[i] * taps[t][i];
+        for (int out = 0; out < rows; ++out) {
+          const int t = r - (out * Stride);
+          if (t >= 0 && t < Taps) sums[i / 4][out][i % 4] += value * taps[t][i];
+        }
       }
     }
   }
@@ -80,35 +59,58 @@ struct depthwise_columns : depthwise_operands<Src, Dst> {
   OPKILN_DEVICE void add_codes(index_t offset, word present, const word* weights,
                                tile& sums) const {
     constexpr int groups = divide_up(input_rows, 4);
-    word lines[4][groups];
+    lanes<word, Quads> pixels[4 * groups];
     OPKILN_UNROLL
-    for (int group = 0; group < groups; ++group) {
-      quad<word> pixels;
+    for (int r = 0; r < 4 * groups; ++r, offset += src.step.row) {
       OPKILN_UNROLL
-      for (int i = 0; i < 4; ++i, offset += src.step.row) {
-        const int r = (4 * group) + i;
-        const bool inside = r < input_rows && (present >> r) % 2 != 0;
-        pixels[i] = (inside ? load_unit<word>(src.data + offset) : codes.padding) ^ codes.flip;
-      }
-      const quad<word> channels = transpose_bytes(pixels);
-      OPKILN_UNROLL
-      for (int i = 0; i < 4; ++i) lines[i][group] = channels[i];
+      for (word& each : pixels[r].each) each = codes.padding;
+      if (r < input_rows && (present >> r) % 2 != 0)
+        pixels[r] = load_whole<lanes<word, Quads>>(src.data + offset);
     }
     OPKILN_UNROLL
-    for (int t = 0; t < Taps; t += 4) {
-      const quad<word> taps = load_quad(weights + (t / 4 * filter.channels));
+    for (int q = 0; q < Quads; ++q) {
+      word lines[4][groups];
       OPKILN_UNROLL
-      for (int out = 0; out < rows; ++out) {
+      for (int group = 0; group < groups; ++group) {
+        quad<word> four;
         OPKILN_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          sums[out][i] = dot_bytes(bytes_from(lines[i], (out * Stride) + t), taps[i], sums[out][i]);
+        for (int i = 0; i < 4; ++i) four[i] = pixels[(4 * group) + i][q] ^ codes.flip;
+        four = transpose_bytes(four);
+        OPKILN_UNROLL
+        for (int i = 0; i < 4; ++i) lines[i][group] = four[i];
+      }
+      OPKILN_UNROLL
+      for (int t = 0; t < Taps; t += 4) {
+        const quad<word> taps = load_quad(weights + (t / 4 * filter.channels) + (4 * q));
+        OPKILN_UNROLL
+        for (int i = 0; i < 4 * rows; ++i) {
+          word& total = sums[q][i / 4][i % 4];
+          total = dot_bytes(bytes_from(lines[i % 4], (i / 4 * Stride) + t), taps[i % 4], total);
         }
       }
     }
   }
 
-  OPKILN_DEVICE void store(tile& sums, const place& at) const {
-    const auto count = static_cast<int>(lesser(down.outputs - at.y, rows));
+  // The sums move up through their registers, as in `store_column`.
+  OPKILN_DEVICE void store_vectors(tile& sums, const place& at, int count) const {
+    typename finisher<Src, Dst, Epilogue>::constants own[Quads];
+    OPKILN_UNROLL
+    for (int q = 0; q < Quads; ++q) own[q] = finish.constants_of_quad(at.c + (4 * q));
+    index_t offset = finish.dst.offset(at);
+    OPKILN_ROLLED
+    for (int out = 0; out < count; ++out, offset += finish.dst.step.row) {
+      quad<sum> row[Quads];
+      OPKILN_UNROLL
+      for (int q = 0; q < Quads; ++q) {
+        row[q] = sums[q][0];
+        OPKILN_UNROLL
+        for (int i = 0; i + 1 < rows; ++i) sums[q][i] = sums[q][i + 1];
+      }
+      finish.store_vector(row, own, offset);
+    }
+  }
+
+  OPKILN_DEVICE void store_quads(quad<sum> (&sums)[rows], const place& at, int count) const {
     if (!stores_quads || at.c + 4 > finish.channels)
       return finish.store_column(sums, at, count, 1, 4);
     const auto own = finish.constants_of_quad(at.c);
@@ -117,6 +119,18 @@ struct depthwise_columns : depthwise_operands<Src, Dst> {
     for (int out = 0; out < rows; ++out, offset += finish.dst.step.row) {
       const quad<Dst> done = finish.simply(sums[out], own);
       if (out < count) store_quad(finish.dst.data + offset, done);
+    }
+  }
+
+  OPKILN_DEVICE void store(tile& sums, const place& at) const {
+    const auto count = static_cast<int>(lesser(down.outputs - at.y, rows));
+    if constexpr (Quads > 1) {
+      store_vectors(sums, at, count);
+    } else {
+      if constexpr (can_store_vectors) {
+        if (stores_vectors && !stores_quads) return store_vectors(sums, at, count);
+      }
+      store_quads(sums[0], at, count);
     }
   }
 
@@ -148,8 +162,9 @@ struct depthwise_columns : depthwise_operands<Src, Dst> {
   static status start(const conv_call& call, const window_geometry& g) {
     const operands all(call, g);
     const depthwise_columns job{all,
-                                {call.dst, divide_up(g.down.outputs, rows)},
-                                all.finish.is_simple && aligned_channels(call.dst, 4) == 4};
+                                {call.dst, divide_up(g.down.outputs, rows), 4 * Quads},
+                                all.finish.is_simple && aligned_channels(call.dst, 4) == 4,
+                                all.finish.takes_vectors(call, aligned_channels)};
     return launch_items<threads, resident>(job, job.walk.items(call.dst.size.n),
                                            call.workers.stream);
   }

@@ -6,12 +6,12 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
-template <class Src, class Dst>
+template <class Src, class Dst, class Epilogue>
 struct depthwise_operands : window_geometry {
   device_tensor<const Src> src;
   signed_codes codes;
   depthwise_filter<Src> filter;
-  finisher<Src, Dst> finish;
+  finisher<Src, Dst, Epilogue> finish;
   index_t padded_channels;
   divider fan_out;  // The outputs that read one input channel.
 

@@ -9,9 +9,9 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
-template <class Src, class Dst, int Stride>
-struct depthwise_planes : depthwise_operands<Src, Dst> {
-  using operands = depthwise_operands<Src, Dst>;
+template <class Src, class Dst, class Epilogue, int Stride>
+struct depthwise_planes : depthwise_operands<Src, Dst, Epilogue> {
+  using operands = depthwise_operands<Src, Dst, Epilogue>;
   using operands::src, operands::codes, operands::filter, operands::finish, operands::down,
       operands::across, operands::padded_channels, operands::fan_out;
 

@@ -15,21 +15,23 @@ template <class Src>
 struct depthwise_filter {
   static constexpr int rows_per_word = is_code<Src> ? 4 : 1;
 
-  const sum_of<Src>* words;
+  const sum_of<Src>* words = nullptr;
   index_t channels;
   int word_rows;
   int columns;
   int parts;
 
-  depthwise_filter(const conv_spec& spec, const std::byte* packed)
-      : words(reinterpret_cast<const sum_of<Src>*>(packed)),
-        channels(round_up(spec.dst_shape().c, 16)),
+  constexpr explicit depthwise_filter(const conv_spec& spec)
+      : channels(round_up(spec.dst_shape().c, 16)),
         word_rows(static_cast<int>(divide_up(spec.filter.h, rows_per_word))),
         columns(static_cast<int>(spec.filter.w)),
         parts(weight_parts(spec)) {}
+  depthwise_filter(const conv_spec& spec, const std::byte* packed) : depthwise_filter(spec) {
+    words = reinterpret_cast<const sum_of<Src>*>(packed);
+  }
 
-  [[nodiscard]] checked size(const conv_spec& spec) const {
-    return checked(channels) * word_rows * columns * parts * window_geometry(spec).group_inputs;
+  [[nodiscard]] constexpr checked size(const conv_spec& spec) const {
+    return checked(channels) * word_rows * columns * parts * group_inputs_of(spec);
   }
 
   [[nodiscard]] OPKILN_DEVICE const sum_of<Src>* at(index_t layer, int row, int column,
@@ -87,13 +89,14 @@ struct pack_depthwise_filter {
 template <class Src, class Dst>
 status pack_depthwise(const conv_spec& spec, const plain_weights& given, std::byte* table,
                       std::byte* packed, stream_ref stream) {
-  if (auto done = pack_table<Src, Dst>(spec, given, table, stream); !done) return done;
+  if (auto done = pack_table<Src, Dst>(spec, given, all_taps(spec.geometry), table, stream); !done)
+    return done;
   const depthwise_filter<Src> filter(spec, packed);
   const pack_depthwise_filter<Src> job{
       {spec, given},      reinterpret_cast<sum_of<Src>*>(packed),
       filter.channels,    filter.word_rows,
       filter.columns,     filter.parts,
-      spec.dst_shape().c, window_geometry(spec).group_inputs,
+      spec.dst_shape().c, group_inputs_of(spec),
       spec.filter.h,      spec.geometry.flip != (spec.role == conv_role::backward_data)};
   return launch_items(job, filter.size(spec).value(), stream);
 }

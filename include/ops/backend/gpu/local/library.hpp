@@ -15,7 +15,7 @@ struct local_staging {
   index_t window_floats = 0;
   index_t sum_floats = 0;
 
-  explicit local_staging(const conv_spec& spec) {
+  constexpr explicit local_staging(const conv_spec& spec) {
     constexpr index_t most_floats = index_t{6} << 20;  // It should stay in the second-level cache.
     const conv_geometry& g = spec.geometry;
     if (g.group_outputs() < 128 || g.input.n < 64) return;
@@ -27,7 +27,7 @@ struct local_staging {
     sum_floats = round_up(sites * sums.value(), 64);
   }
 
-  [[nodiscard]] index_t bytes() const {
+  [[nodiscard]] constexpr index_t bytes() const {
     return sites == 0 ? 0 : library_scratch + (4 * (window_floats + sum_floats));
   }
 };
@@ -51,9 +51,9 @@ struct gather_windows {
 };
 
 // An item is one output, or one padding lane.
-template <class Element>
+template <class Element, class Epilogue>
 struct finish_sites {
-  product_outputs<Element, Element> outputs;
+  product_outputs<Element, Element, Epilogue> outputs;
   site_grid sites;
   divider columns;
   divider batch;
@@ -73,14 +73,14 @@ struct finish_sites {
 };
 
 // Gives false if the library has no kernel. Our own then writes every output.
-template <class Library, class Element>
+template <class Library, class Element, class Epilogue>
 result<bool> local_by_library(const conv_call& call, const local_staging& staging) {
   auto* const windows = reinterpret_cast<float*>(call.workers.shared + library_scratch);
   float* const sums = windows + staging.window_floats;
   const index_t batch = call.src.size.n;
   const site_grid sites(call.dst.size, call.spec->geometry.groups);
   const local_window<Element> window(*call.spec, call.src, false);
-  const product_outputs<Element, Element> outputs(call, false);
+  const product_outputs<Element, Element, Epilogue> outputs(call, false);
   const index_t depth = window.size();
   const index_t rows = window.outputs;
   const stream_ref stream = call.workers.stream;
@@ -102,8 +102,8 @@ result<bool> local_by_library(const conv_call& call, const local_staging& stagin
                                            {sums, rows, batch * rows}},
                                           {call.workers.shared, library_scratch}, call.workers);
     if (!queued || !*queued) return queued;
-    const finish_sites<Element> finish{outputs, sites, rows + outputs.padding_lanes,
-                                       batch,   sums,  first};
+    const finish_sites<Element, Epilogue> finish{outputs, sites, rows + outputs.padding_lanes,
+                                                 batch,   sums,  first};
     if (auto done = launch_items(finish, count * batch * finish.columns.size(), stream); !done)
       return done;
   }

@@ -11,17 +11,18 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
-template <class Element, class Library>
+template <class Element, class Epilogue, class Library>
 status run_local_kernel(const conv_call& call) {
   if constexpr (!std::is_void_v<Library>) {
     if (const local_staging staging(*call.spec);
         call.workers.cublas != nullptr && staging.sites > 0) {
-      const result<bool> queued = local_by_library<Library, Element>(call, staging);
+      const result<bool> queued = local_by_library<Library, Element, Epilogue>(call, staging);
       if (!queued || *queued) return queued.error();
     }
   }
-  if (local_stream<Element>::suits(call)) return local_stream<Element>::start(call);
-  const local_product<Element> product(call);
+  if (local_stream<Element, Epilogue>::suits(call))
+    return local_stream<Element, Epilogue>::start(call);
+  const local_product<Element, Epilogue> product(call);
   return start_product(product, product.outputs.padding_lanes, call.workers.stream);
 }
 
@@ -39,11 +40,11 @@ status run_local_filter_gradient(const filter_gradient_call& call) {
 template <class Element>
 status pack_local(const conv_spec& spec, const plain_weights& given, std::byte* table,
                   std::byte* /*filter*/, stream_ref stream) {
-  return pack_table<Element, Element>(spec, given, table, stream);
+  return pack_table<Element, Element>(spec, given, all_taps(spec.geometry), table, stream);
 }
 
 template <class Element>
-void prepare_local_weights(conv_spec& spec) {
+constexpr void prepare_local_weights(conv_spec& spec) {
   spec.table_bytes = channel_table<Element, Element>::bytes(spec);
   spec.filter_bytes = checked(static_cast<index_t>(filter_elements(spec.filter))) * sizeof(Element);
   spec.reads_plain_filter = true;
@@ -51,21 +52,21 @@ void prepare_local_weights(conv_spec& spec) {
 }
 
 template <class Config>
-void prepare(local_op /*operation*/, conv_spec& spec) {
+constexpr void prepare(local_op /*operation*/, conv_spec& spec) {
   using element = storage_t<typename Config::src>;
   // Halves already have the matrix cores, without a copy.
   using library = library_of<Config, std::is_same_v<element, float>>;
   prepare_local_weights<element>(spec);
   if (!std::is_void_v<library>) spec.workspace.shared = local_staging(spec).bytes();
-  spec.run = &run_local_kernel<element, library>;
+  spec.run = &run_local_kernel<element, typename Config::epilogue_option, library>;
 }
 template <class Config>
-void prepare(local_backward_data_op /*operation*/, conv_spec& spec) {
+constexpr void prepare(local_backward_data_op /*operation*/, conv_spec& spec) {
   prepare_local_weights<storage_t<typename Config::src>>(spec);
   spec.run = &run_local_data_gradient<storage_t<typename Config::src>>;
 }
 template <class Config>
-void prepare(local_backward_filter_op /*operation*/, conv_spec& spec) {
+constexpr void prepare(local_backward_filter_op /*operation*/, conv_spec& spec) {
   spec.run_filter_gradient =
       &run_local_filter_gradient<storage_t<typename Config::src>, storage_t<typename Config::dst>>;
 }

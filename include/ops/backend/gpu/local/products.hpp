@@ -13,12 +13,12 @@ struct site_entry : site {
 };
 
 // What the forward layer and the data gradient share: rows are images, columns a group's channels.
-template <class Element>
+template <class Element, class Epilogue>
 struct images_by_channels {
   using element = Element;
   using entry = site_entry;
 
-  product_outputs<Element, Element> outputs;
+  product_outputs<Element, Element, Epilogue> outputs;
   site_grid sites;
   index_t image_step;
   index_t rows;
@@ -50,14 +50,14 @@ struct images_by_channels {
   }
 };
 
-template <class Element>
-struct local_product : images_by_channels<Element> {
+template <class Element, class Epilogue>
+struct local_product : images_by_channels<Element, Epilogue> {
   local_window<Element> window;
   factor<Element> a;
   factor<Element> b;
 
   explicit local_product(const conv_call& call)
-      : images_by_channels<Element>(call),
+      : images_by_channels<Element, Epilogue>(call),
         window(*call.spec, call.src, true),
         a(call.src.data, {.depth = aligned_group_channels(call.src, window.inputs.size(), 16)}),
         b(call.filter, {1, aligned_outputs<Element>(call.filter, window.outputs, 4), true}) {}
@@ -79,7 +79,7 @@ struct local_product : images_by_channels<Element> {
 
 // The depth is the outputs of each forward window that covers the site.
 template <class Element>
-struct local_data_product : images_by_channels<Element> {
+struct local_data_product : images_by_channels<Element, void> {
   static constexpr bool needs_more_registers = true;  // Else halves spill on sm_87.
 
   // The windows that may cover a pixel, along one axis.
@@ -129,7 +129,7 @@ struct local_data_product : images_by_channels<Element> {
   factor<Element> b;
 
   local_data_product(const conv_call& call, const conv_geometry& g)
-      : images_by_channels<Element>(call),
+      : images_by_channels<Element, void>(call),
         gradient(call.src),
         down(g.stride.h, g.pad.top, g.window.h, g.output.h),
         across(g.stride.w, g.pad.left, g.window.w, g.output.w),

@@ -8,7 +8,7 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
-template <class Element>
+template <class Element, class Epilogue>
 struct local_stream {
   static constexpr int threads = 128;
   static constexpr int resident = 6;
@@ -16,7 +16,7 @@ struct local_stream {
   static constexpr int items_per_block = 4;  // One for each warp of 32, two for each of 64.
 
   local_window<Element> window;
-  product_outputs<Element, Element> outputs;
+  product_outputs<Element, Element, Epilogue> outputs;
   const Element* filter;
   site_grid sites;
   index_t batch;
@@ -87,7 +87,7 @@ struct local_stream {
   }
 
   static status start(const conv_call& call) {
-    const product_outputs<Element, Element> outputs(call, false);
+    const product_outputs<Element, Element, Epilogue> outputs(call, false);
     const site_grid sites(call.dst.size, call.spec->geometry.groups);
     const int across = quads_for(outputs.group_channels);
     const index_t column_chunks =

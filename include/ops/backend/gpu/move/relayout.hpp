@@ -191,7 +191,7 @@ status run_relayout_kernel(const weightless_call& given) {
 }
 
 template <class Config>
-void prepare(relayout_op /*operation*/, relayout_spec& spec) {
+constexpr void prepare(relayout_op /*operation*/, relayout_spec& spec) {
   using src = typename Config::src;
   using dst = typename Config::dst;
   constexpr bool nibbles = src::info.bits == 4;

@@ -190,7 +190,7 @@ status run_rotate_kernel(const weightless_call& call) {
 }
 
 template <class Config>
-void prepare(rotate_op /*operation*/, rotate_spec& spec) {
+constexpr void prepare(rotate_op /*operation*/, rotate_spec& spec) {
   spec.run = &run_rotate_kernel<Config::src::info.bits / 8>;
 }
 

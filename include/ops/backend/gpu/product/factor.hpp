@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include <ops/backend/gpu/product/warp_group.hpp>
 
@@ -12,6 +13,31 @@ namespace opkiln::detail::OPKILN_GPU {
 
 // The offset of padding. Any sum that has it is negative.
 inline constexpr index_t absent = std::numeric_limits<index_t>::min() / 2;
+
+// Where rows are windows and depths are taps, whether an element is padding depends on both. A row
+// then says which of its taps lie in the image, and a depth which tap it is.
+struct window_place {
+  index_t offset;
+  std::uint16_t y;
+  std::uint16_t x;
+  std::uint16_t height;  // These two are of a row.
+  std::uint16_t width;
+};
+
+OPKILN_DEVICE index_t operator+(const window_place& row, const window_place& depth) {
+  const bool is_there = static_cast<std::uint16_t>(depth.y - row.y) < row.height &&
+                        static_cast<std::uint16_t>(depth.x - row.x) < row.width;
+  return is_there ? row.offset + depth.offset : absent;
+}
+
+template <class Place>
+OPKILN_DEVICE Place nowhere() {
+  if constexpr (std::is_same_v<Place, window_place>) {
+    return {absent, 0, 0, 0, 0};
+  } else {
+    return absent;
+  }
+}
 
 // How many elements along each axis are adjacent, aligned, and all there or all absent.
 struct factor_runs {
@@ -41,7 +67,7 @@ struct factor {
         codes(stored) {}
 };
 
-template <class Element, int Rows, int Threads>
+template <class Element, int Rows, int Threads, class Place = index_t>
 class factor_loader {
   using access = typename factor<Element>::access;
   static constexpr int packed = per_word<Element>;
@@ -49,11 +75,11 @@ class factor_loader {
   static constexpr int units = Rows * product_lines / 4 / Threads;  // Of 16 bytes, for each thread.
 
  public:
-  OPKILN_DEVICE factor_loader(const factor<Element>& from, const index_t* rows)
+  OPKILN_DEVICE factor_loader(const factor<Element>& from, const Place* rows)
       : from_(from), rows_(rows) {}
 
   // Starts the wide loads. The sums of the step before hide their latency.
-  OPKILN_DEVICE void fetch(const index_t* depths) {
+  OPKILN_DEVICE void fetch(const Place* depths) {
     if (from_.way >= access::words) return;
     OPKILN_UNROLL
     for (int i = 0; i < units; ++i) {
@@ -61,8 +87,8 @@ class factor_loader {
         held_[i] = vector_at(rows_[deep_row(i)] + depths[deep_quad() * 4 * packed]);
         continue;
       }
-      const index_t row = rows_[quad_row()];
-      const index_t* const depth = depths + (quad_word(i) * packed);
+      const Place row = rows_[quad_row()];
+      const Place* const depth = depths + (quad_word(i) * packed);
       if (packed == 1 || from_.way == access::word_quads) {
         held_[i] = vector_at(row + depth[0]);
       } else {
@@ -71,7 +97,7 @@ class factor_loader {
     }
   }
 
-  OPKILN_DEVICE void commit(const index_t* depths, word* lines) const {
+  OPKILN_DEVICE void commit(const Place* depths, word* lines) const {
     if (from_.way >= access::words) return gather(depths, lines);
     OPKILN_UNROLL
     for (int i = 0; i < units; ++i) {
@@ -120,7 +146,7 @@ class factor_loader {
   }
 
   // Four rows at each of a word's depths, one after the other.
-  [[nodiscard]] OPKILN_DEVICE quad<word> quads_at(index_t row, const index_t* depth) const {
+  [[nodiscard]] OPKILN_DEVICE quad<word> quads_at(const Place& row, const Place* depth) const {
     quad<word> all;
     OPKILN_UNROLL
     for (int i = 0; i < packed; ++i) {
@@ -145,7 +171,7 @@ class factor_loader {
     }
   }
 
-  [[nodiscard]] OPKILN_DEVICE word word_at(index_t row, const index_t* depth) const {
+  [[nodiscard]] OPKILN_DEVICE word word_at(const Place& row, const Place* depth) const {
     if (packed == 1 || from_.way == access::words) return load(row + depth[0], padding());
     using bits = unsigned_of<sizeof(Element)>;
     word whole = 0;
@@ -157,7 +183,7 @@ class factor_loader {
   }
 
   // Four words at a time, so that their loads overlap.
-  OPKILN_DEVICE void gather(const index_t* depths, word* lines) const {
+  OPKILN_DEVICE void gather(const Place* depths, word* lines) const {
     const bool by_rows = from_.rows_are_nearer;
     int row = by_rows ? thread_index() % Rows : thread_index() / product_lines;
     int w = by_rows ? thread_index() / Rows : thread_index() % product_lines;
@@ -178,7 +204,7 @@ class factor_loader {
   }
 
   const factor<Element>& from_;
-  const index_t* rows_;
+  const Place* rows_;
   quad<word> held_[units]{};
 };
 

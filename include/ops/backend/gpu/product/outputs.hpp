@@ -11,16 +11,19 @@ inline index_t aligned_group_channels(const tensor& viewed, index_t group_channe
   return common_power_of_two({aligned_channels(viewed, most), group_channels});
 }
 
-template <class Src, class Dst>
+template <class Src, class Dst, class Epilogue>
 struct product_outputs {
   using sum = sum_of<Src>;
+  using constants = typename finisher<Src, Dst, Epilogue>::constants;
+  static constexpr int vector_quads = per_vector<Dst> / 4;
 
-  finisher<Src, Dst> finish;
+  finisher<Src, Dst, Epilogue> finish;
   index_t group_channels;
   index_t padding_lanes;
   index_t width;  // Rows of the product that are neighbours in one row of the image, or 0.
   result_order order;
   bool stores_quads;
+  bool stores_vectors;
 
   product_outputs(const conv_call& call, bool rows_are_pixels)
       : finish(call),
@@ -34,6 +37,30 @@ struct product_outputs {
     stores_quads =
         finish.is_simple && (order.along_rows ? rows_are_pixels && aligned_pixels(call.dst, 4) == 4
                                               : aligned_channels(call.dst, 4) == 4);
+    stores_vectors =
+        order.along_rows
+            ? rows_are_pixels && finish.takes_vectors(call, aligned_pixels)
+            : group_channels % per_vector<Dst> == 0 && finish.takes_vectors(call, aligned_channels);
+    if (stores_vectors) order.thread_quads = vector_quads;
+  }
+
+  OPKILN_DEVICE void store_vectors(index_t first_channel, const result_strand<sum>& strand) const {
+    const index_t c = first_channel + strand.left + strand.at;
+    constants own[vector_quads]{};
+    OPKILN_UNROLL
+    for (int q = 0; q < vector_quads; ++q) {
+      if (!order.along_rows) own[q] = finish.constants_of_quad(c + (4 * q));
+    }
+    strand.template for_each_vector<vector_quads>(
+        order.along_rows, [&](index_t column, index_t row_offset, const auto& sums) {
+          if (order.along_rows) {
+            own[0] = finish.constants_of(first_channel + column);
+            OPKILN_UNROLL
+            for (int q = 1; q < vector_quads; ++q) own[q] = own[0];
+          }
+          finish.store_vector(sums, own,
+                              row_offset + finish.dst.channel_offset(first_channel + column));
+        });
   }
 
   [[nodiscard]] OPKILN_DEVICE index_t stored_columns(index_t group) const {
@@ -46,7 +73,9 @@ struct product_outputs {
                            const Locate& locate) const {
     const index_t first_channel = group * group_channels;
     const index_t c = first_channel + strand.left + strand.at;
-    if (stores_quads && order.along_rows) {
+    if (stores_vectors) {
+      store_vectors(first_channel, strand);
+    } else if (stores_quads && order.along_rows) {
       // Only NCHW has quads of pixels.
       strand.for_each(true, [&](const result_quad<sum>& done) {
         const index_t own = first_channel + done.column;

@@ -7,11 +7,14 @@
 //   rows, columns, entries       the extents
 //   longest_sum()                on the host, the most depth of any entry
 //   entry entry_at(index)        something with `first_depth`, `last_depth` and `stored_columns`
-//   a_row, a_depth, b_row, b_depth, result_row   (entry, index) to an offset, or `absent`
+//   a_row, a_depth, b_row, b_depth, result_row   (entry, index) to an offset, or `absent`.
+//                                The first two may give a `window_place` instead.
 //   order                        a `result_order`
 //   store(entry, result_strand)
 //   needs_more_registers         optional: fewer wide tiles share a multiprocessor
 #pragma once
+
+#include <utility>
 
 #include <ops/backend/gpu/divider.hpp>
 #include <ops/backend/gpu/product/factor.hpp>
@@ -22,6 +25,7 @@ namespace opkiln::detail::OPKILN_GPU {
 struct result_order {
   bool along_rows = false;  // A quad is four rows of one column, not four columns of one row.
   int adjacent_quads = 32;  // A power of two.
+  int thread_quads = 1;     // So many of those go to one thread.
 };
 
 template <class Sum>
@@ -55,6 +59,18 @@ struct result_strand {
                              staged_quad(sums + (line * pitch) + at)});
     }
   }
+
+  // With `Quads` for each thread: `visit(column, row_offset, quads)`.
+  template <int Quads, class Visit>
+  OPKILN_DEVICE void for_each_vector(bool along_rows, const Visit& visit) const {
+    OPKILN_ROLLED
+    for (int line = first_line; line < last_line; line += lines_apart) {
+      quad<Sum> all[Quads];
+      OPKILN_UNROLL
+      for (int q = 0; q < Quads; ++q) all[q] = staged_quad(sums + (line * pitch) + at + (4 * q));
+      visit(left + (along_rows ? line : at), row_offsets[along_rows ? at : line], all);
+    }
+  }
 };
 
 // For results whose columns are adjacent.
@@ -71,6 +87,7 @@ struct tiled_product {
   using element = typename Problem::element;
   using entry = typename Problem::entry;
   using sum = sum_of<element>;
+  using a_place = decltype(std::declval<Problem>().a_row(std::declval<entry>(), 0));
   // A wide tile of floats leaves no registers for the longer entries of the local layer.
   static constexpr bool is_crowded =
       (per_word<element> == 1 && sizeof(entry) > 5 * sizeof(index_t)) ||
@@ -81,10 +98,10 @@ struct tiled_product {
   // Shared memory. The factors and their depths have two buffers each: one is read while the other
   // is filled. The results take the factors' place.
   struct alignas(16) storage {
-    index_t a_rows[Tile::rows];
+    a_place a_rows[Tile::rows];
     index_t b_rows[Tile::columns];
     index_t result_rows[Tile::rows];
-    index_t a_depths[2 * threads];
+    a_place a_depths[2 * threads];
     index_t b_depths[2 * threads];
     struct lines {
       word a[product_lines * line_pitch(Tile::rows)];
@@ -104,7 +121,7 @@ struct tiled_product {
     const int i = thread_index();
     static_assert(Tile::rows == threads);
     const bool has_row = top + i < problem.rows;
-    shared.a_rows[i] = has_row ? problem.a_row(own, top + i) : absent;
+    shared.a_rows[i] = has_row ? problem.a_row(own, top + i) : nowhere<a_place>();
     shared.result_rows[i] = has_row ? problem.result_row(own, top + i) : absent;
     if (i >= Tile::columns) return;
     shared.b_rows[i] = left + i < problem.columns ? problem.b_row(own, left + i) : absent;
@@ -114,14 +131,15 @@ struct tiled_product {
   OPKILN_DEVICE void list_depths(const entry& own, index_t first, storage& shared) const {
     const index_t depth = own.first_depth + first + thread_index();
     const int slot = static_cast<int>(first & threads) + thread_index();
-    shared.a_depths[slot] = depth < own.last_depth ? problem.a_depth(own, depth) : absent;
+    shared.a_depths[slot] =
+        depth < own.last_depth ? problem.a_depth(own, depth) : nowhere<a_place>();
     shared.b_depths[slot] = depth < own.last_depth ? problem.b_depth(own, depth) : absent;
   }
 
   // Each round loads one step while it sums the one before, and lists depths ahead of both.
   OPKILN_DEVICE void multiply(const entry& own, storage& shared,
                               warp_group_sums<element, Tile>& sums) const {
-    factor_loader<element, Tile::rows, threads> a(problem.a, shared.a_rows);
+    factor_loader<element, Tile::rows, threads, a_place> a(problem.a, shared.a_rows);
     factor_loader<element, Tile::columns, threads> b(problem.b, shared.b_rows);
     const index_t depth = own.last_depth - own.first_depth;
     constexpr bool adds_in_blocks = warp_group_sums<element, Tile>::adds_in_blocks;
@@ -163,11 +181,12 @@ struct tiled_product {
     barrier();
     const auto rows = static_cast<int>(lesser(problem.rows - top, Tile::rows));
     const auto columns = static_cast<int>(lesser(own.stored_columns - left, Tile::columns));
-    const auto adjacent = static_cast<int>(lesser(problem.order.adjacent_quads, length / 4));
+    const int width = 4 * problem.order.thread_quads;
+    const int adjacent = static_cast<int>(lesser(4 * problem.order.adjacent_quads, length)) / width;
     const int last_line = along_rows ? columns : rows;
     const int last = along_rows ? rows : columns;
     OPKILN_ROLLED
-    for (int at = 4 * (thread_index() & (adjacent - 1)); at < last; at += 4 * adjacent) {
+    for (int at = width * (thread_index() & (adjacent - 1)); at < last; at += width * adjacent) {
       problem.store(own,
                     {top, left, at, lanes_left(last - at), thread_index() / adjacent, last_line,
                      threads / adjacent, length + 4, shared.result_rows, shared.results});
@@ -197,17 +216,35 @@ struct tiled_product {
   }
 };
 
-inline bool suits_wide_tile(index_t rows, index_t columns) { return rows > 32 && columns > 32; }
+// The bits of a schedule.
+inline constexpr unsigned wide_tiles = 1;
+inline constexpr unsigned narrow_tiles = 2;
+inline constexpr unsigned streamed_tiles = 4;  // See streamed.hpp.
+
+constexpr bool suits_wide_tile(index_t rows, index_t columns) { return rows > 32 && columns > 32; }
+
+template <class Element>
+constexpr unsigned tiles_for(index_t rows, index_t columns, index_t depth) {
+  const bool needs_totals = !is_integer<Element> && depth > longest_plain_sum;
+  return suits_wide_tile(rows, columns) && !needs_totals ? wide_tiles : narrow_tiles;
+}
 
 // The last entry stores the most columns: any padding lanes are its own.
-template <class Problem>
-status start_product(const Problem& problem, index_t padding_lanes, stream_ref stream) {
-  const index_t stored = problem.columns + padding_lanes;
-  const bool needs_totals =
-      !is_code<typename Problem::element> && problem.longest_sum() > longest_plain_sum;
-  return suits_wide_tile(problem.rows, problem.columns) && !needs_totals
-             ? tiled_product<Problem, wide_tile>::start(problem, stored, stream)
-             : tiled_product<Problem, narrow_tile>::start(problem, stored, stream);
+template <unsigned Kernels = every_kernel, class Problem>
+status start_product(const Problem& problem, index_t padding_lanes,
+                     [[maybe_unused]] stream_ref stream) {
+  [[maybe_unused]] const index_t stored = problem.columns + padding_lanes;
+  [[maybe_unused]] const unsigned tiles =
+      tiles_for<typename Problem::element>(problem.rows, problem.columns, problem.longest_sum());
+  if constexpr ((Kernels & wide_tiles) != 0) {
+    if (tiles == wide_tiles)
+      return tiled_product<Problem, wide_tile>::start(problem, stored, stream);
+  }
+  if constexpr ((Kernels & narrow_tiles) != 0) {
+    if (tiles == narrow_tiles)
+      return tiled_product<Problem, narrow_tile>::start(problem, stored, stream);
+  }
+  left_schedule();
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

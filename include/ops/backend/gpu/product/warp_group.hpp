@@ -33,17 +33,29 @@ template <class Element>
 OPKILN_DEVICE sum_of<Element> add_products(word a, word b, sum_of<Element> sum) {
   if constexpr (is_code<Element>) {
     return dot_bytes(a, b, sum);
+  } else if constexpr (std::is_same_v<Element, unsigned_byte>) {
+    return dot_unsigned_bytes(a, b, sum);
   } else {
     struct elements {
       Element each[per_word<Element>];
     };
     OPKILN_UNROLL
     for (int i = 0; i < per_word<Element>; ++i) {
-      sum += widen(same_bits_as<elements>(a).each[i]) * widen(same_bits_as<elements>(b).each[i]);
+      const Element left = same_bits_as<elements>(a).each[i];
+      const Element right = same_bits_as<elements>(b).each[i];
+      if constexpr (is_integer<Element>) {
+        sum += static_cast<word>(left * right);
+      } else {
+        sum += widen(left) * widen(right);
+      }
     }
     return sum;
   }
 }
+
+template <class Element>
+inline constexpr bool suits_matrix_cores =
+    per_word<Element> > 1 && !std::is_same_v<Element, std::int16_t>;
 
 template <class Element, class Tile>
 class warp_group_sums {
@@ -53,7 +65,7 @@ class warp_group_sums {
   static constexpr int b_pitch = line_pitch(Tile::columns);
 
  public:
-  static constexpr bool adds_in_blocks = !is_code<Element> && Tile::has_room_for_totals;
+  static constexpr bool adds_in_blocks = !is_integer<Element> && Tile::has_room_for_totals;
 
   // Threads with none of the tile's `rows` and `columns` rest; on matrix cores, only whole warp
   // groups.
@@ -65,7 +77,7 @@ class warp_group_sums {
 
   OPKILN_DEVICE void add(const word* a, const word* b) {
     if (!works_) return;
-    if constexpr (per_word<Element> > 1) {
+    if constexpr (suits_matrix_cores<Element>) {
       if (uses_matrix_cores()) return add_on_matrix_cores(a, b);
     }
     add_in_registers(a, b);
@@ -107,7 +119,7 @@ class warp_group_sums {
 
  private:
   OPKILN_DEVICE static bool uses_matrix_cores() {
-    return per_word<Element> > 1 && has_matrix_cores();
+    return suits_matrix_cores<Element> && has_matrix_cores();
   }
   OPKILN_DEVICE static int down() { return thread_index() % 32 / 4; }
   OPKILN_DEVICE static int across() { return thread_index() % 4; }
