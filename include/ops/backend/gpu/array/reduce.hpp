@@ -25,18 +25,23 @@ struct partial_result {
   // Of an extreme: where it lies, or 0 if that does not matter, or -1 before the first term.
   std::conditional_t<sizeof(Term) == 8, std::int64_t, std::int32_t> place = -1;
 
-  OPKILN_DEVICE static partial_result joined(const partial_result& a, const partial_result& b) {
+  OPKILN_DEVICE static bool gives_way(partial_result a, partial_result b) {
+    if (a.place < 0 || b.place < 0) return a.place < 0;
+    const bool a_is_nan = fn::is_nan<>::of(a.value);
+    const bool b_is_nan = fn::is_nan<>::of(b.value);
+    if (a.value == b.value || (a_is_nan && b_is_nan)) return (a.place < b.place) == takes_last;
+    return !a_is_nan && !(is_largest ? a.value > b.value : a.value < b.value);
+  }
+
+  OPKILN_DEVICE static partial_result joined(partial_result a, partial_result b) {
     if constexpr (is_sum) {
       return {fn::add<>::of(a.value, b.value)};
     } else if constexpr (!is_extreme) {
       return {fn::mul<>::of(a.value, b.value)};
     } else {
-      if (a.place < 0 || b.place < 0) return a.place < 0 ? b : a;
-      const bool a_is_nan = fn::is_nan<>::of(a.value);
-      const bool b_is_nan = fn::is_nan<>::of(b.value);
-      if (a.value == b.value || (a_is_nan && b_is_nan))
-        return (a.place < b.place) == takes_last ? b : a;
-      return a_is_nan || (is_largest ? a.value > b.value : a.value < b.value) ? a : b;
+      // Choosing between the whole structs makes hipcc keep both in scratch memory.
+      const bool takes_b = gives_way(a, b);
+      return {takes_b ? b.value : a.value, takes_b ? b.place : a.place};
     }
   }
 

@@ -64,6 +64,7 @@ struct window_product : conv1x1_product<Src, Dst, Epilogue> {
 template <class Element>
 struct window_source {
   using element = Element;
+  static constexpr int resident = 2;
 
   channel_reader<Element> read;
   window_axis down;

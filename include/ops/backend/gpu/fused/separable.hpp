@@ -13,7 +13,8 @@ struct depthwise_source {
   using element = Element;
   using sum = sum_of<Element>;
   static constexpr int quads = per_word<Element>;
-  static constexpr int rows_together = 3;  // Their loads wait at the same time.
+  static constexpr int resident = is_code<Element> ? 1 : 2;  // A vector of codes has 16 sums.
+  static constexpr int rows_together = 3;                    // Their loads wait at the same time.
   using vector_sums = lanes<sum, 4 * quads>;
 
   channel_reader<Element> read;

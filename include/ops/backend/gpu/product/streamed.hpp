@@ -1,9 +1,10 @@
 // A product that stages nothing. A warp group takes 8 pixels by up to 64 outputs, and the weights
 // stream past it from the cache. The groups of a block can share out the depth, so a long sum over
 // few pixels still fills a GPU. Each thread reads 16 bytes of one pixel's inputs, and no other
-// thread needs those: a `Source` may therefore compute them on the spot.
+// thread reads those: a `Source` may therefore compute them on the spot.
 //
-// A source has `element`, and `vector_at(place, depth)`, which gives them with codes made signed.
+// A source has `element`; `vector_at(place, depth)`, which gives them with codes made signed; and
+// `resident`, the blocks that leave it registers enough on one multiprocessor.
 #pragma once
 
 #include <ops/backend/gpu/conv1x1/pixels.hpp>
@@ -43,7 +44,7 @@ struct streamed_product {
   using element = typename Source::element;
   using sum = sum_of<element>;
   static constexpr int threads = 256;
-  static constexpr int resident = 2;
+  static constexpr int resident = Source::resident;
   static constexpr int groups = threads / 32;
   static constexpr int group_pixels = 8;
   static constexpr int most_columns = 64;
@@ -108,33 +109,27 @@ struct streamed_product {
       results[(((2 * across()) + (i % 2)) * pitch) + (8 * (i / 2)) + down()] = sums[i / 4][i % 4];
   }
 
+  // A pixel's four threads pass their inputs round, and each has every fourth output.
   OPKILN_DEVICE void sum_in_registers(const place& at, index_t left, int columns,
                                       sum* results) const {
-    sum sums[most_columns]{};
-    for_each_step(at, [&](const quad<word>& in, index_t depth) {
-      OPKILN_UNROLL
-      for (int first = 0; first < most_columns; first += 8) {
-        if (first >= columns) continue;
+    sum sums[most_columns / 4]{};
+    for_each_step(at, [&](const quad<word>& own, index_t own_depth) {
+      OPKILN_ROLLED
+      for (int partner = 0; partner < 4; ++partner) {
+        const quad<word> in = shuffled(own, partner);
+        const index_t depth = own_depth ^ (partner * per_vector<element>);
         OPKILN_UNROLL
-        for (int j = first; j < first + 8; ++j) {
-          const quad<word> weights = weights_at(left + j, depth);
+        for (int j = 0; j < most_columns / 4; ++j) {
+          if (4 * j >= columns) continue;
+          const quad<word> weights = weights_at(left + (4 * j) + across(), depth);
           OPKILN_UNROLL
           for (int i = 0; i < 4; ++i) sums[j] = add_products<element>(in[i], weights[i], sums[j]);
         }
       }
     });
-    // Each of a pixel's four threads ends up with one of four neighbouring outputs.
     OPKILN_UNROLL
-    for (int j = 0; j < most_columns; j += 4) {
-      if (j >= columns) continue;
-      const auto halved = [](int mask, sum clear, sum set) {
-        const bool is_set = (across() & mask) != 0;
-        return (is_set ? set : clear) + shuffled(is_set ? clear : set, mask);
-      };
-      const sum lower = halved(1, sums[j], sums[j + 1]);
-      const sum upper = halved(1, sums[j + 2], sums[j + 3]);
-      results[(down() * pitch) + j + across()] = halved(2, lower, upper);
-    }
+    for (int j = 0; j < most_columns / 4; ++j)
+      results[(down() * pitch) + (4 * j) + across()] = sums[j];
   }
 
   OPKILN_DEVICE void store(index_t top, index_t left, int columns) const {
