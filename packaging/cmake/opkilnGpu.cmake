@@ -1,4 +1,5 @@
-# The GPU kernels of opkiln_add_library(). The default architectures are those of meson_options.txt.
+# The GPU side of opkiln_add_library() and opkiln_add_model(). The default architectures are those of
+# meson_options.txt.
 
 # nvcc has had C++20 since 12.0, but CMake knows its flag only from 3.25.2 on.
 function(_opkiln_allow_cuda_20)
@@ -90,12 +91,32 @@ function(_opkiln_add_hip target shims)
   set_target_properties(${target} PROPERTIES HIP_STANDARD 20 HIP_ARCHITECTURES "${architectures}")
 endfunction()
 
-# For a project without the language HIP, which CMake 3.25 cannot enable with Debian's ROCm.
-function(_opkiln_add_with_hipcc target shims architectures)
+# Sets OPKILN_HIPCC, and OPKILN_HIP_RUNTIME to the library that goes with it.
+function(_opkiln_find_hip)
   find_program(OPKILN_HIPCC hipcc PATHS /opt/rocm/bin REQUIRED)
   file(REAL_PATH "${OPKILN_HIPCC}" hipcc)
   get_filename_component(rocm "${hipcc}/../.." ABSOLUTE)
   find_library(OPKILN_HIP_RUNTIME amdhip64 HINTS "${rocm}/lib" REQUIRED)
+endfunction()
+
+# Links a model that `opkiln compile` builds for the backend. `tools` is set to its compiler's folder.
+function(_opkiln_link_gpu_model target backend tools)
+  if(backend STREQUAL "cuda")
+    find_package(CUDAToolkit REQUIRED)
+    get_target_property(runtime CUDA::cudart IMPORTED_LOCATION)
+    set(folder "${CUDAToolkit_BIN_DIR}")
+  else()
+    _opkiln_find_hip()
+    set(runtime "${OPKILN_HIP_RUNTIME}")
+    get_filename_component(folder "${OPKILN_HIPCC}" DIRECTORY)
+  endif()
+  target_link_libraries(${target} INTERFACE "${runtime}" stdc++ m)
+  set(${tools} "${folder}" PARENT_SCOPE)
+endfunction()
+
+# For a project without the language HIP, which CMake 3.25 cannot enable with Debian's ROCm.
+function(_opkiln_add_with_hipcc target shims architectures)
+  _opkiln_find_hip()
   target_link_libraries(${target} PUBLIC "${OPKILN_HIP_RUNTIME}")
   get_target_property(includes opkiln::opkiln INTERFACE_INCLUDE_DIRECTORIES)
   get_target_property(kind ${target} TYPE)

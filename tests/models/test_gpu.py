@@ -1,6 +1,7 @@
 """Models for GPUs: their results on the SIMT executor, and their builds by nvcc and hipcc."""
 
 import re
+import shlex
 import sys
 import tomllib
 import unittest
@@ -30,6 +31,18 @@ from emulate import EmulatedModel
 EMULATED = FOLDER / "emulated"
 MACHINES = [(32, "shuffled"), (64, "reversed")]
 HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.21)
+project(user C)
+find_package(opkiln REQUIRED)
+opkiln_add_model(green ../gpu_tiny.onnx --backend cuda -Dopkiln:nvidia_architectures=75)
+opkiln_add_model(red ../gpu_tiny.onnx --backend=hip -Dopkiln:amd_architectures=gfx1030)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE green red)
+"""
+CALLER = """#include "green.h"
+#include "red.h"
+int main(void) { return green_prepare(0) != OPKILN_NO_DEVICE || red_prepare(0) != OPKILN_NO_DEVICE; }
+"""
 
 
 def emulated(file, halves=False):
@@ -172,6 +185,19 @@ class ByTheVendors(unittest.TestCase):
         found = re.findall(scratch, (FOLDER / "for_hip/libgpu_mobile.so").read_bytes(), re.S)
         self.assertEqual(set(found), {b"\0"})
         self.assert_says_no_device("for_hip", image)
+
+    def test_cmake_links_each_vendors_runtime(self):
+        d = ModelBuilder()
+        d.save("gpu_tiny", d.Neg(d.input("x", [1, 2])))
+        (user := FOLDER / "gpu user").mkdir()
+        (user / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+        (user / "main.c").write_text(CALLER)
+        (command := user / "opkiln").write_text(f'#!/bin/sh\nexec {shlex.join(OPKILN)} "$@"\n')
+        command.chmod(0o755)
+        places = [f"-Dopkiln_DIR={ROOT}/packaging/cmake", f"-DOPKILN_COMMAND={command}"]
+        run("cmake", "-GNinja", "-S", user, "-B", user / "out", *places)
+        self.assertNotIn("warning", run("ninja", "-C", user / "out", "-j1"))
+        run(user / "out/app", **HIDDEN)
 
     def test_a_scan_names_the_backend_and_the_dtype(self):
         file, _ = mobile_network("gpu_scanned", 32, 32)
