@@ -87,12 +87,13 @@ class ArrayKernel:
         """Of its C++ alias, and of its shim. The operator's keeps it from being a keyword."""
         if self.given_name:
             return f"{self.operator.name}_{self.given_name}"
+        backend = self.backend_name.replace("+", "_")
         if self.function is None:
             dtypes = self.operator.short(self.signature).replace("->", "_to_").replace(",", "_")
-            return f"{self.operator.name}_{dtypes}_{self.backend_name}"
+            return f"{self.operator.name}_{dtypes}_{backend}"
         digest = hashlib.sha256(f"{self.signature} {self.function}".encode()).hexdigest()[:10]
         what = self.reduction or getattr(self.function, "function", "of")
-        return f"{self.operator.name}_{what}_{self.signature.output}_{self.backend_name}_{digest}"
+        return f"{self.operator.name}_{what}_{self.signature.output}_{backend}_{digest}"
 
     @property
     def c_name(self) -> str:

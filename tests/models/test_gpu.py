@@ -41,7 +41,9 @@ target_link_libraries(app PRIVATE green red)
 """
 CALLER = """#include "green.h"
 #include "red.h"
-int main(void) { return green_prepare(0) != OPKILN_NO_DEVICE || red_prepare(0) != OPKILN_NO_DEVICE; }
+int main(void) {
+  return green_prepare(0) != OPKILN_NO_DEVICE || red_prepare(0) != OPKILN_NO_DEVICE;
+}
 """
 
 

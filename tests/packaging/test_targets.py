@@ -17,6 +17,8 @@ int main() {
   say<tiny_kernels::rotate_u8_nchw_cpu>();
   say<tiny_kernels::rotate_u8_nchw_cuda>();
   say<tiny_kernels::rotate_u8_nchw_hip>();
+  std::printf("%d ", int(tiny_kernels::copy_u8_cuda_cublas::plan({{2, 3}}).error().code()));
+  std::printf("%d ", int(tiny_kernels::copy_u8_hip::plan({{2, 3}}).error().code()));
 }
 """
 
@@ -40,10 +42,11 @@ class Targets(unittest.TestCase):
 
     def test_cpu_cuda_and_hip_in_one_library(self):
         mixed = (HERE / "tiny.toml").read_text().replace('"cpu"', '["cpu", "cuda", "hip"]')
+        mixed += '[[kernel]]\nop = "copy"\ndtype = "u8"\nbackend = ["cuda+cublas", "hip"]\n'
         out = build(mixed, "-Dopkiln:nvidia_architectures=90", "-Dopkiln:amd_architectures=gfx90a")
         (out / "caller.cpp").write_text(GPU_CALLER)
         include = run(opkiln(), "path", "include").strip()
         flags = ["-std=c++20", "-march=native", "-ffast-math", "-I", include]
         run("c++", *flags, "caller.cpp", "libtiny.so", "-o", "caller", cwd=out)
         # Each GPU is there, or gives errc::no_device.
-        self.assertRegex(run(out / "caller", LD_LIBRARY_PATH=out), r"\A0 (0|12) (0|12) \Z")
+        self.assertRegex(run(out / "caller", LD_LIBRARY_PATH=out), r"\A0 ((0|12) ){4}\Z")
