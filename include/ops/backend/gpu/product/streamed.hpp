@@ -12,7 +12,7 @@
 
 namespace opkiln::detail::OPKILN_GPU {
 
-// Sums must stay within what a thread may add plainly.
+// Matrix cores add plainly, so each group's share must stay within that limit.
 inline constexpr index_t longest_streamed_sum = 8 * longest_plain_sum;
 
 // 16 bytes of a pixel from channel `at.c` on. Past the last channel they are zero.
@@ -71,13 +71,14 @@ struct streamed_product {
                : quad<word>{};
   }
 
-  // `add(inputs, depth)` for each of this thread's vectors. The whole group makes each step.
+  // `add(inputs, depth)` for each of this thread's vectors. All groups make as many steps, because
+  // two of them may be one warp.
   template <class Add>
   OPKILN_DEVICE void for_each_step(const place& at, const Add& add) const {
     const int split = (thread_index() / 32) & (splits - 1);
     OPKILN_ROLLED
-    for (index_t first = split * step_depth; first < length; first += splits * step_depth) {
-      const index_t depth = first + (across() * per_vector<element>);
+    for (index_t first = 0; first < length; first += splits * step_depth) {
+      const index_t depth = first + (split * step_depth) + (across() * per_vector<element>);
       add(depth < length ? source.vector_at(at, depth) : quad<word>{}, depth);
     }
   }
@@ -113,6 +114,10 @@ struct streamed_product {
   OPKILN_DEVICE void sum_in_registers(const place& at, index_t left, int columns,
                                       sum* results) const {
     sum sums[most_columns / 4]{};
+    // The totals of floats wait in shared memory, because a source may need the registers.
+    sum* const totals = results + (down() * pitch) + across();
+    OPKILN_UNROLL
+    for (int j = 0; j < most_columns; j += 4) totals[j] = 0;
     for_each_step(at, [&](const quad<word>& own, index_t own_depth) {
       OPKILN_ROLLED
       for (int partner = 0; partner < 4; ++partner) {
@@ -126,10 +131,13 @@ struct streamed_product {
           for (int i = 0; i < 4; ++i) sums[j] = add_products<element>(in[i], weights[i], sums[j]);
         }
       }
+      if constexpr (!is_integer<element>) {
+        OPKILN_UNROLL
+        for (int j = 0; j < most_columns / 4; ++j) carry_block(totals[4 * j], sums[j]);
+      }
     });
     OPKILN_UNROLL
-    for (int j = 0; j < most_columns / 4; ++j)
-      results[(down() * pitch) + (4 * j) + across()] = sums[j];
+    for (int j = 0; j < most_columns / 4; ++j) totals[4 * j] += sums[j];
   }
 
   OPKILN_DEVICE void store(index_t top, index_t left, int columns) const {
