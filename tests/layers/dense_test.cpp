@@ -79,6 +79,20 @@ void dilated_layers_agree(engine which) {
   });
 }
 
+// A library gets the windows of many pixels, for many outputs.
+[[maybe_unused]] void wide_layers_agree(engine which) {
+  for_each_dense_kernel(family::conv2d, 10, [&](conv_problem p) {
+    if (p.layout != ops::nhwc{}) return;
+    p.window = {pick(1, 3), pick(1, 3)};
+    p.stride = {pick(1, 2), 1};
+    p.dilation = {1, pick(1, 2)};
+    p.padding = {pick(0, 1), pick(0, 2)};
+    p.input = {2, p.window == 1 ? pick(1, 9) : 8, 12 * p.stride.h, pick(17, 20)};
+    p.outputs = pick(128, 133);
+    require_agreement(subject_of(which), pick_epilogue(p));
+  });
+}
+
 void fully_connected_agrees(engine which) {
   for_each_dense_kernel(family::fully_connected, 8, [&](conv_problem p) {
     p.input = one_in(2) ? ops::shape{pick(1, 30), pick(1, 200), 1, 1}
@@ -117,6 +131,7 @@ TEST_AGAINST_REFERENCE("stems and wide conv2d layers agree with the reference", 
 TEST_AGAINST_REFERENCE("dilated conv2d layers agree with the reference", dilated_layers_agree)
 TEST_AGAINST_REFERENCE("fully_connected agrees with the reference", fully_connected_agrees)
 TEST_WITH_EACH_LIBRARY("fully_connected agrees through a library", fully_connected_agrees)
+TEST_WITH_EACH_LIBRARY("conv2d agrees through a library", wide_layers_agree)
 TEST_ON_EACH_DEVICE("conv2d agrees on whole vectors of channels", aligned_layers_agree)
 TEST_ON_EACH_ISA("threads: conv2d gives the same bits", threads_change_nothing)
 

@@ -49,11 +49,26 @@ void agrees(engine which) {
   }
 }
 
+// A library gets the phases that have many pixels and outputs, and some taps.
+[[maybe_unused]] void wide_layers_agree(engine which) {
+  check_property(15, [&] {
+    conv_problem p{.kind = family::conv_transpose, .layout = ops::nhwc{}};
+    if (one_in(2)) p.types = {ops::f16{}, ops::f16{}, ops::f16{}};
+    p.input = {1, 8, 16, pick(15, 17)};
+    p.outputs = pick(128, 133);
+    p.window = pick_both(1, 4);
+    p.stride = pick_both(1, 2);
+    p.padding = pick(0, 1);
+    require_agreement(subject_of(which), pick_epilogue(p));
+  });
+}
+
 using plain = ops::conv_transpose<ops::f32, ops::nchw, ops::reference>;
 
 }  // namespace
 
 TEST_AGAINST_REFERENCE("conv_transpose agrees with the reference", agrees)
+TEST_WITH_EACH_LIBRARY("conv_transpose agrees through a library", wide_layers_agree)
 
 TEST_CASE("conv_transpose gives worked values in one call") {
   const std::vector<float> image{1, 10};

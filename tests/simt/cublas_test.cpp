@@ -118,6 +118,35 @@ TEST_CASE("a wide local layer goes to cuBLAS, in runs that bound its workspace")
   CHECK(subject_of(engine::simt_cublas).plan_conv(wide)->workspace_bytes() < 30 << 20);
 }
 
+TEST_CASE("wide dense layers go to cuBLAS, in runs that bound their workspace") {
+  conv_problem wide{.kind = family::conv2d,
+                    .layout = ops::nhwc{},
+                    .input = {1, 4, 16, 16},
+                    .outputs = 128,
+                    .window = 3,
+                    .padding = 1};
+  CHECK(seen_in(wide, true, true).products == 1);
+  CHECK(seen_in(wide, true, true, {.finds_algorithms = false}).products == 0);
+  wide.outputs = 127;
+  CHECK(seen_in(wide).products == 0);
+  wide.outputs = 128;
+  wide.input = {64, 64, 1000, 1000};
+  CHECK(subject_of(engine::simt_cublas).plan_conv(wide)->workspace_bytes() < 30 << 20);
+
+  INFO("one product for each phase");
+  wide.kind = family::conv_transpose;
+  wide.input = {1, 4, 17, 17};
+  wide.stride = 2;
+  CHECK(seen_in(wide, true).products == 4);
+
+  INFO("the sums of these pixels take more than one run");
+  conv_problem strided = pointwise(ops::nhwc{}, role::forward, 2);
+  strided.input = {1, 2, 1, 600};
+  strided.outputs = 21000;
+  strided.stride = 2;
+  CHECK(seen_in(strided).products == 2);
+}
+
 TEST_CASE("our own kernel runs where cuBLAS has none") {
   CHECK(seen_in(pointwise(ops::nhwc{}), true, false, {.finds_algorithms = false}).products == 0);
   CHECK(seen_in(pointwise(ops::nhwc{}), true, false, {.matmul_status = CUBLAS_STATUS_NOT_SUPPORTED})

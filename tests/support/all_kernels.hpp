@@ -7,6 +7,8 @@
 
 #include <ops/bias.hpp>
 #include <ops/conv1x1.hpp>
+#include <ops/conv2d.hpp>
+#include <ops/conv_transpose.hpp>
 #include <ops/depthwise.hpp>
 #include <ops/fully_connected.hpp>
 #include <ops/local.hpp>
@@ -31,7 +33,8 @@ template <template <class, class, class, class...> class Operator>
 inline constexpr bool can_use_library = boost::mp11::mp_contains<
     ops::mp_list<ops::detail::conv1x1_op, ops::detail::conv1x1_backward_data_op,
                  ops::detail::conv1x1_backward_filter_op, ops::detail::local_op,
-                 ops::detail::fully_connected_op>,
+                 ops::detail::fully_connected_op, ops::detail::conv2d_op,
+                 ops::detail::conv_transpose_op>,
     typename ops::detail::operator_of<Operator>::type>::value;
 
 // Calls `visit(backend)`, or `otherwise()` for an engine that is not built. Devices come from the

@@ -6,6 +6,7 @@
 #include <ops/backend/gpu/conv1x1/filter_gradient.hpp>
 #include <ops/backend/gpu/conv1x1/forward.hpp>
 #include <ops/backend/gpu/conv1x1/library.hpp>
+#include <ops/backend/gpu/conv2d/library.hpp>
 #include <ops/backend/gpu/conv2d/windows.hpp>
 #include <ops/conv1x1.hpp>
 
@@ -19,8 +20,10 @@ status run_product(const conv_call& given) {
   const pixel_axis pixels(window_geometry(*call.spec),
                           {&call.src, &call.dst, &call.full_bias, &call.residual});
   if constexpr (!std::is_void_v<Library>) {
-    if (call.workers.cublas != nullptr && is_plain_product(call.spec->geometry)) {
-      const result<bool> queued = conv1x1_by_library<Library, Src, Epilogue>(call);
+    if (call.workers.cublas != nullptr) {
+      const result<bool> queued = is_plain_product(call.spec->geometry)
+                                      ? conv1x1_by_library<Library, Src, Epilogue>(call)
+                                      : windows_by_library<Library, Src, Epilogue>(call, pixels);
       if (!queued || *queued) return queued.error();
     }
   }
@@ -60,18 +63,25 @@ constexpr void describe_product_weights(conv_spec& spec) {
   spec.pack_on_device = &pack_whole_rows<src, dst>;
 }
 
+// A library takes floats, in a layout without blocks.
+template <class Config>
+using product_library =
+    library_of<Config,
+               !is_code<element_of<typename Config::src>> &&
+                   layout(typename Config::src_layout{}).block() == 1 &&
+                   std::is_same_v<typename Config::src_layout, typename Config::dst_layout>>;
+
 template <class Config, template <class, class, class> class Tiled = conv1x1_product>
 constexpr void prepare_product(conv_spec& spec) {
   using src = element_of<typename Config::src>;
   using dst = element_of<typename Config::dst>;
-  constexpr layout order = typename Config::src_layout{};
-  constexpr bool is_matrix =
-      order.block() == 1 &&
-      std::is_same_v<typename Config::src_layout, typename Config::dst_layout>;
-  using library = library_of<Config, !is_code<src> && is_matrix>;
+  using library = product_library<Config>;
   describe_product_weights<Config>(spec);
-  if (!std::is_void_v<library> && is_plain_product(spec.geometry))
-    spec.workspace.shared = library_scratch;
+  if constexpr (!std::is_void_v<library>) {
+    const shape& size = spec.dst_shape();
+    const window_staging<src> staging(spec, size.n * size.h * size.w, spec.geometry.taps());
+    spec.workspace.shared = is_plain_product(spec.geometry) ? library_scratch : staging.bytes();
+  }
   constexpr unsigned kernels =
       kernels_of<Config> &
       (wide_tiles | narrow_tiles |

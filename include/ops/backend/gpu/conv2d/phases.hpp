@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
+#include <ops/backend/gpu/conv2d/library.hpp>
 #include <ops/backend/gpu/conv2d/windows.hpp>
 
 namespace opkiln::detail::OPKILN_GPU {
@@ -87,7 +89,7 @@ status pack_phases(const conv_spec& spec, const plain_weights& given, std::byte*
   return done;
 }
 
-template <class Src, class Dst, class Epilogue, unsigned Kernels>
+template <class Src, class Dst, class Epilogue, class Library, unsigned Kernels>
 status run_phases(const conv_call& whole) {
   const conv_spec& spec = *whole.spec;
   status done;
@@ -101,7 +103,15 @@ status run_phases(const conv_call& whole) {
     window_geometry g(spec);
     g.down = own.down.window(call.src.size.h);
     g.across = own.across.window(call.src.size.w);
-    done = start_convolution<window_product, Src, Dst, Epilogue, Kernels>(call, {g, {}});
+    const pixel_axis pixels(g, {});
+    result<bool> queued = false;
+    if constexpr (!std::is_void_v<Library>) {
+      if (call.workers.cublas != nullptr)
+        queued = windows_by_library<Library, Src, Epilogue>(call, pixels);
+    }
+    done = !queued || *queued
+               ? queued.error()
+               : start_convolution<window_product, Src, Dst, Epilogue, Kernels>(call, pixels);
     return static_cast<bool>(done);
   });
   return done;

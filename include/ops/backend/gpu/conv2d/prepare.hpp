@@ -40,9 +40,17 @@ constexpr void prepare(conv_transpose_op /*operation*/, conv_spec& spec) {
   using dst = element_of<typename Config::dst>;
   const size2 stride = spec.geometry.stride;
   spec.table_bytes = channel_table<src, dst>::bytes(spec) * (stride.h * stride.w);
-  spec.filter_bytes = for_each_phase<src, dst>(spec, [](const phase& /*own*/) { return true; });
+  using library = product_library<Config>;
+  index_t staged = 0;
+  spec.filter_bytes = for_each_phase<src, dst>(spec, [&](const phase& own) {
+    const index_t pixels = spec.geometry.output.n * own.pixels();
+    if (!std::is_void_v<library>)
+      staged = greater(staged, window_staging<src>(spec, pixels, own.taps().size()).bytes());
+    return true;
+  });
+  spec.workspace.shared = staged;
   spec.pack_on_device = &pack_phases<src, dst>;
-  spec.run = &run_phases<src, dst, typename Config::epilogue_option, kernels_of<Config>>;
+  spec.run = &run_phases<src, dst, typename Config::epilogue_option, library, kernels_of<Config>>;
 }
 
 }  // namespace opkiln::detail::OPKILN_GPU

@@ -95,6 +95,14 @@ struct window_source {
   }
 };
 
+// Whether a `window_source` suits.
+template <class Src>
+constexpr bool has_window_vectors(const conv_spec& spec, index_t taps) {
+  const layout order = spec.key.layout.src;
+  return spec.geometry.groups == 1 && (order.is_channels_last() || order.block() > 1) &&
+         (taps == 1 || group_inputs_of(spec) % per_vector<Src> == 0);
+}
+
 // The kernel for so many pixels, and taps of each window, as a bit of a schedule.
 template <class Src>
 constexpr unsigned product_for(const conv_spec& spec, index_t pixels, index_t taps) {
@@ -102,13 +110,9 @@ constexpr unsigned product_for(const conv_spec& spec, index_t pixels, index_t ta
   constexpr index_t long_sum = 4 * product_lines * per_word<Src>;
   const index_t depth = filter_rows<Src>(spec, taps).length;
   const index_t columns = group_outputs_of(spec);
-  const layout order = spec.key.layout.src;
-  const bool has_vectors = spec.geometry.groups == 1 &&
-                           (order.is_channels_last() || order.block() > 1) &&
-                           (taps == 1 || group_inputs_of(spec) % per_vector<Src> == 0);
   const checked tiles =
       checked(divide_up(pixels, wide_tile::rows)) * divide_up(columns, wide_tile::columns);
-  if (has_vectors && tiles.value() < enough_tiles && depth >= long_sum &&
+  if (has_window_vectors<Src>(spec, taps) && tiles.value() < enough_tiles && depth >= long_sum &&
       depth <= longest_streamed_sum) {
     return streamed_tiles;
   }
