@@ -76,7 +76,8 @@ while read -r file; do
     tests/compat/*) continue ;; # They never change.
     tests/arm/helium_layers.cpp) continue ;;
     tests/device/depthwise.cpp | tests/device/conv1x1.cpp | tests/device/local.cpp | \
-        tests/device/movement.cpp | tests/device/reductions.cpp | tests/device/dense.cpp) continue ;;
+        tests/device/movement.cpp | tests/device/reductions.cpp | tests/device/dense.cpp | \
+        tests/device/arrays.cpp | tests/device/layers.cpp) continue ;;
     tests/simt/* | tests/device/* | bench/gpu/* | examples/demo/gpu_*) unit=gpu ;;
     bench/footprint/firmware.cpp) unit=conformance ;; # Apart from the example's own weights.
     bench/footprint/*) unit=programs ;;

@@ -145,7 +145,7 @@ void check_largest_error(engine which, const char* name, const kernel<Problem>& 
                          const ErrorAt& error_at) {
   const ops::dims& shape = given[0]->form().shape;
   const test_array output(f32{}, shape);
-  REQUIRE(subject.try_into(output.first(), which, problem, given));
+  REQUIRE(subject.try_into(output, which, problem, given));
   double largest = 0;
   index_t place = 0;
   for (index_t i = 0; i < shape[0]; ++i) {

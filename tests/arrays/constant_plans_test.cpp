@@ -46,10 +46,14 @@ void check_constant() {
     inputs given;
     for (const test_array& each : owned) given.push_back(&each);
     const test_array outputs[]{{ops::i64{}, {8192}}, {ops::i64{}, {8192}}};
-    testing::require_success(plan_and_run<Kernel>(Problem, given, outputs[0].first(), {}));
     const testing::guarded_buffer workspace(fixed::workspace_bytes());
-    testing::require_success(
-        run_plan(fixed{}, given, outputs[1].first(), {workspace.bytes()}, signature_of<Kernel>));
+    const auto run = [&](const auto& planned, const test_array& output) {
+      const auto place = [](const test_array& array) { return array.first(); };
+      testing::require_success(
+          run_plan(planned, given, output, place, {workspace.bytes()}, signature_of<Kernel>));
+    };
+    run(*plan, outputs[0]);
+    run(fixed{}, outputs[1]);
     require(std::ranges::equal(outputs[0].bytes(), outputs[1].bytes()), "the same bits");
   });
 }

@@ -189,10 +189,11 @@ struct false_nchw {
 };
 
 static_assert(supports<depthwise, f32, nhcw, cpu> && supports<max_pool, f32, hwcn, cpu> &&
-              supports<conv2d, f32, from_to<nhcw, nchw44>, reference>);
+              supports<conv2d, f32, from_to<nhcw, nchw44>, reference> &&
+              supports<depthwise, f32, nhcw, cuda>);
 static_assert(!supports<depthwise, f32, hwcn, cpu> && !supports<softmax, f32, nhwc4, cpu> &&
               !supports<depthwise, f32, from_to<nhcw, nchw>, cpu> &&
-              !supports<depthwise, f32, nhcw, cuda>);
+              !supports<depthwise, f32, hwcn, cuda>);
 static_assert(!supports<relayout, f32, twice_h, cpu> && !supports<relayout, f32, block_of_3, cpu> &&
               !supports<relayout, f32, false_nchw, cpu>);
 
