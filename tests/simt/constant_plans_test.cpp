@@ -25,7 +25,7 @@ template <class Element>
 std::vector<Element> halves(std::size_t count, std::size_t seed) {
   std::vector<Element> all(count);
   for (std::size_t i = 0; i < count; ++i)
-    all[i] = static_cast<Element>(static_cast<float>((i * i / 3 + seed) % 3) / 2 - 0.5F);
+    all[i] = static_cast<Element>((static_cast<float>((i * i / 3 + seed) % 3) / 2) - 0.5F);
   return all;
 }
 

@@ -50,7 +50,7 @@ class teams {
     OPKILN_ROLLED
     for (; apart < end && apart < 32; apart *= 2) own = join(own, shuffled(own, apart));
     if (apart == end) return own;
-    Value* const all = shared_at<Value>(0);
+    auto* const all = shared_at<Value>(0);
     all[thread_index()] = own;
     barrier();
     const Value* const team = all + (thread_index() & ~(end - apart));

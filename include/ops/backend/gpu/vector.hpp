@@ -12,8 +12,8 @@ template <class Element, int Count>
 struct lanes {
   Element each[Count];
 
-  OPKILN_DEVICE Element& operator[](int i) { return each[i]; }
-  OPKILN_DEVICE const Element& operator[](int i) const { return each[i]; }
+  OPKILN_HOST_DEVICE Element& operator[](int i) { return each[i]; }
+  OPKILN_HOST_DEVICE const Element& operator[](int i) const { return each[i]; }
 };
 
 // Something of 4, 8 or a multiple of 16 bytes, as the accesses that move it.

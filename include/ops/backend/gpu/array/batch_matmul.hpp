@@ -37,8 +37,8 @@ struct matrices_product {
   Output* output;
   factor<Element> a;
   factor<Element> b;
-  matrix_steps steps[3];  // In elements.
-  index_t before[3];      // In bytes.
+  lanes<matrix_steps, 3> steps;  // In elements.
+  lanes<index_t, 3> before;      // In bytes.
   device_walk<3> batch;
   index_t rows;
   index_t columns;
@@ -51,8 +51,8 @@ struct matrices_product {
         a(data[1] - spec.arrays[1].before, runs_of(spec, 1, data[1], spec.steps[1], spec.rows)),
         b(data[2] - spec.arrays[2].before,
           runs_of(spec, 2, data[2], spec.steps[2].transposed(), spec.columns)),
-        steps{in_elements(spec, 0), in_elements(spec, 1), in_elements(spec, 2)},
-        before{spec.arrays[0].before, spec.arrays[1].before, spec.arrays[2].before},
+        steps{{in_elements(spec, 0), in_elements(spec, 1), in_elements(spec, 2)}},
+        before{{spec.arrays[0].before, spec.arrays[1].before, spec.arrays[2].before}},
         batch(spec.batch.ref()),
         rows(spec.rows),
         columns(spec.columns),
