@@ -84,6 +84,7 @@ while read -r file; do
     bench/*) unit=bench ;;
     examples/* | tests/build/* | tests/packaging/* | tests/arm/*) unit=programs ;;
     tests/conformance/*) unit=conformance ;;
+    tests/layers/*) unit=layers ;;
     *) unit=tests ;;
     esac
     printf '#define main %s\n#include "%s"  // NOLINT\n#undef main\n' "main_${file//[^a-z]/_}" \

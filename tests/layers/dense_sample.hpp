@@ -8,7 +8,7 @@
 #include <ops/fully_connected.hpp>
 #include <ops/kernel_set.hpp>
 
-#include "support/all_kernels.hpp"
+#include "support/engine.hpp"
 
 namespace testing {
 
@@ -47,6 +47,9 @@ using transposed_sample = ops::kernel_set<
                  ops::mp_list<ops::nchw, ops::nchw16c, ops::from_to<ops::nchw, ops::nchw44>>,
                  Backend>>;
 
+// Of support/all_kernels.hpp. A test that included that would compile every kernel that it plans.
+template <template <class, class, class, class...> class Operator, class Backend>
+struct kernels_under_test;
 template <class Backend>
 struct kernels_under_test<ops::conv2d, Backend> : dense_sample<ops::conv2d, Backend> {};
 template <class Backend>
