@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .expression import Arg, Expression, parts_of
-from .kernel import backend_tag
+from .kernel import backend_tag, identifier
 from .read_expression import DTYPES, MOST_INPUTS, read_expression
 from .refusal import Refusal, choose, nearest, quoted
 from .support import BACKENDS, Backend
@@ -87,13 +87,14 @@ class ArrayKernel:
         """Of its C++ alias, and of its shim. The operator's keeps it from being a keyword."""
         if self.given_name:
             return f"{self.operator.name}_{self.given_name}"
-        backend = self.backend_name.replace("+", "_")
         if self.function is None:
-            dtypes = self.operator.short(self.signature).replace("->", "_to_").replace(",", "_")
-            return f"{self.operator.name}_{dtypes}_{backend}"
+            dtypes = self.operator.short(self.signature)
+            return identifier(self.operator.name, dtypes, self.backend_name)
         digest = hashlib.sha256(f"{self.signature} {self.function}".encode()).hexdigest()[:10]
-        what = self.reduction or getattr(self.function, "function", "of")
-        return f"{self.operator.name}_{what}_{self.signature.output}_{backend}_{digest}"
+        what = self.reduction or str(getattr(self.function, "function", "of"))
+        return identifier(
+            self.operator.name, what, self.signature.output, self.backend_name, digest
+        )
 
     @property
     def c_name(self) -> str:

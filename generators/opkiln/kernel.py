@@ -7,6 +7,11 @@ from .refusal import Refusal, choose, nearest, quoted
 from .support import BACKENDS, LAYOUT_ALIASES, OPERATORS, Backend, Operator, Signature
 
 
+def identifier(*words: str) -> str:
+    """Of values as a manifest spells them, such as `u8->f32` and `cuda+cublas`."""
+    return "_".join(words).replace("->", "_to_").replace(",", "_").replace("+", "_")
+
+
 def backend_tag(name: str, instruction_sets: list[str]) -> str:
     if name == "cpu" and instruction_sets:
         return f"ops::cpu_with<{', '.join(f'ops::isa::{isa}' for isa in instruction_sets)}>"
@@ -34,8 +39,7 @@ class Kernel:
             "->".join(self.layouts),
             self.backend_name,
         ]
-        text = "_".join(words + [option.word for option in self.options])
-        return text.replace("->", "_to_").replace(",", "_").replace("+", "_")
+        return identifier(*words, *(option.word for option in self.options))
 
     def cpp_type(self, instruction_sets: list[str]) -> str:
         return self.cpp_type_on(backend_tag(self.backend_name, instruction_sets))

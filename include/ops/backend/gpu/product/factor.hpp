@@ -132,7 +132,7 @@ class factor_loader {
   // Computed, not only read: hipcc joins a read with the load that it stands in for, and keeps it
   // in scratch memory to give it an address.
   [[nodiscard]] OPKILN_DEVICE word padding() const {
-    return is_code<Element> ? (from_.codes.padding & 0xffU) * 0x01010101U : 0;
+    return is_code<Element> ? in_each_byte(static_cast<code>(from_.codes.padding)) : 0;
   }
   [[nodiscard]] OPKILN_DEVICE word flipped(word stored) const {
     return is_code<Element> ? stored ^ from_.codes.flip : stored;
